@@ -1,0 +1,75 @@
+"""The Build protocol: one way of getting one runner for one target."""
+
+from __future__ import annotations
+
+from typing import Any, Literal, Protocol
+
+from msgspec import Struct
+
+from benchtasks.cache.tree import Tree
+from benchtasks.progress import Progress
+
+WORKTREE = "WORKTREE"  # as a ref: the checkout's files as they are, committed or not
+
+
+class RunnerChoice(Struct, frozen=True, kw_only=True):
+    """What the user said about the runner. Paths are absolute."""
+
+    source: str | None = None  # a folder or a git URL
+    ref: str | None = None
+    python: str | None = None
+    defines: dict[str, str] = {}
+    build_tool: Literal["cmake", "buck"] = "cmake"
+    build_dir: str | None = None
+    runner: str | None = None  # a file, or `device:/path`
+    sdk_version: str | None = None
+    ndk: str | None = None
+    android_api: int | None = None
+    cmake: str | None = None  # programs to use in place of PyPI's
+    ninja: str | None = None
+    buck_target: str | None = None
+    buck_modes: tuple[str, ...] | None = None
+    extra_files: tuple[str, ...] = ()  # added to the bundle
+    include_symbols: bool = True
+    invoked_from: str = "."  # the user's folder, which may lie in a checkout
+
+
+class Bundle(Struct, frozen=True, kw_only=True):
+    """A runner with every library it needs. Immutable, and named by its content."""
+
+    tree: Tree
+    executable: str  # its name in the tree
+    library_dirs: tuple[str, ...] = (".",)  # in the tree, for the loader's search path
+    on_device: str | None = None  # the tree's folder, where it is already on the device
+
+
+class Outcome(Struct, frozen=True):
+    status: Literal["ran", "cached", "skipped"]
+    reason: str  # for "ran", what was stale
+
+
+class Build(Protocol):
+    """Making one costs next to nothing and changes nothing; the methods do the work."""
+
+    @property
+    def key(self) -> str:
+        """Equal for builds that are the same work."""
+
+    @property
+    def label(self) -> str:
+        """Such as `executorch 1.6.0 [xnnpack] for linux-x86_64`."""
+
+    def forecast(self, force: bool) -> tuple[Outcome, Outcome, Bundle | None]:
+        """What `configure` and `build` would do, and the bundle if it is fresh. Changes nothing."""
+
+    def configure(self, force: bool, progress: Progress) -> Outcome: ...
+
+    def build(self, force: bool, progress: Progress) -> tuple[Outcome, Bundle]:
+        """Raises `not-configured` when `configure` has not run for this key."""
+
+    def provenance(self) -> dict[str, Any]:
+        """JSON values that say how to get this runner again; call it after `build`.
+
+        Where they apply: origin (wheel, checkout, buck, build-dir, file, device), version,
+        source, ref, commit, dirty, compiler, ndk, cmake_args, target.
+        """

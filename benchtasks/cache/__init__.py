@@ -1,0 +1,1 @@
+"""The host's disposable cache: digests, records and locks."""

@@ -1,0 +1,51 @@
+"""The one exception that users see."""
+
+from __future__ import annotations
+
+import errno
+
+
+class BenchError(Exception):
+    """A failure with a stable code, one sentence on the cause and one on the remedy.
+
+    `detail` is evidence shown beneath them, such as the end of a tool's output.
+    """
+
+    def __init__(self, code: str, message: str, hint: str, detail: str = "") -> None:
+        super().__init__(message)
+        self.code = code
+        self.message = message
+        self.hint = hint
+        self.detail = detail
+
+    def __str__(self) -> str:
+        return f"[{self.code}] {self.message} {self.hint}"
+
+
+class DeviceLost(BenchError):
+    """The device can't be reached any more, so nothing else on it is worth trying."""
+
+    def __init__(self, device: str, cause: str) -> None:
+        super().__init__(
+            "device-lost",
+            f"Lost the connection to {device} ({cause}).",
+            "Reconnect the device; --resume with the run's folder finishes what is left.",
+        )
+
+
+def explain(error: BenchError | OSError) -> BenchError:
+    """Give a failure of the host's own file system the shape of every other failure."""
+    if isinstance(error, BenchError):
+        return error
+    where = f" at {error.filename}" if error.filename else ""
+    if error.errno in (errno.ENOSPC, errno.EDQUOT):
+        return BenchError(
+            "host-disk-full",
+            f"This machine's disk is full{where}.",
+            "Free some space (the clean session empties the cache) and run again.",
+        )
+    return BenchError(
+        "host-io",
+        f"{error.strerror or error}{where}.",
+        "Check that the path exists and that you may read and write it.",
+    )

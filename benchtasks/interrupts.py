@@ -1,0 +1,70 @@
+"""Ctrl-C and SIGTERM as a request to stop, which every thread honours at a safe point.
+
+An exception thrown by a signal can land anywhere, also inside a clean-up, and reaches only
+the main thread. So a signal sets a flag, and whatever waits or loops calls `check()` at least
+every `POLL` seconds.
+"""
+
+from __future__ import annotations
+
+import os
+import signal
+import threading
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+POLL = 0.1
+
+_signals: list[int] = []
+_thread = threading.local()
+
+
+class Interrupted(BaseException):
+    def __init__(self, signum: int) -> None:
+        super().__init__(signal.Signals(signum).name)
+        self.signum = signum
+
+
+def check() -> None:
+    if _signals and not getattr(_thread, "shielded", False):
+        raise Interrupted(_signals[0])
+
+
+def sleep(seconds: float) -> None:
+    deadline = time.monotonic() + seconds
+    check()
+    while (left := deadline - time.monotonic()) > 0:
+        time.sleep(min(left, POLL))
+        check()
+
+
+@contextmanager
+def shielded() -> Iterator[None]:
+    """Let this thread finish a clean-up although a stop was asked for."""
+    before = getattr(_thread, "shielded", False)
+    _thread.shielded = True
+    try:
+        yield
+    finally:
+        _thread.shielded = before
+
+
+@contextmanager
+def catching() -> Iterator[None]:
+    """Turn signals into stop requests. The third one leaves at once, as a kill would."""
+
+    def record(signum: int, _frame: object) -> None:
+        _signals.append(signum)
+        if len(_signals) >= 3:
+            os._exit(128 + signum)
+
+    # A signal that the caller ignores (nohup) stays ignored.
+    wanted = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
+    before = {s: signal.signal(s, record) for s in wanted if signal.getsignal(s) != signal.SIG_IGN}
+    try:
+        yield
+    finally:
+        for signum, handler in before.items():
+            signal.signal(signum, handler)
+        _signals.clear()

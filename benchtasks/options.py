@@ -1,0 +1,133 @@
+"""What an option is, and the value types that the command line and experiment files share."""
+
+from __future__ import annotations
+
+import math
+import os
+import re
+from collections.abc import Callable, Iterable
+from pathlib import Path
+from typing import Any, Literal
+
+from msgspec import Struct
+
+# Turns the user's text into a value. Relative paths start from the folder that is passed.
+# A ValueError's text completes the sentence "... must be ".
+Parse = Callable[[str, Path], Any]
+
+ON_DEVICE = "device:"
+
+
+class Type(Struct, frozen=True):
+    parse: Parse
+    json: Literal["string", "integer", "number", "boolean"] = "string"
+    choices: tuple[str, ...] = ()
+
+
+class Option(Struct, frozen=True):
+    """One thing a user can say: `--flag VALUE`, or `key: VALUE` in an experiment file.
+
+    `many` is what saying it again does, and so the shape of the parsed value:
+      last     the last one wins                                   value
+      axis     each value makes cases of its own                   tuple of values
+      list     the values form one ordered list                    tuple of values
+      map      NAME=VALUE, the last per name wins                  {name: value}
+      map-axis NAME=VALUE, a repeated name makes cases of its own  {name: tuple of values}
+    """
+
+    key: str
+    flags: tuple[str, ...]
+    type: Type
+    metavar: str
+    help: str
+    many: Literal["last", "axis", "list", "map", "map-axis"] = "last"
+
+
+def integer(low: int, high: int) -> Type:
+    def parse(text: str, _base: Path) -> int:
+        if not re.fullmatch(r"[+-]?[0-9]{1,18}", text.strip()) or not low <= int(text) <= high:
+            raise ValueError(f"a whole number from {low} to {high:,}")
+        return int(text)
+
+    return Type(parse, "integer")
+
+
+def number(low: float, high: float, suffix: str = "") -> Type:
+    """A number, with or without its unit (`5s`, `3%`)."""
+
+    def parse(text: str, _base: Path) -> float:
+        try:
+            value = float(text.strip().lower().removesuffix(suffix))
+        except ValueError:
+            value = math.nan
+        if not low <= value <= high:
+            raise ValueError(f"a number from {low:g} to {high:g}")
+        return value
+
+    return Type(parse, "number")
+
+
+def choice(*names: str, aliases: dict[str, str] | None = None) -> Type:
+    """One of `names` in any letter case; the value is spelled as it is here."""
+    known = {name.lower(): name for name in names} | (aliases or {})
+
+    def parse(text: str, _base: Path) -> str:
+        if (name := text.strip().lower()) not in known:
+            raise ValueError(f"one of {', '.join(names)}{suggest(name, names)}")
+        return known[name]
+
+    return Type(parse, choices=names)
+
+
+def suggest(word: str, known: Iterable[str]) -> str:
+    """` (did you mean X?)`, or nothing when no name is near."""
+    import difflib
+
+    names = {name.lower(): name for name in known}
+    near = difflib.get_close_matches(word.lower(), names, n=1)
+    return f" (did you mean {names[near[0]]}?)" if near else ""
+
+
+def _switch(text: str, _base: Path) -> bool:
+    word = text.strip().lower()
+    if word not in ("true", "on", "yes", "1", "false", "off", "no", "0"):
+        raise ValueError("true or false")
+    return word in ("true", "on", "yes", "1")
+
+
+def _text(text: str, _base: Path) -> str:
+    if not text.strip() or "\0" in text:
+        raise ValueError("some text")
+    return text
+
+
+def _path(text: str, base: Path) -> str:
+    return os.path.abspath(base / os.path.expanduser(_text(text, base)))
+
+
+def _location(text: str, base: Path) -> str:
+    return text if text.startswith(ON_DEVICE) else _path(text, base)
+
+
+def _names(text: str, _base: Path) -> tuple[str, ...]:
+    names = tuple(dict.fromkeys(filter(None, re.split(r"[,+;\s]+", text.lower()))))
+    if not names:
+        raise ValueError("one or more names, separated by commas")
+    return names
+
+
+def _size(text: str, _base: Path) -> int:
+    match = re.fullmatch(r"([0-9]{1,15}(?:\.[0-9]+)?) *(?:([kmgt])(i?))?b?", text.strip().lower())
+    if not match:
+        raise ValueError("a size such as 500MB or 8GiB")
+    power = " kmgt".index(match[2] or " ")
+    return int(float(match[1]) * (1024 if match[3] else 1000) ** power)
+
+
+SWITCH = Type(_switch, "boolean")
+TEXT = Type(_text)
+PATH = Type(_path)  # an absolute path, as text
+LOCATION = Type(_location)  # the same, or `device:/path` for what is already on the device
+NAMES = Type(_names)  # an ordered set, in lower case
+SIZE = Type(_size)
+SECONDS = number(0, 1e6, "s")

@@ -1,0 +1,1 @@
+"""Options and experiment files -> one typed request -> cases -> plan."""

@@ -1,0 +1,1 @@
+"""The result model, its statistics, and every way of writing it out."""

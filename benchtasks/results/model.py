@@ -1,0 +1,201 @@
+"""What `result.json` holds. What is unknown is None, never zero."""
+
+from __future__ import annotations
+
+from typing import Any, Literal
+
+from msgspec import Struct
+
+SCHEMA = 1
+
+Verdict = Literal["slower", "faster", "equivalent", "inconclusive"]
+
+
+class Notice(Struct, frozen=True):
+    code: str
+    message: str
+
+
+class Failure(Struct, frozen=True):
+    code: str
+    message: str
+    hint: str
+    detail: str = ""
+
+
+class Conditions(Struct, frozen=True, kw_only=True):
+    """A device's state at one moment."""
+
+    thermal_status: int | None = None  # Android's scale: 0 is none, 6 is shutdown
+    temperatures_c: dict[str, float] | None = None
+    battery_percent: float | None = None
+    battery_c: float | None = None
+    charging: bool | None = None
+    cpu_khz: dict[int, int] | None = None
+    cpu_limit_khz: dict[int, int] | None = None
+    throttled: str | None = None  # the evidence, where there is any
+
+
+class Stats(Struct, frozen=True, kw_only=True):
+    count: int | None = None
+    mean_ms: float | None = None
+    median_ms: float | None = None
+    min_ms: float | None = None
+    max_ms: float | None = None
+    p90_ms: float | None = None
+    p99_ms: float | None = None
+    stdev_ms: float | None = None
+    throughput_fps: float | None = None
+    # A 95% interval on the typical process's median. It needs several processes.
+    typical_ms: float | None = None
+    ci_ms: tuple[float, float] | None = None
+
+
+class Process(Struct, kw_only=True):
+    """One run of the runner, from its start to its exit."""
+
+    load_ms: float | None = None
+    warmup_ms: list[float] | None = None
+    samples_ms: list[float] | None = None
+    sample_kind: Literal["call", "mean"] = "call"  # "mean": each sample averages many calls
+    reported: Stats | None = None  # the tool's own aggregates, where it gives no samples
+    throughput_fps: float | None = None
+    peak_rss_bytes: int | None = None
+    effective: dict[str, Any] = {}
+    started: str | None = None
+    wall_ms: float | None = None
+    before: Conditions | None = None
+    after: Conditions | None = None
+    log: str | None = None  # its raw output, relative to the run's folder
+    pair: int | None = None  # in a comparison
+    reason: str | None = None  # why it was discarded
+
+
+class Operator(Struct, frozen=True, kw_only=True):
+    name: str
+    backend: str
+    calls: int  # per inference
+    mean_ms: float  # per inference, all its calls together
+    share: float  # of an inference, 0..1
+
+
+class Profile(Struct, kw_only=True):
+    operators: list[Operator]  # largest first
+    runs: int | None = None
+    total_ms: float | None = None  # these four are per inference
+    delegated_ms: float | None = None
+    non_delegated_ms: float | None = None
+    overhead_ms: float | None = None
+    dump: str | None = None  # the runtime's own file, relative to the run's folder
+    trace: str | None = None  # a Chrome trace, likewise
+
+
+class TensorSpec(Struct, frozen=True):
+    dtype: str  # NumPy's name (or bfloat16, ...); for other values, their kind: int, string, ...
+    shape: tuple[int, ...] | None  # None for what is no tensor
+    dynamic: bool = False  # the shape is an upper bound
+
+    def __str__(self) -> str:
+        if self.shape is None:
+            return self.dtype
+        return f"{self.dtype}[{'up to ' * self.dynamic}{', '.join(map(str, self.shape))}]"
+
+
+class FileInfo(Struct, kw_only=True):
+    name: str
+    sha256: str | None = None
+    bytes: int | None = None
+    path: str | None = None
+
+
+class ModelInfo(FileInfo, kw_only=True):
+    method: str | None = None
+    inputs: list[TensorSpec] | None = None  # as they were run
+
+
+class RunnerInfo(Struct, kw_only=True):
+    sha256: str | None = None
+    name: str | None = None
+    build: dict[str, Any] = {}
+
+
+class DeviceInfo(Struct, kw_only=True):
+    id: str
+    kind: str | None = None
+    host: str | None = None  # the machine that drove it
+    facts: dict[str, Any] = {}
+
+
+class CaseResult(Struct, kw_only=True):
+    id: str
+    run_id: str
+    label: str = ""  # what sets it apart from the run's other cases
+    status: Literal["ok", "failed", "pending"] = "pending"
+    error: Failure | None = None
+    warnings: list[Notice] = []
+    model: ModelInfo
+    runner: RunnerInfo
+    runtime: str | None = None
+    backends: list[str] = []
+    device: DeviceInfo
+    params: dict[str, Any] = {}
+    effective: dict[str, Any] = {}
+    files: dict[str, list[FileInfo]] = {}  # under "inputs", "data" and "expect"
+    tags: dict[str, str] = {}
+    checked: str | None = None  # which checks its outputs passed
+    processes: list[Process] = []
+    discarded: list[Process] = []
+    stats: Stats | None = None
+    profile: Profile | None = None
+
+
+class OperatorChange(Struct, frozen=True, kw_only=True):
+    name: str
+    backend: str
+    baseline_ms: float
+    candidate_ms: float
+
+
+class Comparison(Struct, kw_only=True):
+    baseline: str  # case ids
+    candidate: str
+    baseline_run: str | None = None  # run ids: a case has the same id in every run
+    candidate_run: str | None = None
+    verdict: Verdict
+    ratio: float | None  # candidate over baseline
+    ci: tuple[float, float] | None
+    confidence: float
+    threshold: float  # 0.03 is 3%
+    pairs: int | None
+    interleaved: bool
+    seed: int | None = None
+    p_value: float | None = None
+    pairs_needed: int | None = None  # to settle an inconclusive one
+    noise: float | None = None  # between processes, as a fraction
+    detectable: float | None = None  # the smallest change these pairs would likely find
+    differences: list[str] = []  # between two stored runs' devices and settings
+    operators: list[OperatorChange] = []
+    warnings: list[Notice] = []
+    error: Failure | None = None  # a side failed
+
+
+class Result(Struct, kw_only=True):
+    schema: int = SCHEMA
+    run_id: str
+    tags: dict[str, str] = {}
+    name: str | None = None  # an experiment's project
+    label: str | None = None  # an experiment's own run id
+    description: str | None = None
+    session: str | None = None
+    started: str | None = None
+    finished: str | None = None
+    command: str | None = None  # repeats the run
+    request: dict[str, Any] = {}  # for --replay and --resume
+    provenance: dict[str, Any] = {}
+    shard: tuple[int, int] | None = None
+    runner_label: str | None = None
+    error: Failure | None = None  # what stopped the whole run
+    warnings: list[Notice] = []
+    cases: list[CaseResult] = []
+    comparisons: list[Comparison] = []
+    runs: list[Result] = []  # in a merged result: each source run, without its cases

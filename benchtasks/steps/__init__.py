@@ -1,0 +1,1 @@
+"""The task graph: one table, and one module per step."""
