@@ -34,6 +34,7 @@ class Conditions(Struct, frozen=True, kw_only=True):
     cpu_khz: dict[int, int] | None = None
     cpu_limit_khz: dict[int, int] | None = None
     throttled: str | None = None  # the evidence, where there is any
+    throttle_counts: dict[str, int] | None = None  # events since boot, by cause
 
 
 class Stats(Struct, frozen=True, kw_only=True):
