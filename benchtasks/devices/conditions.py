@@ -1,0 +1,136 @@
+"""Whether a device is fit to be measured on, judged by its telemetry and never by timings."""
+
+from __future__ import annotations
+
+import time
+
+from msgspec.structs import replace
+
+from benchtasks import interrupts
+from benchtasks.devices import cpus, shell, telemetry
+from benchtasks.devices.base import Device, Facts
+from benchtasks.progress import Progress
+from benchtasks.results.model import Conditions, Notice
+
+LOW_BATTERY_PERCENT = 25  # as in AndroidX Microbenchmark
+POLL_SECONDS = 1.0
+
+# By device id, the highest clock limit seen on each core. Some phones rest below their nominal
+# maximum, so only a fall from what this device has shown counts as throttling.
+_ceilings: dict[str, dict[int, int]] = {}
+
+
+def read(device: Device, facts: Facts) -> Conditions:
+    if facts.target.system == "macos":  # it tells only root
+        return Conditions()
+    now = telemetry.parse(shell.run(device, telemetry.SCRIPT).stdout, facts)
+    ceilings = _ceilings.setdefault(device.id, {})
+    for cpu, khz in (now.cpu_limit_khz or {}).items():
+        ceilings[cpu] = max(khz, ceilings.get(cpu, 0))
+    return replace(now, throttled=now.throttled or _lowered(ceilings, now.cpu_limit_khz))
+
+
+def accept_limits(device: Device) -> None:
+    """Take the clock limits of the next reading as this device's normal ones."""
+    _ceilings.pop(device.id, None)
+
+
+def throttled_between(before: Conditions, after: Conditions) -> str | None:
+    """The evidence that the device was held back at some time from one reading to the other."""
+    earlier = before.throttle_counts or {}
+    events = (
+        f"the device counted {cause}"
+        for cause, count in (after.throttle_counts or {}).items()
+        if count > earlier.get(cause, count)
+    )
+    return (
+        after.throttled
+        or before.throttled
+        or _lowered(before.cpu_limit_khz or {}, after.cpu_limit_khz)
+        or next(events, None)
+    )
+
+
+def wait_until_cool(
+    device: Device,
+    facts: Facts,
+    now: Conditions,
+    *,
+    max_temperature: float | None,
+    deadline: float,
+    progress: Progress,
+) -> tuple[Conditions, Notice | None]:
+    """Wait at most `deadline` seconds. Returns the last reading, and a warning if it is no good."""
+    started = time.monotonic()
+    if why := _too_hot(now, max_temperature):
+        progress.note(f"waiting up to {deadline:g} s for {device.id} to cool: {why}")
+    while why:
+        waited = time.monotonic() - started
+        if waited >= deadline:
+            accept_limits(device)
+            return now, Notice(
+                "still-hot",
+                f"The device had not cooled after {deadline:g} s: {why}. "
+                "Cool it, or raise --cool-timeout.",
+            )
+        progress.update(f"cooling: {why}", waited, deadline, "s")
+        interrupts.sleep(min(POLL_SECONDS, deadline - waited))
+        now = read(device, facts)
+        why = _too_hot(now, max_temperature)
+    if max_temperature is not None and not _temperatures(now):
+        return now, Notice(
+            "temperature-unknown",
+            "--max-temperature has no effect: the device reports no temperature. "
+            "Use --cooldown to pause between processes.",
+        )
+    return now, None
+
+
+def preflight(facts: Facts, now: Conditions) -> list[Notice]:
+    notices = []
+    if facts.emulator:
+        notices.append(
+            Notice("emulator", "This is an emulator, whose timings say nothing about a phone's.")
+        )
+    if now.battery_percent is not None and now.battery_percent < LOW_BATTERY_PERCENT:
+        notices.append(
+            Notice(
+                "low-battery",
+                f"The battery is at {now.battery_percent:g}%, where devices slow down even while "
+                f"charging. Charge it to {LOW_BATTERY_PERCENT}% or more.",
+            )
+        )
+    limits = now.cpu_limit_khz or {}
+    # On x86 the nominal maximum can be a boost clock, which the limit never shows.
+    for cluster in reversed(() if facts.target.cpu.startswith("x86") else facts.clusters):
+        limit = max(limits.get(cpu, 0) for cpu in cluster.cpus)
+        if limit and cluster.max_khz and limit < 0.9 * cluster.max_khz:
+            notices.append(
+                Notice(
+                    "cpu-limited",
+                    f"The clock of {cpus.spell(cluster.cpus)} is limited to {limit // 1000} of "
+                    f"{cluster.max_khz // 1000} MHz. Check the device's power mode.",
+                )
+            )
+            break
+    return notices
+
+
+def _lowered(earlier: dict[int, int], limits: dict[int, int] | None) -> str | None:
+    for cpu, khz in (limits or {}).items():
+        if khz < earlier.get(cpu, 0):
+            return f"core {cpu}'s clock limit fell from {earlier[cpu] // 1000} to {khz // 1000} MHz"
+    return None
+
+
+def _temperatures(now: Conditions) -> dict[str, float]:
+    return ({"battery": now.battery_c} if now.battery_c else {}) | (now.temperatures_c or {})
+
+
+def _too_hot(now: Conditions, max_temperature: float | None) -> str | None:
+    if now.throttled or max_temperature is None:
+        return now.throttled
+    name, celsius = max(_temperatures(now).items(), key=lambda item: item[1], default=("", None))
+    if celsius is not None and celsius > max_temperature:
+        return f"{name} is at {celsius:g} °C, above {max_temperature:g} °C"
+    return None
