@@ -1,0 +1,148 @@
+"""Running the host's tools: into a log, with progress, and never outliving us."""
+
+from __future__ import annotations
+
+import errno
+import os
+import re
+import selectors
+import shlex
+import signal
+import subprocess
+import time
+from collections import deque
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import suppress
+from pathlib import Path
+
+from benchtasks import interrupts
+from benchtasks.errors import BenchError
+from benchtasks.progress import Progress
+
+_GRACE = 2
+_SHOWN = 20
+
+# The guard waits for our end of a pipe to close, which also happens when we are killed. TERM
+# comes first because only Ninja knows the process groups of its compilers.
+_GUARDED = f"""
+exec 3<&0 </dev/null
+(trap '' TERM; read _ <&3; kill -TERM 0; sleep {_GRACE}; kill -KILL 0) >/dev/null 2>&1 &
+"$@" 3<&-
+status=$?
+{{ kill -KILL $!; wait $!; }} 2>/dev/null
+exit $status
+"""
+
+_COUNTERS = (
+    (re.compile(r"^\[(\d+)/(\d+)\]"), ""),  # Ninja
+    (re.compile(r"^Progress (\d+) of (\d+)"), "B"),  # pip
+    (re.compile(r"% \((\d+)/(\d+)\)"), ""),  # git
+)
+_ERROR = re.compile(r"\berror:|^CMake Error|^ERROR:|^fatal:|undefined (reference|symbol)|\bld: ")
+
+
+def run(
+    argv: Sequence[str | Path],
+    *,
+    log: Path,
+    progress: Progress,
+    what: str,
+    code: str,
+    hint: str,
+    cwd: str | Path | None = None,
+    env: Mapping[str, str] | None = None,
+) -> None:
+    """Run a tool, appending its output to `log`.
+
+    `what` is the activity, such as "Building the runner"; `env` is the whole environment.
+    A failure's `detail` starts at the first error in the output, or else is the output's end.
+    """
+    command = [os.fspath(word) for word in argv]
+    tail: deque[str] = deque(maxlen=_SHOWN)
+    errors: list[str] = []
+
+    def take(line: str) -> None:
+        for pattern, unit in _COUNTERS:
+            if match := pattern.search(line):
+                progress.update(what, int(match[1]), int(match[2]) or None, unit)
+                return
+        tail.append(line[:500])
+        if len(errors) < _SHOWN and (errors or _ERROR.search(line)):
+            errors.append(tail[-1])
+
+    interrupts.check()
+    progress.update(what)
+    log.parent.mkdir(parents=True, exist_ok=True)
+    status = _execute(command, cwd, env, log, take)
+    if status == 0:
+        return
+    if any(os.strerror(errno.ENOSPC) in line for line in (*errors, *tail)):
+        raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC), str(log.parent))
+    detail = "\n".join([*(errors or tail), f"Full log: {log}"])
+    raise BenchError(code, f"{what} failed with status {status}.", hint, detail)
+
+
+def _execute(
+    command: list[str],
+    cwd: str | Path | None,
+    env: Mapping[str, str] | None,
+    log: Path,
+    take: Callable[[str], None],
+) -> int:
+    with (
+        log.open("ab", buffering=0) as file,
+        subprocess.Popen(
+            ["/bin/sh", "-c", _GUARDED, "sh", *command],
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.STDOUT,
+            cwd=cwd,
+            env=env,
+            start_new_session=True,
+        ) as child,
+    ):
+        try:
+            file.write(os.fsencode(f"$ {shlex.join(command)}\n"))
+            rest = b""
+            for chunk in _output(child):
+                interrupts.check()
+                file.write(chunk)
+                *lines, rest = re.split(rb"[\r\n]", rest[-4096:] + chunk)
+                for line in filter(None, lines):
+                    take(line.decode(errors="replace"))
+            if rest:
+                take(rest.decode(errors="replace"))
+            while child.poll() is None:
+                interrupts.sleep(0.002)
+        except BaseException:
+            _stop(child)
+            raise
+        return child.returncode
+
+
+def _output(child: subprocess.Popen[bytes], patient: bool = False) -> Iterator[bytes]:
+    """Chunks, empty while it is quiet. Only the patient wait for what the tool left running."""
+    assert child.stdout
+    with selectors.DefaultSelector() as selector:
+        selector.register(child.stdout, selectors.EVENT_READ)
+        while True:
+            ended = child.poll() is not None
+            if selector.select(interrupts.POLL):
+                if not (chunk := os.read(child.stdout.fileno(), 1 << 16)):
+                    return
+                yield chunk
+            elif ended and not patient:
+                return
+            else:
+                yield b""
+
+
+def _stop(child: subprocess.Popen[bytes]) -> None:
+    assert child.stdin
+    child.stdin.close()
+    deadline = time.monotonic() + _GRACE
+    for _ in _output(child, patient=True):
+        if time.monotonic() > deadline:
+            break
+    with suppress(ProcessLookupError, PermissionError):
+        os.killpg(child.pid, signal.SIGKILL)

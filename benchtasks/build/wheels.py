@@ -1,0 +1,198 @@
+"""The makers' wheels as native SDKs: fetched once, without dependencies, for any target."""
+
+from __future__ import annotations
+
+import os
+import re
+import sys
+from pathlib import Path
+
+from msgspec import Struct
+
+from benchtasks import interrupts
+from benchtasks.build import process
+from benchtasks.cache import digests, eviction, locks, records
+from benchtasks.cache.tree import Tree
+from benchtasks.devices.base import Target
+from benchtasks.errors import BenchError
+from benchtasks.progress import Progress
+
+# Only a wheel's native files are used, so every host asks for the same Python's.
+_PYTHON = "3.12"
+_CPUS = {"armv7": "armv7l", "x86": "i686"}
+_ELSE = "or use --runner or --source"
+
+
+class _Stamp(Struct, frozen=True):
+    sha256: str
+    names: list[str]
+    content: str
+
+
+class Wheel(Struct, frozen=True):
+    name: str
+    version: str
+    target: Target
+
+    def __str__(self) -> str:
+        return f"{self.name} {self.version}"
+
+    @property
+    def folder(self) -> Path:
+        """Where it is unpacked, if it is."""
+        return eviction.locate("wheels", self._key) / "sdk"
+
+    @property
+    def sha256(self) -> str | None:
+        """Of the wheel's file, once it is fetched."""
+        stamp = self._stamp()
+        return stamp.sha256 if stamp else None
+
+    def cached(self) -> Path | None:
+        """The unpacked wheel, if every file is there and whole. Changes nothing."""
+        return self.folder if self._whole(remember=False) else None
+
+    def fetch(self, progress: Progress) -> Path:
+        """The unpacked wheel. Damage is mended from the kept archive, without the network."""
+        entry = eviction.entry("wheels", self._key)
+        with locks.locked(entry, progress, str(self)):
+            if self._whole(remember=True):
+                return self.folder
+            archive = self._kept_archive()
+            if archive:
+                progress.note(f"The cached copy of {self} is damaged; unpacking it again.")
+            else:
+                eviction.remove(entry)
+                archive = self.download(entry, progress)
+            self._unpack(archive, progress)
+        eviction.trim()
+        return self.folder
+
+    def download(self, folder: Path, progress: Progress) -> Path:
+        """Put the wheel's file in an empty folder. pip's own settings choose the index."""
+        if not re.fullmatch(r"\d[\w.+!-]*", self.version):
+            raise BenchError(
+                "unknown-sdk-version",
+                f"{self.version!r} is not a version of {self.name}.",
+                "Give --sdk-version one exact version, such as 1.2.3.",
+            )
+        log = folder / "pip.log"
+        argv = [*_pip_download(), "--no-deps", "--only-binary=:all:", "--no-input", "--retries=2"]
+        argv += [f"--python-version={_PYTHON}", "--implementation=cp", f"--dest={folder}"]
+        argv += [f"--platform={platform}" for platform in self._platforms()]
+        try:
+            process.run(
+                [*argv, f"{self.name}=={self.version}"],
+                log=log,
+                progress=progress,
+                what=f"Downloading {self} for {self.target}",
+                code="download-failed",
+                hint=f"Check pip's settings (`pip config list`), {_ELSE}.",
+                env={**os.environ, "PIP_REQUIRE_VIRTUALENV": "0"},
+            )
+        except BenchError as error:
+            raise self._diagnose(error, log.read_text(errors="replace")) from None
+        return next(folder.glob("*.whl"))
+
+    @property
+    def _key(self) -> str:
+        return re.sub(r"[^\w.+!-]", "_", f"{self.name}-{self.version}-{self.target}")
+
+    def _stamp(self) -> _Stamp | None:
+        return records.read(self.folder.with_name("stamp"), _Stamp)
+
+    def _platforms(self) -> list[str]:
+        cpu = self.target.cpu
+        if self.target.system == "macos":  # pip adds the older versions itself
+            return [f"macosx_15_0_{'arm64' if cpu == 'aarch64' else cpu}"]
+        if self.target.system == "linux":  # oldest first: it runs on the most boards
+            cpu = _CPUS.get(cpu, cpu)
+            return [f"manylinux2014_{cpu}", *(f"manylinux_2_{n}_{cpu}" for n in range(17, 40))]
+        raise BenchError(
+            "no-wheel",
+            f"There is no {self.name} wheel for {self.target}.",
+            "Build the runner with --source, or name one with --runner.",
+        )
+
+    def _diagnose(self, error: BenchError, output: str) -> BenchError:
+        listed = re.search(r"\(from versions: (.*)\)", output)
+        if listed and listed[1] != "none":
+            newest = ", ".join(listed[1].split(", ")[-5:])
+            code = "unknown-sdk-version"
+            message = f"The package index has no {self} for {self.target}."
+            hint = f"Give --sdk-version one that it has; the newest are {newest}."
+        elif "Retrying (" in output or "connection" in error.detail.lower():
+            code = "offline"
+            message = f"{self} is not in the cache, and the package index can't be reached."
+            hint = f"Connect once, point PIP_FIND_LINKS at a folder with the wheel, {_ELSE}."
+        elif listed:
+            code = "no-wheel"
+            message = f"The package index has no {self.name} wheel for {self.target}."
+            hint = error.hint
+        else:
+            return error
+        return BenchError(code, message, hint, error.detail)
+
+    def _content(self, names: list[str], remember: bool) -> Tree:
+        folder = self.folder
+        return digests.tree({name: f"{folder}/{name}" for name in names}, remember=remember)
+
+    def _whole(self, remember: bool) -> bool:
+        stamp = self._stamp()
+        try:
+            return stamp is not None and self._content(stamp.names, remember).key == stamp.content
+        except OSError:
+            return False
+
+    def _kept_archive(self) -> Path | None:
+        import zipfile
+        import zlib
+
+        for archive in self.folder.parent.glob("*.whl"):
+            try:
+                with zipfile.ZipFile(archive) as opened:
+                    return None if opened.testzip() else archive
+            except (OSError, EOFError, RuntimeError, ValueError, zipfile.BadZipFile, zlib.error):
+                break
+        return None
+
+    def _unpack(self, archive: Path, progress: Progress) -> None:
+        import zipfile
+        import zlib
+
+        folder = self.folder
+        eviction.remove(folder.with_name("stamp"))
+        eviction.remove(folder)
+        try:
+            with zipfile.ZipFile(archive) as opened:
+                members = [member for member in opened.infolist() if not member.is_dir()]
+                for done, member in enumerate(members):
+                    interrupts.check()
+                    progress.update(f"Unpacking {self}", done, len(members))
+                    path = opened.extract(member, folder)
+                    os.chmod(path, 0o755 if member.external_attr >> 16 & 0o100 else 0o644)
+                    digests.seal(path)
+        except (zipfile.BadZipFile, zlib.error) as error:
+            message = f"{archive.name} is damaged ({error})."
+            raise BenchError("download-failed", message, "Run again to fetch it anew.") from None
+        names = list(digests.listing(folder))
+        sha256 = digests.tree({archive.name: str(archive)}, remember=False).sha256
+        stamp = _Stamp(sha256, names, self._content(names, remember=True).key)
+        records.write(folder.with_name("stamp"), stamp)
+
+
+def _pip_download() -> list[str]:
+    from importlib import metadata
+
+    try:
+        program, version = ["-m", "pip"], metadata.version("pip")
+    except metadata.PackageNotFoundError:
+        # uv makes environments without pip. Nox brings virtualenv, which carries a copy.
+        from virtualenv.seed.wheels.embed import get_embed_wheel
+
+        wheel = get_embed_wheel("pip", "{}.{}".format(*sys.version_info))
+        assert wheel
+        program, version = [f"{wheel.path}/pip"], wheel.version
+    counts_bytes = [int(part) for part in re.findall(r"\d+", version)[:2]] >= [24, 1]
+    bar = f"--progress-bar={'raw' if counts_bytes else 'off'}"
+    return [sys.executable, "-P", *program, "download", "--disable-pip-version-check", bar]
