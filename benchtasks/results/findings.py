@@ -1,0 +1,125 @@
+"""What the pages and dashboards say about a result, before any format is chosen."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+from msgspec import Struct
+
+from benchtasks import units
+from benchtasks.results.model import CaseResult, Comparison, Failure, Result
+
+_URGENCY = {"slower": 0, "faster": 2, "inconclusive": 3, "equivalent": 4}
+
+
+class Headline(Struct, frozen=True):
+    """The one latency that stands for a case."""
+
+    ms: float
+    ci: tuple[float, float] | None
+    statistic: str
+
+
+class Finding(Struct, kw_only=True):
+    """A failure or a warning, with every case that has it."""
+
+    code: str
+    message: str
+    hint: str = ""
+    detail: str = ""
+    run: str | None = None  # in a merged result, the run that it is about
+    cases: list[int] = []  # indices into `result.cases`
+
+
+class Sides(Struct, frozen=True):
+    comparison: Comparison
+    baseline: int | None  # indices into `result.cases`
+    candidate: int | None
+
+
+def title(result: Result) -> str:
+    return " · ".join(filter(None, (result.name, result.label))) or "Benchmark results"
+
+
+def headline(case: CaseResult) -> Headline | None:
+    """An interval comes only with the statistic that it was computed for."""
+    stats = case.stats
+    if case.status != "ok" or stats is None:
+        return None
+    if stats.typical_ms is not None and stats.ci_ms is not None:
+        return Headline(stats.typical_ms, stats.ci_ms, "typical median")
+    if stats.median_ms is not None:
+        return Headline(stats.median_ms, None, "median")
+    return None if stats.mean_ms is None else Headline(stats.mean_ms, None, "mean")
+
+
+def comparisons(result: Result) -> list[Sides]:
+    """Regressions first, then those that failed."""
+    places = {(case.run_id, case.id): index for index, case in enumerate(result.cases)}
+    ordered = sorted(result.comparisons, key=lambda one: 1 if one.error else _URGENCY[one.verdict])
+    return [
+        Sides(
+            one,
+            places.get((one.baseline_run or result.run_id, one.baseline)),
+            places.get((one.candidate_run or result.run_id, one.candidate)),
+        )
+        for one in ordered
+    ]
+
+
+def remarks(comparison: Comparison) -> list[str]:
+    """Sentences on how a verdict came about, and on what weakens it."""
+    said = []
+    if comparison.error:
+        said.append(comparison.error.message)
+    elif not comparison.interleaved:
+        said.append("From stored runs, not interleaved.")
+    elif comparison.pairs:
+        said.append(f"{units.plural(comparison.pairs, 'interleaved pair')}.")
+    if comparison.pairs_needed:
+        said.append(f"About {comparison.pairs_needed} pairs would settle it.")
+    if comparison.differences:
+        said.append(f"The runs differ: {'; '.join(comparison.differences)}.")
+    return said + [notice.message for notice in comparison.warnings]
+
+
+def failures(result: Result) -> list[Finding]:
+    """Missing shards, then what stopped whole runs, then the cases' failures."""
+    found = [
+        Finding(code=notice.code, message=notice.message)
+        for notice in result.warnings
+        if notice.code == "missing-shard"
+    ]
+    found += [_finding(run.error, name) for name, run in _runs(result) if run.error]
+    alike: dict[tuple[str, str], Finding] = {}
+    for index, case in enumerate(result.cases):
+        if error := case.error:
+            alike.setdefault((error.code, error.message), _finding(error)).cases.append(index)
+    return [*found, *alike.values()]
+
+
+def warnings(result: Result) -> list[Finding]:
+    found = [
+        Finding(code=notice.code, message=notice.message, run=name)
+        for name, run in _runs(result)
+        for notice in run.warnings
+        if notice.code != "missing-shard"
+    ]
+    alike: dict[tuple[str, str], Finding] = {}
+    for index, case in enumerate(result.cases):
+        for notice in dict.fromkeys(case.warnings):
+            new = Finding(code=notice.code, message=notice.message)
+            alike.setdefault((notice.code, notice.message), new).cases.append(index)
+    return [*found, *sorted(alike.values(), key=lambda finding: finding.code)]
+
+
+def _runs(result: Result) -> Iterator[tuple[str | None, Result]]:
+    yield None, result
+    for run in result.runs:
+        shard = run.shard and f"shard {run.shard[0]}/{run.shard[1]}"
+        yield ", ".join(filter(None, (run.run_id, run.runner_label, shard))), run
+
+
+def _finding(error: Failure, run: str | None = None) -> Finding:
+    detail = "\n".join(error.detail[-2000:].splitlines()[-20:])
+    return Finding(code=error.code, message=error.message, hint=error.hint, detail=detail, run=run)

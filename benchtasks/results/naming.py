@@ -1,0 +1,135 @@
+"""Telling cases apart: within one result, and from one run to the next."""
+
+from __future__ import annotations
+
+import re
+from collections import Counter
+from datetime import datetime
+from typing import Any
+
+from benchtasks.results.model import CaseResult, DeviceInfo, Result
+
+# Parameters that label a run, or repeat a field of the case.
+_NO_SETTINGS = {"backends", "git_hash", "benchmark_key"}
+# Parameters too long or too dull for a dashboard's name, where the case id stands for them.
+_UNNAMED = {"warmup", "iterations", "repeats", "cooldown", "timeout"}
+_UNNAMED |= {"source", "ref", "build_dir", "runner", "defines"}
+_ONLY_ON_ITS_HOST = re.compile(r"^local$|^emulator-|\blocalhost\b|\b127\.0\.0\.1\b")
+
+
+def visible(text: str) -> str:
+    """One line, with what can't be seen (newlines, tabs, direction marks) spelled out."""
+    if text.isprintable():
+        return text
+    return "".join(char if char.isprintable() else ascii(char)[1:-1] for char in text)
+
+
+def spell(value: Any) -> str:
+    if isinstance(value, dict):
+        return " ".join(f"{key}={spell(item)}" for key, item in value.items())
+    if isinstance(value, list | tuple):
+        return ",".join(map(spell, value))
+    return "" if value is None else str(value)
+
+
+def instant(timestamp: str | None) -> float | None:
+    """Seconds since the epoch, by which runs from different time zones can be ordered."""
+    try:
+        return datetime.fromisoformat(timestamp or "").timestamp()
+    except ValueError:
+        return None
+
+
+def origins(result: Result) -> list[Result]:
+    """For each case, the run that measured it."""
+    runs = {run.run_id: run for run in result.runs}
+    return [runs.get(case.run_id, result) for case in result.cases]
+
+
+def device_name(device: DeviceInfo) -> str:
+    """`local` on two hosts is two devices; a phone stays the same wherever it is plugged in."""
+    if device.host and _ONLY_ON_ITS_HOST.search(device.id):
+        return f"{device.id}@{device.host}"
+    return device.id
+
+
+def settings(case: CaseResult) -> dict[str, str]:
+    spelled = {key: spell(case.params[key]) for key in sorted(case.params.keys() - _NO_SETTINGS)}
+    return {key: text for key, text in spelled.items() if text}
+
+
+def dimensions(case: CaseResult) -> dict[str, str]:
+    """A case's place in the matrix."""
+    return settings(case) | {
+        "model": case.model.name,
+        "device": device_name(case.device),
+        "runtime": case.runtime or "",
+        "backends": "+".join(case.backends),
+    }
+
+
+def shortest(points: list[dict[str, str]]) -> list[str]:
+    """Name each point by its model and by the dimensions that tell that model's points apart."""
+    first = ("device", "runtime", "backends")
+    keys = dict.fromkeys([*first, *(key for point in points for key in point)])
+    names = [point.get("model", "") for point in points]
+    for key in keys:
+        values: dict[str, set[str]] = {}
+        for name, point in zip(names, points, strict=True):
+            values.setdefault(name, set()).add(point.get(key, ""))
+        telling = {
+            point.get("model")
+            for name, point in zip(names, points, strict=True)
+            if len(values[name]) > 1
+        }
+        prefix = "" if key in first else f"{key}="
+        names = [
+            f"{name} · {prefix}{point[key]}"
+            if point.get(key) and point.get("model") in telling
+            else name
+            for name, point in zip(names, points, strict=True)
+        ]
+    return [visible(name) for name in names]
+
+
+def labels(cases: list[CaseResult]) -> list[str]:
+    """A short name for each case, which no other of these cases has."""
+    names = shortest([dimensions(case) for case in cases])
+    ids: dict[str, set[str]] = {}
+    for name, case in zip(names, cases, strict=True):
+        ids.setdefault(name, set()).add(case.id)
+    names = [
+        f"{name} · {case.id}" if len(ids[name]) > 1 else name
+        for name, case in zip(names, cases, strict=True)
+    ]
+    uses = Counter(names)
+    return [
+        f"{name} · {case.run_id}" if uses[name] > 1 else name
+        for name, case in zip(names, cases, strict=True)
+    ]
+
+
+def series(case: CaseResult, run: Result) -> str:
+    """The name under which a case's history is kept. It depends on no other case.
+
+    A runner label stands for identical devices, any of which may take the job.
+    """
+    words = [case.model.name, case.runtime, "+".join(case.backends)]
+    words += [f"{key}={text}" for key, text in settings(case).items() if key not in _UNNAMED]
+    what = visible(" ".join(filter(None, words)))[:160]
+    where = visible(run.runner_label or device_name(case.device))[:80]
+    return f"{what} on {where} [{case.id}]"
+
+
+def histories(result: Result) -> dict[str, list[int]]:
+    """Each series' cases, oldest first, as indices into `result.cases`."""
+    runs = origins(result)
+    found: dict[str, list[int]] = {}
+    for index in sorted(range(len(runs)), key=lambda index: instant(runs[index].started) or 0):
+        found.setdefault(series(result.cases[index], runs[index]), []).append(index)
+    return found
+
+
+def latest(result: Result) -> dict[str, CaseResult]:
+    """Each series' newest case, even a failed one: an older number must not pass for news."""
+    return {name: result.cases[indices[-1]] for name, indices in histories(result).items()}

@@ -1,0 +1,204 @@
+"""GitHub-flavoured Markdown, with what needs attention first. It is also the job summary."""
+
+from __future__ import annotations
+
+import re
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
+from pathlib import Path
+
+from benchtasks import atomic, units
+from benchtasks.results import findings, naming
+from benchtasks.results.model import Result, Stats
+from benchtasks.results.sinks import Shape
+
+_MARKUP = re.compile(r"[\\`*_\[\]<>|&~$#@]|:(?=\S)|(?<=www)\.")
+_CUT = "\n*The rest is left out for lack of room. The run's `result.json` has everything.*\n"
+_VERDICTS = {
+    "slower": "🔴 **slower**",
+    "faster": "🟢 **faster**",
+    "equivalent": "⚪ equivalent",
+    "inconclusive": "🟡 inconclusive",
+}
+_UNKNOWN = "\N{EN DASH}"
+_CASES_NAMED = 5
+_OPERATORS = 5
+
+
+def write(path: Path, result: Result, shape: Shape) -> None:
+    atomic.write(path, render(result).encode())
+
+
+def render(result: Result, limit: int | None = None) -> str:
+    """At most `limit` bytes of UTF-8, cut between rows and saying so."""
+    labels = naming.labels(result.cases)
+    blocks = [
+        _overview(result),
+        *_section("Comparisons", _comparisons(result, labels)),
+        *_section("Failures", _findings(findings.failures(result), labels)),
+        *_section("Results", _cases(result, labels)),
+        *_section("Warnings", _findings(findings.warnings(result), labels)),
+        *_section("Slowest operators", _operators(result, labels)),
+        *_section("Repeat", (_fenced(r.command) for r in result.runs or [result] if r.command)),
+    ]
+    sizes = [len(block.encode()) for block in blocks]
+    if limit is None or sum(sizes) <= limit:
+        return "".join(blocks)
+    room, kept = limit - len(_CUT), 0
+    while sizes[kept] <= room:
+        room -= sizes[kept]
+        kept += 1
+    return "".join(blocks[:kept]) + _CUT if room >= 0 else ""
+
+
+def _text(text: str) -> str:
+    """A sentence that may quote the user. It must not start a line."""
+    return _MARKUP.sub(r"\\\g<0>", naming.visible(text))
+
+
+def _ticks(text: str, least: int) -> str:
+    return "`" * max([least, *(len(run) + 1 for run in re.findall("`+", text))])
+
+
+def _code(text: str) -> str:
+    """A name. Only in code does GitHub leave mentions, addresses and emoji names alone."""
+    text = naming.visible(text) or " "
+    ticks, space = _ticks(text, 1), " " * (text[0] in "` " or text[-1] in "` ")
+    return f"{ticks}{space}{text}{space}{ticks}"
+
+
+def _cell(text: str) -> str:
+    return _code(text).replace("|", "\\|")
+
+
+def _fenced(text: str, indent: str = "") -> str:
+    fence = _ticks(text, 3)
+    return "".join(f"{indent}{line}\n" for line in (fence, *text.splitlines(), fence))
+
+
+def _millis(value: float | None) -> str:
+    return _UNKNOWN if value is None else units.millis(value)
+
+
+def _change(ratio: float) -> str:
+    return f"{ratio - 1:+.1%}"
+
+
+def _lead(lead: str, blocks: Iterable[str]) -> Iterator[str]:
+    """Join `lead` to the first block, so that no cut leaves it standing alone."""
+    for index, block in enumerate(blocks):
+        yield block if index else lead + block
+
+
+def _section(title: str, blocks: Iterable[str]) -> Iterator[str]:
+    return _lead(f"\n### {title}\n\n", blocks)
+
+
+def _table(columns: Sequence[str], rows: Iterable[Sequence[str]]) -> Iterator[str]:
+    """A column whose name ends in a colon holds numbers."""
+
+    def line(cells: Iterable[str]) -> str:
+        return f"| {' | '.join(cells)} |\n"
+
+    head = line(name.rstrip(":") for name in columns)
+    rule = line("--:" if name.endswith(":") else "---" for name in columns)
+    return _lead(head + rule, map(line, rows))
+
+
+def _overview(result: Result) -> str:
+    """The counts come first, so that they survive any cut."""
+    statuses = Counter(case.status for case in result.cases)
+    devices = {naming.device_name(case.device) for case in result.cases}
+    runs = result.runs or [result]
+    alarms = {
+        "slower": sum(one.verdict == "slower" for one in result.comparisons),
+        "failed": statuses["failed"],
+        "pending": statuses["pending"],
+    }
+    facts = [f"**{count} {what}**" for what, count in alarms.items() if count]
+    if missing := sum(notice.code == "missing-shard" for notice in result.warnings):
+        facts.insert(0, f"**{units.plural(missing, 'shard')} missing**")
+    if stopped := sum(run.error is not None for run in runs):
+        facts.append(f"**{units.plural(stopped, 'run')} stopped**")
+    facts.append(
+        f"{statuses['ok']} of {units.plural(len(result.cases), 'case')} measured"
+        f" on {units.plural(len(devices), 'device')}"
+    )
+    facts.append(f"run {_code(runs[0].run_id)}" if len(runs) == 1 else f"{len(runs)} runs")
+    facts += [_code(f"{key}={value}") for key, value in result.tags.items()]
+    return f"## {_text(findings.title(result))}\n\n{' · '.join(facts)}\n"
+
+
+def _comparisons(result: Result, labels: list[str]) -> Iterator[str]:
+    def side(index: int | None, case_id: str) -> str:
+        if index is None:
+            return _cell(case_id)
+        latency = findings.headline(result.cases[index])
+        return _cell(labels[index]) + (f" {units.millis(latency.ms)} ms" if latency else "")
+
+    def row(sides: findings.Sides) -> list[str]:
+        one = sides.comparison
+        interval = one.ci and f"{_change(one.ci[0])} to {_change(one.ci[1])}"
+        return [
+            "❌ **failed**" if one.error else _VERDICTS[one.verdict],
+            side(sides.baseline, one.baseline),
+            side(sides.candidate, one.candidate),
+            _UNKNOWN if one.ratio is None else _change(one.ratio),
+            f"{interval} ({one.confidence * 100:.4g}%)" if interval else _UNKNOWN,
+            f"±{one.threshold * 100:.4g}%",
+            _text(" ".join(findings.remarks(one))),
+        ]
+
+    columns = ("Verdict", "Baseline", "Candidate", "Change:", "Interval:", "Threshold:", "Notes")
+    return _table(columns, map(row, findings.comparisons(result)))
+
+
+def _findings(found: list[findings.Finding], labels: list[str]) -> Iterator[str]:
+    for one in found:
+        names = [_code(labels[index]) for index in one.cases[:_CASES_NAMED]]
+        if len(one.cases) > _CASES_NAMED:
+            names.append(f"and {len(one.cases) - _CASES_NAMED} more")
+        where = f"run {_code(one.run)}" if one.run else ", ".join(names)
+        sentences = _text(f"{one.message} {one.hint}".strip())
+        item = f"- **{_text(one.code)}**{f' in {where}' if where else ''}: {sentences}\n"
+        yield item + (_fenced(one.detail, "  ") if one.detail else "")
+
+
+def _cases(result: Result, labels: list[str]) -> Iterator[str]:
+    def rows() -> Iterator[list[str]]:
+        for case, label in zip(result.cases, labels, strict=True):
+            stats = case.stats if case.stats and case.status == "ok" else Stats()
+            latency = findings.headline(case)
+            notes = [f"⚠️ {_text(code)}" for code in dict.fromkeys(n.code for n in case.warnings)]
+            if case.status != "ok":
+                notes.insert(0, f"❌ **{_text(case.error.code if case.error else case.status)}**")
+            if latency and latency.statistic == "mean":
+                notes.append("no median known")
+            yield [
+                _cell(label),
+                _cell(naming.device_name(case.device)),
+                _text(" ".join([case.runtime or "", "+".join(case.backends)]).strip()),
+                f"**{units.millis(latency.ms)}**" if latency else _UNKNOWN,
+                " to ".join(map(units.millis, latency.ci)) if latency and latency.ci else _UNKNOWN,
+                *map(_millis, (stats.mean_ms, stats.p90_ms)),
+                _UNKNOWN if stats.throughput_fps is None else f"{stats.throughput_fps:,.1f}",
+                _UNKNOWN if stats.count is None else f"{stats.count:,}",
+                ", ".join(notes),
+            ]
+
+    numbers = ("Latency (ms):", "95% interval:", "Mean:", "p90:", "Per second:", "Samples:")
+    return _table(("Case", "Device", "Runtime", *numbers, "Notes"), rows())
+
+
+def _operators(result: Result, labels: list[str]) -> Iterator[str]:
+    rows = (
+        [
+            "" if rank else _cell(label),
+            *(_cell(one.name), _text(one.backend), str(one.calls)),
+            *(units.millis(one.mean_ms), f"{one.share:.1%}"),
+        ]
+        for case, label in zip(result.cases, labels, strict=True)
+        if case.profile
+        for rank, one in enumerate(case.profile.operators[:_OPERATORS])
+    )
+    return _table(("Case", "Operator", "Backend", "Calls:", "ms:", "Share:"), rows)
