@@ -78,6 +78,7 @@ class Operator(Struct, frozen=True, kw_only=True):
     calls: int  # per inference
     mean_ms: float  # per inference, all its calls together
     share: float  # of an inference, 0..1
+    kind: str | None = None  # its sort, where `name` tells it from others of that sort
 
 
 class Profile(Struct, kw_only=True):
@@ -200,3 +201,4 @@ class Result(Struct, kw_only=True):
     cases: list[CaseResult] = []
     comparisons: list[Comparison] = []
     runs: list[Result] = []  # in a merged result: each source run, without its cases
+    journal_bytes: int = 0  # on disk: how much of the journal this file already holds
