@@ -3,11 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from typing import Literal
 
 from msgspec import Struct
 
 from benchtasks import units
 from benchtasks.results.model import CaseResult, Comparison, Failure, Result
+from benchtasks.results.stats import has_median
 
 _URGENCY = {"slower": 0, "faster": 2, "inconclusive": 3, "equivalent": 4}
 
@@ -17,7 +19,7 @@ class Headline(Struct, frozen=True):
 
     ms: float
     ci: tuple[float, float] | None
-    statistic: str
+    statistic: Literal["median", "mean"]  # with an interval, of the typical process
 
 
 class Finding(Struct, kw_only=True):
@@ -47,7 +49,8 @@ def headline(case: CaseResult) -> Headline | None:
     if case.status != "ok" or stats is None:
         return None
     if stats.typical_ms is not None and stats.ci_ms is not None:
-        return Headline(stats.typical_ms, stats.ci_ms, "typical median")
+        medians = all(map(has_median, case.processes))
+        return Headline(stats.typical_ms, stats.ci_ms, "median" if medians else "mean")
     if stats.median_ms is not None:
         return Headline(stats.median_ms, None, "median")
     return None if stats.mean_ms is None else Headline(stats.mean_ms, None, "mean")

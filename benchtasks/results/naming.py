@@ -60,7 +60,10 @@ def settings(case: CaseResult) -> dict[str, str]:
 
 def dimensions(case: CaseResult) -> dict[str, str]:
     """A case's place in the matrix."""
-    return settings(case) | {
+    files = {kind: spell([file.name for file in own]) for kind, own in case.files.items() if own}
+    return {
+        **settings(case),
+        **files,
         "model": case.model.name,
         "device": device_name(case.device),
         "runtime": case.runtime or "",
@@ -115,7 +118,9 @@ def series(case: CaseResult, run: Result) -> str:
     A runner label stands for identical devices, any of which may take the job.
     """
     words = [case.model.name, case.runtime, "+".join(case.backends)]
-    words += [f"{key}={text}" for key, text in settings(case).items() if key not in _UNNAMED]
+    for key, text in settings(case).items():
+        if key not in _UNNAMED and "/" not in text:  # a path differs between machines
+            words.append(f"{key}={text}")
     what = visible(" ".join(filter(None, words)))[:160]
     where = visible(run.runner_label or device_name(case.device))[:80]
     return f"{what} on {where} [{case.id}]"

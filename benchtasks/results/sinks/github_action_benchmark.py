@@ -20,7 +20,7 @@ def write(path: Path, result: Result, shape: Shape) -> None:
             if latency.ci:
                 entry["range"] = " to ".join(map(units.millis, latency.ci))
             notes = [
-                f"{latency.statistic} of {units.plural(len(case.processes), 'process')}",
+                f"{latency.statistic}, from {units.plural(len(case.processes), 'process')}",
                 f"run {case.run_id} on {naming.device_name(case.device)}",
                 *(f"warning: {notice.code}" for notice in case.warnings),
             ]

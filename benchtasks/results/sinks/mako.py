@@ -4,13 +4,13 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from pathlib import Path
-from statistics import fmean
 
 from benchtasks import atomic
 from benchtasks.errors import BenchError
 from benchtasks.results import naming
 from benchtasks.results.model import CaseResult, Result
 from benchtasks.results.sinks import Shape
+from benchtasks.results.stats import mean
 
 # vmvx replaced vmla, and continues its history.
 _TAGS = {"vulkan-spirv": "vlk", "vmvx": "vmla", "llvm-cpu": "cpu"}
@@ -54,7 +54,7 @@ def _means(case: CaseResult) -> Iterator[float]:
         if process.samples_ms and process.sample_kind == "mean":
             yield from process.samples_ms
         elif process.samples_ms:
-            yield fmean(process.samples_ms)
+            yield mean(process.samples_ms)
         elif process.reported and process.reported.mean_ms is not None:
             yield process.reported.mean_ms
 

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from statistics import median
 from typing import Any
 
 import msgspec
@@ -10,7 +9,7 @@ import msgspec
 from benchtasks.results import naming
 from benchtasks.results.model import CaseResult, Process, Result, Stats
 from benchtasks.results.sinks import Shape
-from benchtasks.results.stats import summarise
+from benchtasks.results.stats import median, summarise
 
 Row = dict[str, Any]
 

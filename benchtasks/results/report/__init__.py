@@ -1,0 +1,1 @@
+"""The HTML report. Python prepares its numbers; the scripts in `assets` draw them."""

@@ -1,0 +1,220 @@
+// The sections about single cases: the table, distributions, iterations and operators.
+
+const pickers = new Map(); // section title -> {cases, choose}
+
+/** A section that shows one of `cases` at a time. */
+function pickedSection(title, explanation, cases, show, ...children) {
+  const select = el("select", { ariaLabel: "Case", onchange: () => show(cases[select.selectedIndex]) },
+    cases.map((one) => el("option", one.label)));
+  const node = section(title, explanation, el("div.controls", select), children);
+  const choose = (one) => {
+    select.selectedIndex = cases.indexOf(one);
+    show(one);
+    node.scrollIntoView();
+  };
+  pickers.set(title, { cases, choose });
+  show(cases[0]);
+  return node;
+}
+
+function toggleFacts(button, one) {
+  const row = button.closest("tr");
+  const open = button.ariaExpanded !== "true";
+  button.ariaExpanded = String(open);
+  if (!open) return row.nextSibling.remove();
+  const jumps = [...pickers].filter(([, picker]) => picker.cases.includes(one)).map(
+    ([title, picker]) => el("button", { onclick: () => picker.choose(one) }, `${title} ↓`));
+  row.after(el("tr.opened", el("td", { colSpan: row.cells.length }, el("div.group", jumps), facts(one.facts))));
+}
+
+function resultSections() {
+  if (!data.cases.length) return null;
+  const slowest = largest(data.cases.map((one) => one.latency?.ms));
+  const stat = (key) => (one) => one.stats?.[key];
+  const name = (one) =>
+    el("button.name", { ariaExpanded: "false", onclick: (event) => toggleFacts(event.target, one) }, one.label);
+  const latency = (ms, one) => ms == null ? UNKNOWN : [
+    one.latency.statistic === "mean" && el("span.muted", "mean "), el("strong", millis(ms)), bar(ms / slowest)];
+  const problem = (one) => (one.status === "ok" ? null : one.error ?? one.status);
+  const notes = (one) => [problem(one), ...one.warnings].filter(Boolean).join(" ");
+  const columns = [
+    textColumn("Case", (one) => one.label, name),
+    textColumn("Device", (one) => one.device),
+    textColumn("Runtime", (one) => one.runtime),
+    numberColumn("Latency, ms", (one) => one.latency?.ms, latency),
+    numberColumn("95% interval", (one) => one.latency?.ci?.[0], (_, one) => span(millis)(one.latency?.ci)),
+    numberColumn("Mean", stat("mean_ms")),
+    numberColumn("p90", stat("p90_ms")),
+    numberColumn("p99", stat("p99_ms")),
+    numberColumn("Per second", stat("throughput_fps"), fixed(1)),
+    numberColumn("Samples", stat("count"), whole),
+    textColumn("Notes", notes, (one) =>
+      [problem(one) && chip(problem(one), one.status), one.warnings.map((code) => chip(code, "warn"))]),
+  ];
+  const distributions = distributionSection();
+  const rows = table(columns, data.cases, { onPage: distributions?.show });
+  const oninput = (event) => {
+    const words = event.target.value.toLowerCase().split(/\s+/);
+    rows.keep((one) => {
+      const text = [one.label, one.device, one.runtime, one.status, notes(one)].join(" ").toLowerCase();
+      return words.every((word) => text.includes(word));
+    });
+  };
+  const filter = el("input", { type: "search", placeholder: "Filter by name, device or note", ariaLabel: "Filter", oninput });
+  return [
+    section("Results",
+      "Latency is the median; with an interval, that of the typical process. Click a heading to sort, or a case for its details.",
+      data.cases.length > 5 && el("div.controls", filter), rows),
+    distributions,
+  ];
+}
+
+function distributionSection() {
+  if (!data.cases.some((one) => one.distribution)) return null;
+  const [boxes, empty] = [plot(), note()];
+  let [cases, relative] = [[], false];
+  const figure = () => {
+    const values = cases.map(({ distribution: { box } }) => box.map((ms) => (relative ? ms / box[2] - 1 : ms)));
+    const part = (index) => values.map((box) => box[index]);
+    const y = cases.map((_, index) => index);
+    const text = cases.map(({ label, stats, distribution: { box } }) => hover(label,
+      `median ${millis(box[2])} ms`, `middle half ${millis(box[1])} to ${millis(box[3])}`,
+      stats && `min ${millis(stats.min_ms)}, max ${millis(stats.max_ms)}`));
+    return {
+      traces: [
+        { type: "box", orientation: "h", y, lowerfence: part(0), q1: part(1), median: part(2), q3: part(3),
+          upperfence: part(4), width: 0.55, line: { color: colour("accent"), width: 1.4 }, hoverinfo: "skip" },
+        { mode: "markers", x: part(2), y, text, marker: { color: colour("accent"), size: 5 } },
+      ],
+      x: relative ? { title: "Difference from the case's median", tickformat: "+.1~%" } : scale("Latency in ms", values.flat()),
+      y: rowTicks(cases.map((one) => one.label)), hovermode: "y", hoverdistance: 12,
+      height: 90 + 26 * Math.max(cases.length, 2),
+    };
+  };
+  const views = switcher(["Milliseconds", "Relative to the median"], (view) => {
+    relative = view !== "Milliseconds";
+    boxes.show(figure);
+  });
+  const node = section("Distributions",
+    "The cases on the table's current page. A box holds the middle half of all kept samples; its whiskers reach from p1 to p99.",
+    el("div.controls", views), boxes, empty);
+  node.show = (page) => {
+    cases = page.filter((one) => one.distribution);
+    const without = page.length - cases.length;
+    fill(empty, without > 0 && `Not drawn: ${plural(without, "case")} that failed, didn't run or gave too few samples.`);
+    boxes.show(figure);
+  };
+  return node;
+}
+
+function timelineFigure({ points, processes, means }) {
+  const styles = {
+    kept: ["Measured", "accent", "circle"],
+    warmup: ["Warm-up", "warn", "diamond-open"],
+    discarded: ["Discarded", "bad", "x-thin-open"],
+  };
+  const traces = Object.entries(points).map(([kind, own]) => {
+    const [name, tone, symbol] = styles[kind];
+    const size = own.length > 300 ? 3.5 : kind === "kept" ? 5 : 7;
+    return {
+      name, mode: "markers", x: own.map((point) => point[0]), y: own.map((point) => point[1]),
+      text: own.map(([x, ms]) => hover(`${millis(ms)} ms`, `${name}, number ${whole(x)}`)),
+      marker: { color: colour(tone), symbol, size, opacity: 0.8 },
+    };
+  });
+  const kept = processes.filter((one) => one.kept);
+  const medians = {
+    name: "Median of the process", mode: "lines", hoverinfo: "skip", line: { color: colour("ink"), width: 1.2 },
+    x: kept.flatMap((one) => [one.last - one.count + 0.5, one.last + 0.5, null]),
+    y: kept.flatMap((one) => [one.median, one.median, null]),
+  };
+  const shaded = processes.length > 100 ? [] : processes.filter((_, index) => index % 2);
+  return {
+    traces: [...traces, medians], showlegend: true,
+    x: { title: means ? "Repetition (each the mean of many calls)" : "Iteration, in the order run", showgrid: false, tickformat: ",~f" },
+    y: scale("Latency in ms", traces.flatMap((trace) => trace.y)),
+    shapes: shaded.map((one) => ({
+      type: "rect", layer: "below", x0: one.first - 0.5, x1: one.last + 0.5, yref: "paper", y0: 0, y1: 1,
+      fillcolor: colour("muted"), opacity: 0.08, line: { width: 0 },
+    })),
+  };
+}
+
+function histogramFigure(distribution) {
+  const { start = 0, width = 0, counts = [] } = distribution ?? {};
+  const edge = (index) => start + index * width;
+  return {
+    traces: [{
+      type: "bar", x: counts.map((_, index) => edge(index + 0.5)), y: counts, marker: { color: colour("accent") },
+      hovertext: counts.map((count, index) =>
+        hover(plural(count, "sample"), `${millis(edge(index))} to ${millis(edge(index + 1))} ms`)),
+    }],
+    x: { title: "Latency in ms", showgrid: false }, y: { title: "Kept samples" }, bargap: 0.08,
+  };
+}
+
+function iterationSection() {
+  const cases = data.cases.filter((one) => one.timeline?.total);
+  if (!cases.length) return null;
+  const [timeline, histogram, remarks, processes] = [plot(), plot(), note(), el("div")];
+  const columns = [
+    numberColumn("Process", (one) => one.number, whole),
+    textColumn("Started", (one) => one.started && moment(one.started)),
+    numberColumn("Load, ms", (one) => one.load),
+    numberColumn("Median, ms", (one) => one.median),
+    numberColumn("Samples", (one) => one.count, whole),
+    numberColumn("Peak memory, MB", (one) => one.memory && one.memory / 1e6, fixed(1)),
+    numberColumn("°C before", (one) => one.heat[0], fixed(1)),
+    numberColumn("°C after", (one) => one.heat[1], fixed(1)),
+    textColumn("Notes", (one) => (one.kept ? one.note : `discarded ${one.note}`),
+      (one) => [!one.kept && chip("discarded", "bad"), one.note]),
+  ];
+  const show = ({ status, timeline: own, distribution }) => {
+    timeline.show(() => timelineFigure(own));
+    histogram.show(() => histogramFigure(distribution));
+    histogram.style.visibility = distribution ? "" : "hidden";
+    const drawn = Object.values(own.points).flat().length;
+    fill(remarks,
+      status !== "ok" && [chip(status, status), "These processes finished, but the case has no result. "],
+      drawn < own.total && `Thinned to ${whole(drawn)} of ${whole(own.total)} iterations: the fastest and the slowest of each stretch, which shows every spike but overstates the spread. Statistics and the histogram are not thinned. `,
+      distribution?.beyond > 0 && `The histogram leaves out the slowest ${plural(distribution.beyond, "sample")}, above p99.`);
+    const rows = own.processes.map((one, index) => ({ ...one, number: index + 1 }));
+    fill(processes, table(columns, rows, { size: 10 }));
+  };
+  return pickedSection("Iterations", "Each band is one process. Warm-up and discarded processes count in no statistic.",
+    cases, show, el("div.split", timeline, histogram), remarks, processes);
+}
+
+function operatorSection() {
+  const cases = data.cases.filter((one) => one.profile?.operators.length);
+  if (!cases.length) return null;
+  const [bars, totals, rows] = [plot(), el("p"), el("div")];
+  const columns = [
+    textColumn("Operator", (one) => one.name, (one) => el("span.name", one.name)),
+    textColumn("Backend", (one) => one.backend),
+    numberColumn("Calls", (one) => one.calls, whole),
+    numberColumn("ms per inference", (one) => one.mean_ms),
+    numberColumn("Share", (one) => one.share, percent),
+  ];
+  const figure = (top) => ({
+    traces: [...new Set(top.map((one) => one.backend))].map((backend, index) => {
+      const own = top.filter((one) => one.backend === backend);
+      return {
+        type: "bar", orientation: "h", name: plain(backend), width: 0.7, marker: { color: seriesColour(index) },
+        x: own.map((one) => one.mean_ms), y: own.map((one) => top.indexOf(one)),
+        text: own.map((one) => percent(one.share)), textposition: "outside", cliponaxis: false,
+        hovertext: own.map((one) => hover(one.name, `${millis(one.mean_ms)} ms in ${plural(one.calls, "call")}`)),
+      };
+    }),
+    x: { title: "ms per inference" }, y: rowTicks(top.map((one) => one.name)),
+    barmode: "overlay", showlegend: true, height: 110 + 26 * top.length,
+  });
+  const show = ({ profile }) => {
+    const parts = [["total_ms", "in all"], ["delegated_ms", "delegated"], ["non_delegated_ms", "not delegated"], ["overhead_ms", "overhead"]];
+    fill(totals, parts.filter(([key]) => profile[key] != null).map(([key, name]) => chip(`${millis(profile[key])} ms ${name}`)));
+    bars.show(() => figure(profile.operators.slice(0, 12)));
+    fill(rows, folded(`All ${plural(profile.operators.length, "operator")}`, () => table(columns, profile.operators)));
+  };
+  return pickedSection("Operators", "The slowest operators of a traced run. Tracing takes time itself, so their sum is not the latency above.",
+    cases, show, totals, bars, rows);
+}

@@ -1,0 +1,179 @@
+// The sections across cases: comparisons, sweeps, trends and conditions.
+
+const TONES = { slower: "bad", failed: "bad", faster: "good", inconclusive: "warn", equivalent: "muted" };
+
+/** "conv · a → b" for "conv · a" and "conv · b". */
+function versus(names) {
+  const [from, to] = names.map((name) => name.split(" · "));
+  const same = to.filter((part) => from.includes(part));
+  const rest = (parts) => parts.filter((part) => !same.includes(part)).join(" · ") || "default";
+  return [...same, `${rest(from)} → ${rest(to)}`].join(" · ");
+}
+
+function forestFigure(rows) {
+  const reach = largest(rows.flatMap((one) => [one.threshold * 2, ...(one.ci ?? [one.ratio]).map((end) => Math.abs(end - 1))]));
+  return {
+    traces: rows.map((one, y) => {
+      const [x, color] = [one.ratio - 1, colour(TONES[one.verdict])];
+      return {
+        mode: "markers", x: [x], y: [y], marker: { color, size: 9 },
+        error_x: errorBars([x], [one.ci?.map((end) => end - 1)], { color, thickness: 2, width: 5 }),
+        text: [hover(versus(one.names), `${one.verdict}: ${change(one.ratio)}`, one.ci && span(change)(one.ci))],
+      };
+    }),
+    x: {
+      title: "← faster     Change in latency     slower →", tickformat: "+.1~%",
+      range: [-Math.min(reach * 1.1, 1), reach * 1.1], zeroline: true, zerolinecolor: colour("muted"),
+    },
+    y: rowTicks(rows.map((one) => versus(one.names))),
+    shapes: rows.map((one, y) => ({
+      type: "rect", layer: "below", x0: -one.threshold, x1: one.threshold, y0: y - 0.5, y1: y + 0.5,
+      fillcolor: colour("muted"), opacity: 0.15, line: { width: 0 },
+    })),
+    height: 90 + 34 * rows.length,
+  };
+}
+
+function operatorChanges(operators) {
+  const signed = (ms) => (ms < 0 ? "−" : "+") + millis(Math.abs(ms));
+  return table([
+    textColumn("Operator", (one) => one.name, (one) => el("span.name", one.name)),
+    textColumn("Backend", (one) => one.backend),
+    numberColumn("Baseline, ms", (one) => one.baseline_ms),
+    numberColumn("Candidate, ms", (one) => one.candidate_ms),
+    numberColumn("Change, ms", (one) => one.candidate_ms - one.baseline_ms, signed),
+  ], operators, { size: 10 });
+}
+
+function comparisonSection() {
+  if (!data.comparisons.length) return null;
+  const forest = data.comparisons.some((one) => one.ratio != null) ? plot() : null;
+  const operators = el("div");
+  const side = (title, index) => textColumn(title, (one) => one.names[index], (one) => {
+    const latency = data.cases[one.cases[index]]?.latency;
+    return [el("span.name", one.names[index]), latency && el("span.muted", `${millis(latency.ms)} ms`)];
+  });
+  const columns = [
+    textColumn("Verdict", (one) => one.verdict, (one) => chip(one.verdict, one.verdict)),
+    side("Baseline", 0),
+    side("Candidate", 1),
+    numberColumn("Change", (one) => one.ratio, (ratio) => el("strong", change(ratio))),
+    numberColumn("Interval", (one) => one.ci?.[0], (_, one) =>
+      [span(change)(one.ci), one.ci && el("div.muted", `${level(one.confidence)} confidence`)]),
+    numberColumn("Threshold", (one) => one.threshold, (share) => `±${level(share)}`),
+    textColumn("Notes", (one) => one.remarks.join(" ")),
+  ];
+  const onPage = (page) => {
+    forest?.show(() => forestFigure(page.filter((one) => one.ratio != null)));
+    fill(operators, page.filter((one) => one.operators.length).map((one) =>
+      folded(`Operators that changed: ${versus(one.names)}`, () => operatorChanges(one.operators))));
+  };
+  return section("Comparisons",
+    "Each candidate against its baseline. The grey band is the threshold: an interval inside it means equivalent.",
+    forest, table(columns, data.comparisons, { size: 12, onPage }), operators);
+}
+
+/** Each line's [x, case] points under one of the views that sweeps and trends offer. */
+function lineTraces(lines, view, dash = "solid") {
+  return lines.map(({ name, points }, index) => {
+    const cases = points.map((point) => data.cases[point[1]]);
+    const base = cases.find((one) => one.latency).latency.ms;
+    const convert = (ms) => (view === "Change" ? ms / base - 1 : ms);
+    const y = cases.map((one) =>
+      view === "Throughput" ? one.stats?.throughput_fps : one.latency && convert(one.latency.ms));
+    const intervals = cases.map((one) => (view === "Throughput" ? null : one.latency?.ci?.map(convert)));
+    const color = seriesColour(index);
+    return {
+      name: clipped(name), mode: "lines+markers", x: points.map((point) => point[0]), y,
+      line: { color, width: 1.8, dash }, marker: { size: 7 }, error_y: errorBars(y, intervals, { color }),
+      text: cases.map(({ label, latency, stats }) => latency && hover(label,
+        `${latency.statistic} ${millis(latency.ms)} ms (${change(latency.ms / base)} on the first point)`,
+        latency.ci && `95% interval ${span(millis)(latency.ci)}`,
+        stats.throughput_fps != null && `${fixed(1)(stats.throughput_fps)} per second`)),
+    };
+  });
+}
+
+function lineFigure(traces, view, x) {
+  const values = traces.flatMap((trace) => trace.y);
+  const y = view === "Change"
+    ? { title: "Change from the first point", tickformat: "+.1~%", zeroline: true, zerolinecolor: colour("muted") }
+    : scale(view === "Throughput" ? "Inferences per second" : "Latency in ms", values, { rangemode: "tozero" });
+  return { traces, x, y, showlegend: true, height: 420 };
+}
+
+/** A plot of `figure(lines, view)` with a switch of views, some lines at a time. */
+function linePlot(views) {
+  const [chart, foot] = [plot(), el("div")];
+  let view, figure;
+  const redraw = () => figure && chart.show(() => figure(view));
+  return {
+    views: switcher(views, (chosen) => {
+      view = chosen;
+      redraw();
+    }),
+    nodes: [chart, foot],
+    show: (lines, build) => fill(foot, pager(lines, LINES, (page) => {
+      figure = (view) => build(page, view);
+      redraw();
+    })),
+  };
+}
+
+function sweepFigure(title, lines, view) {
+  const values = [...new Set(lines.flatMap((line) => line.points.map((point) => point[0])))].sort(naturally);
+  const placed = lines.map(({ name, points }) => ({
+    name, points: points.map(([value, index]) => [values.indexOf(value), index]).sort((a, b) => a[0] - b[0]),
+  }));
+  const ordered = values.every((value) => Number.isFinite(Number(value)));
+  return lineFigure(lineTraces(placed, view, ordered ? "solid" : "dot"), view, namedTicks(values, { title }));
+}
+
+function sweepSection() {
+  if (!data.sweeps.length) return null;
+  const rated = data.cases.some((one) => one.stats?.throughput_fps != null);
+  const chart = linePlot(["Latency", ...(rated ? ["Throughput"] : []), "Change"]);
+  const axes = switcher(data.sweeps.map((sweep) => sweep.axis), (name) => {
+    const { lines } = data.sweeps.find((sweep) => sweep.axis === name);
+    chart.show(lines, (page, view) => sweepFigure(name, page, view));
+  });
+  return section("Sweeps", "A line joins cases that differ in one setting only. Bars are 95% intervals.",
+    el("div.controls", el("span.muted", "Across"), axes, el("span.muted", "Show"), chart.views), chart.nodes);
+}
+
+function trendSection() {
+  if (!data.trends.length) return null;
+  const chart = linePlot(["Change", "Latency"]);
+  const lines = data.trends.map(({ name, points }) => ({ name, points: points.map(([time, index]) => [clock(time), index]) }));
+  chart.show(lines, (page, view) => lineFigure(lineTraces(page, view), view, { title: "Start of the run (UTC)", type: "date" }));
+  return section("Trends",
+    "The same case from run to run; a gap is a run without a result. Runs aren't interleaved, so confirm a step with compare.",
+    el("div.controls", chart.views), chart.nodes);
+}
+
+function conditionSection() {
+  if (!data.conditions.length) return null;
+  const chart = data.conditions.some((one) => one.readings.length) ? plot() : null;
+  const range = (title, key, format) => numberColumn(title, (one) => one[key]?.[1], (_, one) => span(format)(one[key]));
+  const columns = [
+    textColumn("Device", (one) => one.name),
+    range("Hottest sensor, °C", "heat", fixed(1)),
+    range("Thermal status", "status", whole),
+    range("Battery, %", "battery", whole),
+    range("Fastest clock, MHz", "clock", (khz) => whole(khz / 1000)),
+    numberColumn("Processes", (one) => one.processes, whole),
+    numberColumn("Seen throttled", (one) => one.throttled, whole),
+    numberColumn("Discarded", (one) => one.discarded, whole),
+  ];
+  const figure = (devices) => ({
+    traces: devices.map(({ name, readings }, index) => ({
+      name: clipped(name), mode: "markers", marker: { color: seriesColour(index), size: 5 },
+      x: readings.map(([time]) => clock(time)), y: readings.map(([, heat]) => heat),
+      text: readings.map(([time, heat]) => hover(name, `${fixed(1)(heat)} °C`, moment(time))),
+    })),
+    x: { title: "Time (UTC)", type: "date" }, y: { title: "Hottest sensor in °C" }, showlegend: true, height: 300,
+  });
+  return section("Conditions", "What the devices reported before and after each process.", chart,
+    data.conditions.some((one) => one.thinned) && note("Thinned to the coolest and the hottest reading of each stretch."),
+    table(columns, data.conditions, { size: LINES, onPage: (page) => chart?.show(() => figure(page)) }));
+}

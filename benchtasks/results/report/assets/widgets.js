@@ -1,0 +1,152 @@
+// The scripts are joined into one module, in this order: widgets, plots, cases, studies, main.
+// Text reaches the page only through `el`, as text nodes, and a plot only through `plain`.
+
+const data = JSON.parse(document.getElementById("data").textContent);
+const UNKNOWN = "–";
+const PAGE = 25;
+
+/** el("p.note", {onclick}, ...children). Children that are null or false are left out. */
+function el(selector, ...children) {
+  const [tag, ...classes] = selector.split(".");
+  const node = document.createElement(tag);
+  node.classList.add(...classes);
+  if (children[0]?.constructor === Object) Object.assign(node, children.shift());
+  return fill(node, children);
+}
+
+function fill(node, ...children) {
+  node.replaceChildren();
+  for (const child of children.flat(Infinity)) {
+    if (child != null && child !== false) node.append(child);
+  }
+  return node;
+}
+
+const known = (format) => (value) => (value == null ? UNKNOWN : format(value));
+const fixed = (digits) =>
+  known((value) =>
+    value.toLocaleString("en", { minimumFractionDigits: digits, maximumFractionDigits: digits }));
+const whole = fixed(0);
+const millis = known((ms) => (ms >= 0.1 || ms <= 0 ? ms.toFixed(3) : ms.toPrecision(3)));
+const percent = known((share) => `${(share * 100).toFixed(1)}%`);
+const level = (share) => `${Number((share * 100).toPrecision(4))}%`;
+const change = known((ratio) => (ratio < 1 ? "−" : "+") + percent(Math.abs(ratio - 1)));
+const clock = (seconds) => new Date(seconds * 1000).toISOString().slice(0, 23).replace("T", " ");
+const moment = known((seconds) => `${clock(seconds).slice(0, 19)} UTC`);
+const span = (format) => known((ends) => [...new Set(ends.map(format))].join(" to "));
+const plural = (count, noun) =>
+  `${whole(count)} ${noun}${count === 1 ? "" : noun.endsWith("s") ? "es" : "s"}`;
+const naturally = new Intl.Collator("en", { numeric: true }).compare;
+const largest = (values) => values.reduce((a, b) => Math.max(a, b ?? a), -Infinity);
+const smallest = (values) => values.reduce((a, b) => Math.min(a, b ?? a), Infinity);
+
+const chip = (text, tone = "plain") => el(`span.chip.${tone}`, text);
+const note = (...text) => el("p.note", ...text);
+
+function section(title, explanation, ...children) {
+  const id = title.toLowerCase();
+  return el("section", { id }, el("h2", title), explanation && note(explanation), children);
+}
+
+function bar(share) {
+  const node = el("div.bar");
+  node.style.width = `${share * 100}%`;
+  return node;
+}
+
+/** Folded content, built when it is first opened. */
+function folded(summary, build, open = false) {
+  const node = el("details", { open }, el("summary", summary));
+  const expand = () => node.append(el("div", build()));
+  if (open) expand();
+  else node.addEventListener("toggle", expand, { once: true });
+  return node;
+}
+
+/** Any JSON value; what is empty or unknown is left out. */
+function facts(value) {
+  if (value == null || value === "") return null;
+  if (typeof value !== "object") return String(value);
+  if (Array.isArray(value)) {
+    const items = value.map(facts).filter(Boolean);
+    if (!items.length) return null;
+    return items.every((item) => typeof item === "string") ? items.join(", ") : items;
+  }
+  const rows = Object.entries(value).map(([key, item]) => [key, facts(item)]).filter((row) => row[1]);
+  return rows.length ? el("dl", rows.map(([key, item]) => [el("dt", key), el("dd", item)])) : null;
+}
+
+/** Buttons of which one is pressed. `choose(name)` runs at once for the first. */
+function switcher(names, choose) {
+  const press = (chosen) => {
+    buttons.forEach((button, index) => (button.ariaPressed = String(index === chosen)));
+    choose(names[chosen]);
+  };
+  const buttons = names.map((name, index) => el("button", { onclick: () => press(index) }, name));
+  press(0);
+  return el("span.group", buttons);
+}
+
+/** Calls `show(page)` with one page of the items at a time, so that the DOM stays small. */
+function pager(items, size, show) {
+  const node = el("div.pager");
+  const turn = (start) => {
+    const end = Math.min(start + size, items.length);
+    fill(node, items.length > size && [
+      el("span.muted", `${whole(start + 1)} to ${whole(end)} of ${whole(items.length)}`),
+      el("button", { disabled: start === 0, onclick: () => turn(start - size) }, "Previous"),
+      el("button", { disabled: end === items.length, onclick: () => turn(end) }, "Next"),
+    ]);
+    show(items.slice(start, end));
+  };
+  turn(0);
+  return node;
+}
+
+function pagedList(items, size, build) {
+  const list = el("div");
+  return [list, pager(items, size, (page) => fill(list, page.map(build)))];
+}
+
+// A column has a title, the `value` it sorts by, and the `cell` it shows.
+const textColumn = (title, value, cell = value) => ({ title, value, cell, kind: "text" });
+const numberColumn = (title, value, format = millis) =>
+  ({ title, value, cell: (row) => format(value(row), row), kind: "number" });
+
+/** A sortable, paged table. Columns in which no row has a value are left out. */
+function table(allColumns, allRows, { size = PAGE, onPage } = {}) {
+  const has = (value) => value != null && value !== "";
+  const columns = allColumns.filter((column) => allRows.some((row) => has(column.value(row))));
+  const [body, foot] = [el("tbody"), el("div")];
+  let [rows, sortBy, direction] = [allRows, null, 1];
+
+  const order = (left, right) => {
+    const [a, b] = [sortBy.value(left), sortBy.value(right)];
+    if (!has(a) || !has(b)) return has(b) - has(a); // the unknown come last, either way
+    return direction * (sortBy.kind === "number" ? a - b : naturally(a, b));
+  };
+  const line = (row) => el("tr", columns.map((column) => el(`td.${column.kind}`, column.cell(row))));
+  const refresh = () =>
+    fill(foot, pager(sortBy ? rows.toSorted(order) : rows, size, (page) => {
+      fill(body, page.map(line));
+      onPage?.(page);
+    }));
+  const heads = columns.map((column) => {
+    const onclick = () => {
+      direction = sortBy === column ? -direction : 1;
+      sortBy = column;
+      heads.forEach((other) => (other.ariaSort = null));
+      head.ariaSort = direction > 0 ? "ascending" : "descending";
+      refresh();
+    };
+    const head = el(`th.${column.kind}`, el("button", { onclick }, column.title));
+    return head;
+  });
+  refresh();
+  const node = el("div", el("div.scroll", el("table", el("thead", el("tr", heads)), body)), foot);
+  node.keep = (wanted) => {
+    rows = allRows.filter(wanted);
+    refresh();
+  };
+  return node;
+}

@@ -1,0 +1,117 @@
+"""All that the page shows, as JSON. Cases are referred to by their place in `cases`."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from msgspec.structs import asdict
+
+from benchtasks.results import findings, naming
+from benchtasks.results.model import CaseResult, FileInfo, Result
+from benchtasks.results.report import samples, studies
+
+# Points for the iteration plots: shared out among the cases, within these bounds for each.
+_POINTS, _FEWEST, _MOST = 200_000, 100, 2_000
+
+
+def build(result: Result) -> dict[str, Any]:
+    budget = min(max(_POINTS // max(len(result.cases), 1), _FEWEST), _MOST)
+    labels = naming.labels(result.cases)
+    return {
+        "title": naming.visible(findings.title(result)),
+        "description": result.description,
+        "started": naming.instant(result.started),
+        "tags": result.tags,
+        "failures": findings.failures(result),
+        "warnings": findings.warnings(result),
+        "comparisons": [_comparison(sides, labels) for sides in findings.comparisons(result)],
+        "cases": [_case(*entry, budget) for entry in zip(result.cases, labels, strict=True)],
+        "sweeps": studies.sweeps(result),
+        "trends": studies.trends(result),
+        "conditions": studies.conditions(result),
+        "runs": [_run(run) for run in result.runs or [result]],
+        "devices": _devices(result),
+        "runners": _runners(result),
+    }
+
+
+def _comparison(sides: findings.Sides, labels: list[str]) -> dict[str, Any]:
+    one = sides.comparison
+    return asdict(one) | {
+        "verdict": "failed" if one.error else one.verdict,
+        "names": [
+            one.baseline if sides.baseline is None else labels[sides.baseline],
+            one.candidate if sides.candidate is None else labels[sides.candidate],
+        ],
+        "cases": [sides.baseline, sides.candidate],
+        "remarks": findings.remarks(one),
+    }
+
+
+def _file(file: FileInfo) -> dict[str, Any]:
+    return {"path": file.path or file.name, "sha256": file.sha256, "bytes": file.bytes}
+
+
+def _case(case: CaseResult, label: str, budget: int) -> dict[str, Any]:
+    return {
+        "label": label,
+        "run": case.run_id,
+        "device": naming.visible(naming.device_name(case.device)),
+        "runtime": " ".join([case.runtime or "", "+".join(case.backends)]).strip(),
+        "status": case.status,
+        "error": case.error and case.error.code,
+        "warnings": list(dict.fromkeys(notice.code for notice in case.warnings)),
+        "latency": findings.headline(case),
+        "stats": case.stats if case.status == "ok" else None,
+        "distribution": samples.distribution(case),
+        "timeline": samples.timeline(case, budget),
+        "profile": case.profile,
+        "facts": {
+            "case": case.id,
+            "run": case.run_id,
+            "model": _file(case.model),
+            "method": case.model.method,
+            "input shapes": ", ".join(map(str, case.model.inputs or ())),
+            **{kind: list(map(_file, files)) for kind, files in case.files.items()},
+            "runner": case.runner.sha256,
+            "requested": naming.settings(case),
+            "effective": case.effective,
+            "outputs checked": case.checked,
+            "tags": case.tags,
+        },
+    }
+
+
+def _run(run: Result) -> dict[str, Any]:
+    return {
+        "name": run.run_id,
+        "command": run.command,
+        "facts": {
+            "project": run.name,
+            "label": run.label,
+            "session": run.session,
+            "started": run.started,
+            "finished": run.finished,
+            "runner label": run.runner_label,
+            "shard": run.shard and "/".join(map(str, run.shard)),
+            "tags": run.tags,
+        }
+        | run.provenance,
+    }
+
+
+def _devices(result: Result) -> list[dict[str, Any]]:
+    devices = {naming.device_name(case.device): case.device for case in result.cases}
+    return [
+        {"name": naming.visible(name), "facts": {"kind": one.kind, "host": one.host} | one.facts}
+        for name, one in devices.items()
+    ]
+
+
+def _runners(result: Result) -> list[dict[str, Any]]:
+    runners = {case.runner.sha256: case.runner for case in result.cases}
+    return [
+        {"name": f"{one.name or 'runner'} {digest[:8]}", "facts": {"sha256": digest} | one.build}
+        for digest, one in runners.items()
+        if digest
+    ]

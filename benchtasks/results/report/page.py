@@ -1,0 +1,53 @@
+"""Puts the template, the styles, the scripts and the data into one file."""
+
+from __future__ import annotations
+
+import base64
+import hashlib
+import html
+from importlib.resources import files
+from importlib.util import find_spec
+from pathlib import Path
+from string import Template
+
+import msgspec
+
+from benchtasks.errors import BenchError
+from benchtasks.results import findings, naming
+from benchtasks.results.model import Result
+from benchtasks.results.report import data
+
+_SCRIPTS = ("widgets.js", "plots.js", "cases.js", "studies.js", "main.js")
+
+
+def render(result: Result) -> str:
+    scripts = {"plotly": _plotly(), "script": "\n".join(map(_asset, _SCRIPTS))}
+    return Template(_asset("page.html")).substitute(
+        scripts,
+        script_hashes=" ".join(map(_permit, scripts.values())),
+        style=_asset("style.css"),
+        title=html.escape(naming.visible(findings.title(result))),
+        # Without "<", no text can end the element that holds it.
+        data=msgspec.json.encode(data.build(result)).decode().replace("<", "\\u003c"),
+    )
+
+
+def _asset(name: str) -> str:
+    return (files(__package__) / "assets" / name).read_text("utf-8")
+
+
+def _plotly() -> str:
+    """Found without importing the package, whose Python side is slow and not needed."""
+    spec = find_spec("plotly")
+    if spec is None or spec.origin is None:
+        raise BenchError(
+            "plotly-missing",
+            "The HTML report embeds plotly.js, and the plotly package isn't installed.",
+            "Install benchtasks with its dependencies.",
+        )
+    return (Path(spec.origin).parent / "package_data" / "plotly.min.js").read_text("utf-8")
+
+
+def _permit(script: str) -> str:
+    """The page's Content-Security-Policy lets only these exact scripts run."""
+    return f"'sha256-{base64.b64encode(hashlib.sha256(script.encode()).digest()).decode()}'"

@@ -1,0 +1,95 @@
+"""A case's samples, reduced to what a plot can show."""
+
+from __future__ import annotations
+
+import math
+from bisect import bisect_right
+from typing import Any
+
+from benchtasks.results import naming
+from benchtasks.results.model import CaseResult, Conditions, Process
+from benchtasks.results.stats import median, percentile
+
+Point = tuple[float, float]
+
+_BINS = 40
+
+
+def rounded(value: float) -> float:
+    return float(f"{value:.6g}")
+
+
+def thin(points: list[Point], budget: int) -> list[Point]:
+    """At most `budget` points: the lowest and highest of each stretch, so no spike is lost."""
+    if len(points) <= budget:
+        return points
+    width = math.ceil(len(points) / (budget // 2))
+    kept = []
+    for start in range(0, len(points), width):
+        stretch = sorted(points[start : start + width], key=lambda point: point[1])
+        kept += sorted({stretch[0], stretch[-1]})
+    return kept
+
+
+def hottest(conditions: Conditions | None) -> float | None:
+    return max(((conditions or Conditions()).temperatures_c or {}).values(), default=None)
+
+
+def distribution(case: CaseResult) -> dict[str, Any] | None:
+    """Over every kept sample. The histogram ends near p99, lest one spike flatten it."""
+    values = sorted(value for process in case.processes for value in process.samples_ms or ())
+    if case.status != "ok" or len(values) < 2:
+        return None
+    shown = values[: bisect_right(values, values[math.ceil((len(values) - 1) * 0.99)])]
+    bins = min(_BINS, 2 * math.isqrt(len(shown))) if shown[-1] > shown[0] else 1
+    width = (shown[-1] - shown[0]) / bins
+    counts = [0] * bins
+    for value in shown:
+        counts[min(int((value - shown[0]) / width), bins - 1) if width else 0] += 1
+    return {
+        "box": [rounded(percentile(values, percent)) for percent in (1, 25, 50, 75, 99)],
+        "start": shown[0],
+        "width": width,
+        "counts": counts,
+        "beyond": len(values) - len(shown),
+    }
+
+
+def timeline(case: CaseResult, budget: int) -> dict[str, Any] | None:
+    """Every process in the order run, its iterations numbered on from the last one's."""
+    processes = [("kept", process) for process in case.processes]
+    processes += [("discarded", process) for process in case.discarded]
+    if not processes:
+        return None
+    processes.sort(key=lambda entry: naming.instant(entry[1].started) or 0)
+    points: dict[str, list[Point]] = {"warmup": [], "kept": [], "discarded": []}
+    rows, done = [], 0
+    for fate, process in processes:
+        first = done + 1
+        for kind, values in (("warmup", process.warmup_ms), (fate, process.samples_ms)):
+            points[kind] += enumerate(values or (), done + 1)
+            done += len(values or ())
+        rows.append(_process(process) | {"first": first, "last": done, "kept": fate == "kept"})
+    drawn = {
+        kind: [(x, rounded(y)) for x, y in thin(own, budget)] for kind, own in points.items() if own
+    }
+    return {
+        "points": drawn,
+        "total": done,
+        "means": any(process.sample_kind == "mean" for _, process in processes),
+        "processes": rows,
+    }
+
+
+def _process(process: Process) -> dict[str, Any]:
+    samples, reported = process.samples_ms, process.reported
+    throttled = [state.throttled for state in (process.before, process.after) if state]
+    return {
+        "started": naming.instant(process.started),
+        "median": rounded(median(samples)) if samples else reported and reported.median_ms,
+        "count": len(samples) if samples else reported and reported.count,
+        "load": process.load_ms,
+        "memory": process.peak_rss_bytes,
+        "heat": [hottest(process.before), hottest(process.after)],
+        "note": process.reason or next(filter(None, throttled), None),
+    }

@@ -1,0 +1,101 @@
+"""Views across cases: sweeps of the matrix, trends over runs, and each device's conditions."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from typing import Any
+
+from benchtasks.results import findings, naming
+from benchtasks.results.model import Conditions, Process, Result
+from benchtasks.results.report import samples
+
+_READINGS = 500  # drawn per device
+
+
+def sweeps(result: Result) -> list[dict[str, Any]]:
+    """For each axis, the lines of cases that differ in that axis alone."""
+    newest = (indices[-1] for indices in naming.histories(result).values())
+    places = {
+        index: naming.dimensions(result.cases[index])
+        for index in sorted(newest)
+        if findings.headline(result.cases[index])
+    }
+    axes = dict.fromkeys(key for place in places.values() for key in place if key != "model")
+    found = []
+    for axis in axes:
+        groups: dict[tuple[tuple[str, str], ...], list[tuple[str, int]]] = {}
+        for index, place in places.items():
+            if value := place.get(axis):
+                rest = tuple(item for item in place.items() if item[0] != axis)
+                groups.setdefault(rest, []).append((value, index))
+        # Two cases at one place differ in something unknown, and would make a false line.
+        lines = {rest: own for rest, own in groups.items() if 1 < len(own) == len(dict(own))}
+        names = naming.shortest([dict(rest) for rest in lines])
+        if lines:
+            named = zip(names, lines.values(), strict=True)
+            found.append({"axis": axis, "lines": [{"name": n, "points": p} for n, p in named]})
+    return found
+
+
+def trends(result: Result) -> list[dict[str, Any]]:
+    """The cases that several runs measured, as (time, case) points."""
+    starts = [naming.instant(run.started) for run in naming.origins(result)]
+    dated = (
+        [index for index in indices if starts[index] is not None]
+        for indices in naming.histories(result).values()
+    )
+    lines = [
+        indices
+        for indices in dated
+        if len(indices) > 1 and any(findings.headline(result.cases[index]) for index in indices)
+    ]
+    names = naming.labels([result.cases[indices[-1]] for indices in lines])
+    return [
+        {"name": name, "points": [(starts[index], index) for index in indices]}
+        for name, indices in zip(names, lines, strict=True)
+    ]
+
+
+def conditions(result: Result) -> list[dict[str, Any]]:
+    by_device: dict[str, list[Process]] = {}
+    for case in result.cases:
+        own = by_device.setdefault(naming.device_name(case.device), [])
+        own += case.processes + case.discarded
+    summaries = {name: _conditions(processes) for name, processes in by_device.items()}
+    return [{"name": naming.visible(name), **own} for name, own in summaries.items() if own]
+
+
+def _span(values: Iterable[float | None]) -> tuple[float, float] | None:
+    known = [value for value in values if value is not None]
+    return (min(known), max(known)) if known else None
+
+
+def _states(process: Process) -> list[Conditions]:
+    return [state for state in (process.before, process.after) if state]
+
+
+def _conditions(processes: list[Process]) -> dict[str, Any] | None:
+    states = [state for process in processes for state in _states(process)]
+    spans = {
+        "heat": _span(map(samples.hottest, states)),
+        "status": _span(state.thermal_status for state in states),
+        "battery": _span(state.battery_percent for state in states),
+        "clock": _span(max((state.cpu_khz or {}).values(), default=None) for state in states),
+    }
+    throttled = sum(any(state.throttled for state in _states(process)) for process in processes)
+    if not throttled and not any(spans.values()):
+        return None
+    readings = []
+    for process in processes:
+        if (start := naming.instant(process.started)) is not None:
+            end = start + (process.wall_ms or 0) / 1000
+            for moment, state in ((start, process.before), (end, process.after)):
+                if (heat := samples.hottest(state)) is not None:
+                    readings.append((moment, heat))
+    return spans | {
+        "processes": len(processes),
+        "throttled": throttled,
+        "discarded": sum(process.reason is not None for process in processes),
+        "readings": samples.thin(sorted(readings), _READINGS),
+        "thinned": len(readings) > _READINGS,
+    }
