@@ -1,0 +1,208 @@
+"""Staging a runner with its libraries, as a cache entry named by its content."""
+
+from __future__ import annotations
+
+import os
+import shutil
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+
+from msgspec import Struct
+
+from benchtasks import interrupts
+from benchtasks.build import elf, libraries, process, toolchain
+from benchtasks.build.base import Bundle, RunnerChoice
+from benchtasks.cache import digests, eviction, locks
+from benchtasks.cache.tree import Tree
+from benchtasks.devices.base import Target
+from benchtasks.errors import BenchError
+from benchtasks.progress import SILENT, Progress
+
+_KIND = "bundles"
+_LIBC = {"android": "Android (bionic)", "linux": "Linux (glibc)", "macos": "macOS"}
+
+
+class Contents(Struct, frozen=True):
+    """What goes into a bundle, where it lies now."""
+
+    executable: str
+    files: dict[str, str]
+    library_dirs: tuple[str, ...]
+    absent: list[str]  # as in `libraries.Closure`
+    strip: list[str] | None  # the programs to try, if symbols are unwanted
+
+
+def stage(
+    executable: Path,
+    target: Target,
+    search: Sequence[Path],
+    extra: Mapping[str, Path],
+    choice: RunnerChoice,
+    library_dirs: Sequence[str] = (".",),
+    progress: Progress = SILENT,
+) -> Bundle:
+    """Bundle a runner, `extra` ({name: file or folder}), the user's files and their libraries."""
+    contents = gather(executable, target, search, extra, choice, library_dirs)
+    return publish(contents, target, progress)
+
+
+def gather(
+    executable: Path,
+    target: Target,
+    search: Sequence[Path],
+    extra: Mapping[str, Path],
+    choice: RunnerChoice,
+    library_dirs: Sequence[str] = (".",),
+) -> Contents:
+    _check_cpu(executable, target)
+    files = {**_expand(extra), **extra_files(choice)}
+    if executable.name in extra_files(choice):
+        raise _clash(executable.name)
+    files = {**files, executable.name: str(executable)}
+    # The runner goes first, so that its run path decides between two copies of a library.
+    needed = libraries.closure(reversed(files.items()), target, search)
+    for name, path in needed.found.items():
+        files[os.path.normpath(f"{library_dirs[0]}/{name}")] = path
+    strip = None if choice.include_symbols else _strip_programs(target, search)
+    return Contents(executable.name, files, tuple(library_dirs), needed.absent, strip)
+
+
+def publish(contents: Contents, target: Target, progress: Progress) -> Bundle:
+    with eviction.draft() as draft:
+        copies = {name: draft / "files" / name for name in contents.files}
+        for done, (name, copy) in enumerate(copies.items()):
+            interrupts.check()
+            progress.update("Bundling the runner", done, len(copies))
+            source = contents.files[name]
+            copy.parent.mkdir(parents=True, exist_ok=True)
+            shutil.copyfile(source, copy)
+            runs = name == contents.executable or os.stat(source).st_mode & 0o100
+            copy.chmod(0o755 if runs else 0o644)
+        if contents.strip is not None:
+            _strip(list(copies.values()), contents.strip, target, progress)
+        wanted = digests.tree({name: str(copy) for name, copy in copies.items()}, remember=False)
+        folder = eviction.entry(_KIND, wanted.key)
+        with locks.locked(folder, progress, "the runner's bundle"):
+            if not folder.is_dir():
+                eviction.remove(folder)
+            for name in _damaged(wanted, folder, remember=False):
+                (folder / name).parent.mkdir(parents=True, exist_ok=True)
+                eviction.remove(folder / name)
+                digests.seal(copies[name])
+                copies[name].rename(folder / name)
+            tree = digests.tree({name: str(folder / name) for name in copies})
+    eviction.trim()
+    return Bundle(tree=tree, executable=contents.executable, library_dirs=contents.library_dirs)
+
+
+def damage(bundle: Bundle, use: bool = True) -> str | None:
+    """Why the bundle must be staged again, if it must.
+
+    With `use`, it is also kept from eviction; without, nothing changes.
+    """
+    key, first = bundle.tree.key, bundle.tree.files[0]
+    folder = (eviction.entry if use else eviction.locate)(_KIND, key)
+    if first.path != str(folder / first.name) or not folder.exists():
+        return "bundle missing"
+    names = _damaged(bundle.tree, folder, remember=use)
+    return f"bundle damaged: {', '.join(names)}" if names else None
+
+
+def intact(bundle: Bundle, use: bool = True) -> bool:
+    return damage(bundle, use) is None
+
+
+def extra_files(choice: RunnerChoice) -> dict[str, str]:
+    """The user's additions, under their own names."""
+    named: dict[str, Path] = {}
+    for path in map(Path, choice.extra_files):
+        if not path.exists():
+            message = f"The extra file {path} does not exist."
+            raise BenchError("bad-extra-file", message, "Correct the path, or leave it out.")
+        if named.setdefault(path.name, path) != path:
+            raise _clash(path.name)
+    return _expand(named)
+
+
+def check_runner(path: Path, target: Target) -> None:
+    """Refuse a file that can't run on the target. Scripts and static programs need no libc."""
+    header = _check_cpu(path, target)
+    if header is None or (header.loader is None and target.system != "macos"):
+        return
+    built = "Linux (musl)" if "musl" in str(header.loader) else _LIBC[header.target.system]
+    if built != _LIBC[target.system]:
+        raise BenchError(
+            "wrong-libc",
+            f"{path} was built for {built}, but the target is {_LIBC[target.system]}.",
+            f"Use a runner built for {target}.",
+        )
+
+
+def _check_cpu(path: Path, target: Target) -> elf.Header | None:
+    header = elf.header(path)
+    if header is None:
+        with path.open("rb") as file:
+            if file.read(4).startswith((b"#!", b"\xca\xfe\xba\xbe")):  # or a universal Mach-O
+                return None
+        raise BenchError(
+            "bad-runner",
+            f"{path} is neither a program nor a script that starts with #!.",
+            "Name the runner's executable.",
+        )
+    if header.target.cpu != target.cpu:
+        raise BenchError(
+            "wrong-cpu",
+            f"{path} was built for {header.target.cpu}, but the target's CPU is {target.cpu}.",
+            f"Use a runner, or a compiler, for {target}.",
+        )
+    return header
+
+
+def _clash(name: str) -> BenchError:
+    message = f"Two files would be called {name} in the runner's bundle."
+    return BenchError("bad-extra-file", message, "Rename one of them, or leave it out.")
+
+
+def _expand(named: Mapping[str, Path]) -> dict[str, str]:
+    files: dict[str, str] = {}
+    for name, path in named.items():
+        if path.is_dir():
+            files |= {f"{name}/{inner}": each for inner, each in digests.listing(path).items()}
+        else:
+            files[name] = str(path)
+    return files
+
+
+def _damaged(tree: Tree, folder: Path, remember: bool) -> list[str]:
+    paths = {file.name: str(folder / file.name) for file in tree.files}
+    present = {name: path for name, path in paths.items() if os.path.isfile(path)}
+    now = {f.name: (f.sha256, f.executable) for f in digests.tree(present, SILENT, remember).files}
+    return [
+        file.name for file in tree.files if now.get(file.name) != (file.sha256, file.executable)
+    ]
+
+
+def _strip_programs(target: Target, search: Sequence[Path]) -> list[str]:
+    # The NDK's lies in the toolchain whose libraries are being searched.
+    ndk = [str(above / "bin/llvm-strip") for folder in search for above in folder.parents]
+    native = ["strip"] if target.cpu == toolchain.host().cpu else []
+    return [*ndk, "llvm-strip", f"{toolchain.TRIPLES.get(target.cpu)}-strip", *native]
+
+
+def _strip(paths: list[Path], programs: list[str], target: Target, progress: Progress) -> None:
+    if target.system == "macos":  # stripping would break the code signature
+        return
+    native = [path for path in paths if (made := elf.target_of(path)) and made.cpu == target.cpu]
+    if not (heavy := [path for path in native if elf.links(path).has_symbols]):
+        return
+    if not (program := next(filter(None, map(shutil.which, programs)), None)):
+        progress.note(f"No strip program for {target} was found, so the runner keeps its symbols.")
+        return
+    process.run(
+        [program, "--strip-unneeded", *heavy],
+        log=eviction.entry("logs", "strip") / "strip.log",
+        progress=progress,
+        what="Stripping the runner",
+        code="strip-failed",
+        hint="Set include_symbols to true.",
+    )

@@ -1,0 +1,91 @@
+"""What a program was built for, and which libraries it names."""
+
+from __future__ import annotations
+
+import os
+import struct
+from pathlib import Path
+from typing import BinaryIO
+
+from msgspec import Struct
+
+from benchtasks.devices.base import Target
+from benchtasks.errors import BenchError
+
+_MACHINES = {3: "x86", 40: "armv7", 62: "x86_64", 183: "aarch64", 243: "riscv64"}
+_MACH_O = {b"\xcf\xfa\xed\xfe\x0c\0\0\x01": "aarch64", b"\xcf\xfa\xed\xfe\x07\0\0\x01": "x86_64"}
+_INTERP, _NOTE = 3, 4
+_ANDROID_NOTE = b"\x01\0\0\0Android\0"
+
+
+class Header(Struct, frozen=True):
+    target: Target
+    loader: str | None = None  # None for a static program, which needs no libc
+
+
+class Links(Struct, frozen=True):
+    needed: list[str]
+    folders: list[str]  # its run path, with $ORIGIN filled in
+    has_symbols: bool
+
+
+def header(path: str | Path) -> Header | None:
+    """None unless it is a native program or library. Read by hand: warm runs call this."""
+    try:
+        with open(path, "rb") as file:
+            head = file.read(64)
+            if cpu := _MACH_O.get(head[:8]):
+                return Header(Target("macos", cpu), "dyld")
+            return _elf_header(file, head) if head.startswith(b"\x7fELF") else None
+    except (OSError, OverflowError, ValueError, struct.error):
+        return None
+
+
+def target_of(path: str | Path) -> Target | None:
+    """None for a script, or for a file that is missing or no program."""
+    found = header(path)
+    return found.target if found else None
+
+
+def links(path: str | Path) -> Links:
+    from elftools.common.exceptions import ELFError
+    from elftools.elf.dynamic import DynamicSegment
+    from elftools.elf.elffile import ELFFile
+
+    try:
+        with open(path, "rb") as file:
+            elf = ELFFile(file)
+            segments = [each for each in elf.iter_segments() if isinstance(each, DynamicSegment)]
+            tags = [vars(tag) for segment in segments for tag in segment.iter_tags()]
+            has_symbols = any(elf.iter_sections("SHT_SYMTAB"))
+    except (ELFError, AssertionError, OverflowError, ValueError, struct.error) as error:
+        raise BenchError(
+            "bad-runner", f"{path} is cut short or damaged ({error}).", "Build or copy it again."
+        ) from None
+    origin = os.path.dirname(os.path.realpath(path))
+    paths = ":".join(tag[key] for tag in tags for key in ("runpath", "rpath") if key in tag)
+    folders = [
+        folder.replace("${ORIGIN}", "$ORIGIN").replace("$ORIGIN", origin)
+        for folder in paths.split(":")
+    ]
+    needed = [tag["needed"] for tag in tags if "needed" in tag]
+    return Links(needed, [folder for folder in folders if os.path.isabs(folder)], has_symbols)
+
+
+def _elf_header(file: BinaryIO, head: bytes) -> Header:
+    wide = head[4:5] == b"\2"
+    machine, table, stride, count = struct.unpack_from(
+        "<18xH12xQ14xHH" if wide else "<18xH8xI10xHH", head
+    )
+    loader, android = None, False
+    for index in range(count):
+        file.seek(table + index * stride)
+        kind, offset, size = struct.unpack_from("<I4xQ16xQ" if wide else "<II8xI", file.read(40))
+        if kind in (_INTERP, _NOTE):
+            file.seek(offset)
+            content = file.read(min(size, 4096))
+            if kind == _INTERP:
+                loader = os.fsdecode(content.rstrip(b"\0"))
+            android |= _ANDROID_NOTE in content or content.startswith(b"/system/bin/")
+    cpu = _MACHINES.get(machine, f"machine{machine}")
+    return Header(Target("android" if android else "linux", cpu), loader)

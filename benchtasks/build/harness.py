@@ -1,0 +1,254 @@
+"""Our own runner: the harness and one adapter from cmake/, built against the makers' wheel."""
+
+from __future__ import annotations
+
+import re
+import shutil
+import sys
+from collections.abc import Callable, Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+from msgspec import Struct
+
+from benchtasks.build import bundle, cmake, receipts, toolchain
+from benchtasks.build.base import Bundle, Outcome, RunnerChoice
+from benchtasks.build.receipts import Receipt
+from benchtasks.build.wheels import Wheel
+from benchtasks.cache import digests, eviction, locks, records
+from benchtasks.devices.base import Target
+from benchtasks.errors import BenchError
+from benchtasks.progress import Progress
+
+_KIND = "builds"
+_ANY_SDK = Path("/sdk")
+_CACHED = Outcome("cached", "unchanged")
+
+
+class _Recipe(Struct, frozen=True):
+    """All that decides the runner's bytes. An input's name is what users are told changed."""
+
+    family: str
+    inputs: dict[str, str]
+    toolchain: toolchain.Toolchain
+    sources: dict[str, str]
+
+    @property
+    def key(self) -> str:
+        return f"{self.family}-{digests.of(self.inputs)[:24]}"
+
+
+class _Stamp(Struct, frozen=True):
+    reason: str  # why it was configured
+    state: str  # a digest of the build directory as the last step left it
+    built: bool = False
+
+
+class HarnessBuild:
+    """`defines` only joins paths to the SDK's folder; `extra` may look inside it.
+
+    Builds whose `extra` differ must differ in `variant`, which is also shown in the label.
+    """
+
+    def __init__(
+        self,
+        adapter: str,
+        wheel: Wheel,
+        target: Target,
+        choice: RunnerChoice,
+        defines: Callable[[Path], Mapping[str, str | Path]] = lambda sdk: {},
+        extra: Callable[[Path], Mapping[str, Path]] = lambda sdk: {},
+        variant: str = "",
+        library_dirs: Sequence[str] = (".",),
+    ) -> None:
+        self._adapter = adapter
+        self._wheel = wheel
+        self._target = target
+        self._choice = choice
+        self._defines = defines
+        self._extra = extra
+        self._variant = variant
+        self._library_dirs = library_dirs
+        self._configured: _Recipe | None = None
+        self._provenance: dict[str, Any] = {}
+
+    @property
+    def key(self) -> str:
+        return self._receipt_key([self._adapter, self._target, self._requested()])
+
+    @property
+    def label(self) -> str:
+        variant = f" [{self._variant}]" if self._variant else ""
+        defines = "".join(f" -D{name}={value}" for name, value in self._choice.defines.items())
+        return f"{self._wheel}{variant}{defines} for {self._target}"
+
+    def provenance(self) -> dict[str, Any]:
+        return self._provenance
+
+    def forecast(self, force: bool) -> tuple[Outcome, Outcome, Bundle | None]:
+        recipe = self._recipe()
+        found = self._receipt(recipe, force, use=False)
+        if isinstance(found, Receipt):
+            return _CACHED, _CACHED, found.bundle
+        stamp = None if force else _stamp(recipe)
+        if stamp:
+            return _CACHED, Outcome("ran", found or _why_build(stamp)), None
+        reason = "forced" if force else _why_configure(recipe)
+        return Outcome("ran", reason), Outcome("ran", found or reason), None
+
+    def configure(self, force: bool, progress: Progress) -> Outcome:
+        recipe = self._configured = self._recipe()
+        entry = eviction.entry(_KIND, recipe.key)
+        if not force and (_stamp(recipe) or isinstance(self._receipt(recipe), Receipt)):
+            return _CACHED
+        with locks.locked(entry, progress, self.label):
+            if not force and _stamp(recipe):
+                return _CACHED
+            reason = "forced" if force else _why_configure(recipe)
+            self._configure(recipe, reason, progress)
+        return Outcome("ran", reason)
+
+    def build(self, force: bool, progress: Progress) -> tuple[Outcome, Bundle]:
+        recipe = self._configured or self._recipe()
+        entry = eviction.entry(_KIND, recipe.key)
+        outcome, found = _CACHED, self._receipt(recipe, force)
+        if not isinstance(found, Receipt):
+            with locks.locked(entry, progress, self.label):
+                found = self._receipt(recipe, force)  # another run may have just made it
+                if not isinstance(found, Receipt):
+                    outcome, found = self._build(recipe, found, force, progress)
+        self._provenance = found.provenance
+        return outcome, found.bundle
+
+    def _requested(self) -> dict[str, str]:
+        defines = {**self._defines(_ANY_SDK), **self._choice.defines}
+        return {
+            "SDK version": str(self._wheel),
+            **{f"-D {name}": str(value) for name, value in defines.items()},
+            **({"CMake": self._choice.cmake} if self._choice.cmake else {}),
+            **({"Ninja": self._choice.ninja} if self._choice.ninja else {}),
+        }
+
+    def _recipe(self) -> _Recipe:
+        tools = toolchain.select(self._target, self._choice)
+        unused = re.compile(rf"toolchains/|adapters/(?!{self._adapter}\b)[^/]+\.(cpp|cmake)$")
+        files = digests.listing(toolchain.CMAKE_DIR)
+        sources = {name: path for name, path in files.items() if not unused.match(name)}
+        inputs = {
+            **self._requested(),
+            **cmake.environment(),
+            "compiler": tools.identity,
+            "runner source": digests.tree(sources, remember=False).key,
+        }
+        return _Recipe(f"{self._adapter}-{self._target}", inputs, tools, sources)
+
+    def _receipt_key(self, build: object) -> str:
+        return receipts.key([build, self._variant, self._library_dirs], self._choice)
+
+    def _receipt(
+        self, recipe: _Recipe, force: bool = False, use: bool = True
+    ) -> Receipt | str | None:
+        return (
+            "forced" if force else receipts.check(self._receipt_key(recipe.key), self._choice, use)
+        )
+
+    def _project(self, recipe: _Recipe) -> cmake.Project:
+        entry = eviction.locate(_KIND, recipe.key)
+        defines = {
+            "BENCHTASKS_ADAPTER": self._adapter,
+            **{name: str(value) for name, value in self._defines(self._wheel.folder).items()},
+            **self._choice.defines,
+            **recipe.toolchain.defines,
+        }
+        # ccache can't see the compiler behind a wrapper.
+        env = {"CCACHE_COMPILERCHECK": f"string:{recipe.toolchain.identity}"}
+        return cmake.Project(entry / "source", entry / "build", defines, None, self._choice, env)
+
+    def _configure(self, recipe: _Recipe, reason: str, progress: Progress) -> _Stamp:
+        entry = eviction.locate(_KIND, recipe.key)
+        self._wheel.fetch(progress)
+        eviction.remove(entry)
+        project = self._project(recipe)
+        # A copy, so that an edit during the build can't end up under this key.
+        for name, path in recipe.sources.items():
+            (project.source / name).parent.mkdir(parents=True, exist_ok=True)
+            shutil.copyfile(path, project.source / name)
+        copied = digests.tree(digests.listing(project.source), remember=False)
+        if copied.key != recipe.inputs["runner source"]:
+            message = f"The files in {toolchain.CMAKE_DIR} changed during this run."
+            raise BenchError("source-changed", message, "Run again.")
+        project.configure(progress)
+        records.write(entry / "inputs", recipe.inputs)
+        stamp = _Stamp(reason, self._state(project))
+        records.write(entry / "stamp", stamp)
+        return stamp
+
+    def _build(
+        self, recipe: _Recipe, stale: str | None, force: bool, progress: Progress
+    ) -> tuple[Outcome, Receipt]:
+        stamp = _stamp(recipe)
+        if not (stamp or self._configured):
+            raise BenchError(
+                "not-configured",
+                f"{self.label} has not been configured.",
+                "Run the configure session first, or let build-runner run it.",
+            )
+        reason = stale or (_why_build(stamp) if stamp else _why_configure(recipe))
+        key, extras = self._receipt_key(recipe.key), receipts.extras(self._choice)
+        receipts.withdraw(key)
+        sdk, project = self._wheel.fetch(progress), self._project(recipe)
+        if not stamp or stamp.state != self._state(project):
+            stamp = self._configure(recipe, reason, progress)
+        executable = project.build(f"benchtasks-{self._adapter}", progress, force)
+        built = _Stamp(stamp.reason, self._state(project), built=True)
+        records.write(project.build_dir.with_name("stamp"), built)
+        staged = bundle.stage(
+            executable,
+            self._target,
+            [sdk],
+            self._extra(sdk),
+            self._choice,
+            self._library_dirs,
+            progress,
+        )
+        provenance = {
+            "origin": "wheel",
+            "version": self._wheel.version,
+            "wheel_sha256": self._wheel.sha256,
+            "target": str(self._target),
+            "compiler": f"{project.compiler} ({recipe.toolchain.description})",
+            "cmake_args": project.arguments,
+            "environment": cmake.environment(),
+        }
+        receipt = Receipt(bundle=staged, provenance=provenance, extras=extras)
+        receipts.issue(key, receipt)
+        return Outcome("ran", reason), receipt
+
+    def _state(self, project: cmake.Project) -> str:
+        """Configuring takes a second, so any doubt about the directory is reason to redo it."""
+        folders = (project.source, project.build_dir)
+        files = [digests.listing(folder) if folder.is_dir() else {} for folder in folders]
+        trees = [digests.tree(each, remember=False).key for each in files]
+        return digests.of([trees, str(project.build_dir), self._wheel.sha256, sys.prefix])
+
+
+def _stamp(recipe: _Recipe) -> _Stamp | None:
+    return records.read(eviction.locate(_KIND, recipe.key) / "stamp", _Stamp)
+
+
+def _why_build(stamp: _Stamp) -> str:
+    return "bundle contents changed" if stamp.built else stamp.reason
+
+
+def _why_configure(recipe: _Recipe) -> str:
+    """How it differs from the most similar build so far; of equals, the last one used."""
+    entry = eviction.locate(_KIND, recipe.key)
+    if entry.exists():
+        return "build directory unfinished or damaged"
+    nearest: list[tuple[int, float, list[str]]] = []
+    for other in entry.parent.glob(f"{recipe.family}-*/"):
+        if before := records.read(other / "inputs", dict[str, str]):
+            now = recipe.inputs
+            names = [name for name in before | now if before.get(name) != now.get(name)]
+            nearest.append((len(names), -other.stat().st_mtime, names))
+    return ", ".join(f"{name} changed" for name in min(nearest)[2]) if nearest else "first build"
