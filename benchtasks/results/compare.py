@@ -1,0 +1,233 @@
+"""Is the candidate slower than the baseline?
+
+One process is one observation: the logarithm of its median. Interleaved pairs get a paired
+t-interval, stored runs get Welch's, and Holm's method widens them for their number.
+"""
+
+from __future__ import annotations
+
+import math
+import random
+from bisect import bisect_left
+from collections import defaultdict
+from collections.abc import Sequence
+
+from msgspec import Struct
+
+from benchtasks.errors import BenchError
+from benchtasks.results import matching, stats
+from benchtasks.results.distributions import critical
+from benchtasks.results.model import (
+    CaseResult,
+    Comparison,
+    Failure,
+    Notice,
+    OperatorChange,
+    Process,
+    Profile,
+    Result,
+    Verdict,
+)
+from benchtasks.units import plural
+
+_POWER = 0.8  # what "likely" means in `detectable` and `pairs_needed`
+_MOST_PAIRS = 1_000_000
+_OPERATORS = 5
+
+
+class _Evidence(Struct, frozen=True):
+    log_ratio: stats.Estimate
+    pair_stdev: float  # of one pair's log ratio
+
+
+def orders(pairs: int, seed: int) -> list[bool]:
+    """For each pair, whether the candidate goes first."""
+    generator = random.Random(seed)
+    return [generator.random() < 0.5 for _ in range(pairs)]
+
+
+def interleaved(
+    sides: Sequence[tuple[CaseResult, CaseResult]], threshold: float, seed: int
+) -> list[Comparison]:
+    comparisons = []
+    found = []
+    for baseline, candidate in sides:
+        others = {p.pair: p for p in candidate.processes if p.pair is not None}
+        old = [process for process in baseline.processes if process.pair in others]
+        new = [others[process.pair] for process in old if process.pair is not None]
+        comparison = _undecided(baseline, candidate, threshold)
+        comparison.interleaved, comparison.pairs, comparison.seed = True, len(old), seed
+        comparisons.append(comparison)
+        if evidence := _weigh(comparison, old, new):
+            found.append((comparison, evidence))
+    _decide(found)
+    return comparisons
+
+
+def stored(baseline: Result, candidate: Result, threshold: float) -> list[Comparison]:
+    """Cases without a counterpart are named in a warning on the first comparison."""
+    sides = matching.counterparts(baseline.cases, candidate.cases)
+    if not sides:
+        raise BenchError(
+            "nothing-to-compare",
+            f"No case of run {baseline.run_id} has a clear counterpart in run {candidate.run_id}.",
+            "Compare runs of the same models and settings, or runs of one case each.",
+            f"baseline: {_names(baseline.cases)}\ncandidate: {_names(candidate.cases)}",
+        )
+    apart = Notice(
+        "not-interleaved",
+        "The two sides were not interleaved, so any change in the device between the runs counts "
+        "as a difference. Give compare the two variants themselves for a verdict to rely on.",
+    )
+    comparisons = []
+    found = []
+    for old, new in sides:
+        comparison = _undecided(old, new, threshold)
+        comparison.differences = matching.differences(old, new)
+        comparison.warnings.append(apart)
+        comparisons.append(comparison)
+        if evidence := _weigh(comparison, old.processes, new.processes):
+            found.append((comparison, evidence))
+    _decide(found)
+    for side, (role, run) in enumerate((("baseline", baseline), ("candidate", candidate))):
+        matched = {id(cases[side]) for cases in sides}
+        if alone := [case for case in run.cases if id(case) not in matched]:
+            message = (
+                f"{plural(len(alone), 'case')} of the {role} had no counterpart to be compared "
+                f"with: {_names(alone)}."
+            )
+            comparisons[0].warnings.append(Notice("unmatched-cases", message))
+    return comparisons
+
+
+def _names(cases: Sequence[CaseResult]) -> str:
+    names = [case.label or case.model.name for case in cases[:10]]
+    return "; ".join(names + ["..."] * (len(cases) > 10)) or "no cases"
+
+
+def _undecided(baseline: CaseResult, candidate: CaseResult, threshold: float) -> Comparison:
+    error = _failure("baseline", baseline) or _failure("candidate", candidate)
+    return Comparison(
+        baseline=baseline.id,
+        candidate=candidate.id,
+        baseline_run=baseline.run_id,
+        candidate_run=candidate.run_id,
+        verdict="inconclusive",
+        ratio=None,
+        ci=None,
+        confidence=1 - stats.ALPHA,
+        threshold=threshold,
+        pairs=None,
+        interleaved=False,
+        operators=[] if error else _operator_changes(baseline.profile, candidate.profile),
+        error=error,
+    )
+
+
+def _failure(role: str, case: CaseResult) -> Failure | None:
+    if case.status == "ok":
+        return None
+    if case.error:
+        return Failure("side-failed", f"The {role} failed: {case.error.message}", case.error.hint)
+    return Failure("side-failed", f"The {role} did not finish.", "Measure both sides again.")
+
+
+def _weigh(
+    comparison: Comparison, old: Sequence[Process], new: Sequence[Process]
+) -> _Evidence | None:
+    """Fill in the ratio, and return what an interval needs, if the processes allow one."""
+    if comparison.error:
+        return None
+
+    def warn(code: str, message: str) -> None:
+        comparison.warnings.append(Notice(code, message))
+
+    logs = stats.log_centres([*old, *new])
+    if logs is None:
+        warn("no-latency", "A process gave no latency above zero. Use a runner with a finer timer.")
+        return None
+    before, after = logs[: len(old)], logs[len(old) :]
+    if before and after:
+        comparison.ratio = stats.exp(stats.mean(after) - stats.mean(before))
+    if min(len(old), len(new)) < 2:
+        more = "--pairs 10" if comparison.interleaved else "--repeats 10 in both runs"
+        warn("too-few-processes", f"A verdict needs at least two processes a side. Use {more}.")
+        return None
+    if comparison.interleaved:
+        ratios = [b - a for a, b in zip(before, after, strict=True)]
+        evidence = _Evidence(stats.estimate_mean(ratios), math.sqrt(stats.variance(ratios)))
+    else:
+        stdev = math.sqrt(stats.variance(before) + stats.variance(after))
+        evidence = _Evidence(stats.estimate_difference(before, after), stdev)
+    if not all(map(stats.has_median, [*old, *new])):
+        warn("means-compared", "A runner gives no median, so means were compared: spikes count.")
+    if evidence.pair_stdev < 1e-12:
+        warn(
+            "no-variation",
+            "The processes did not vary at all, so the interval has no width. The runner's timer "
+            "may be too coarse for this model.",
+        )
+    return evidence
+
+
+def _decide(found: Sequence[tuple[Comparison, _Evidence]]) -> None:
+    """Holm's steps: the clearest change meets the strictest test, and each one that passes
+    relaxes it for the next. After the first that fails the level stays, so that an interval
+    excludes no change exactly when Holm's method finds one."""
+    undecided = len(found)
+    for comparison, evidence in sorted(found, key=lambda item: item[1].log_ratio.p_value):
+        estimate, alpha = evidence.log_ratio, stats.ALPHA / undecided
+        low, high = comparison.ci = estimate.exp_interval(alpha)
+        ratio = comparison.ratio = stats.exp(estimate.value)
+        if low > 1 or high < 1:
+            undecided -= 1
+        comparison.verdict = _verdict(ratio, low, high, comparison.threshold)
+        comparison.confidence = 1 - alpha
+        comparison.p_value = estimate.p_value
+        comparison.noise = evidence.pair_stdev / math.sqrt(2)
+        comparison.detectable = stats.exp(_reach(alpha, estimate.df) * estimate.error) - 1
+        if comparison.verdict == "inconclusive":
+            comparison.pairs_needed = _pairs_needed(comparison, evidence, alpha)
+
+
+def _verdict(ratio: float, low: float, high: float, threshold: float) -> Verdict:
+    if low > 1 and ratio > 1 + threshold:
+        return "slower"
+    if high < 1 and ratio < 1 - threshold:
+        return "faster"
+    return "equivalent" if low >= 1 - threshold and high <= 1 + threshold else "inconclusive"
+
+
+def _reach(alpha: float, df: float) -> float:
+    """How many standard errors a true change needs before it is likely to be found."""
+    return critical(alpha, df) + critical(2 * (1 - _POWER), df)
+
+
+def _pairs_needed(comparison: Comparison, evidence: _Evidence, alpha: float) -> int | None:
+    """The pairs that would likely give a verdict, if the change and the noise are as measured."""
+    change, threshold = evidence.log_ratio.value, comparison.threshold
+    upper, lower = math.log1p(threshold), math.log1p(-threshold) if threshold < 1 else -math.inf
+    margin = min(upper - change, change - lower) if lower <= change <= upper else abs(change)
+
+    def enough(pairs: int) -> bool:
+        return _reach(alpha, pairs - 1) * evidence.pair_stdev <= margin * math.sqrt(pairs)
+
+    pairs = bisect_left(range(_MOST_PAIRS), True, lo=(comparison.pairs or 1) + 1, key=enough)
+    return pairs if pairs < _MOST_PAIRS else None
+
+
+def _operator_changes(baseline: Profile | None, candidate: Profile | None) -> list[OperatorChange]:
+    """By kind, because two models number their operators differently."""
+    if not baseline or not candidate:
+        return []
+    times: defaultdict[tuple[str, str], list[float]] = defaultdict(lambda: [0.0, 0.0])
+    for side, profile in enumerate((baseline, candidate)):
+        for operator in profile.operators:
+            times[operator.kind or operator.name, operator.backend][side] += operator.mean_ms
+    changes = [
+        OperatorChange(name=name, backend=backend, baseline_ms=old, candidate_ms=new)
+        for (name, backend), (old, new) in times.items()
+        if old != new
+    ]
+    changes.sort(key=lambda change: -abs(change.candidate_ms - change.baseline_ms))
+    return changes[:_OPERATORS]

@@ -1,0 +1,179 @@
+"""From processes to statistics.
+
+Iterations of one process share its memory layout, its cores and its moment, so they say little
+about the next process. Hence every interval counts one process as one observation.
+"""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterable, Sequence
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from benchtasks.results import distributions
+from benchtasks.results.model import Process, Stats
+
+ALPHA = 0.05
+
+
+class Estimate(Struct, frozen=True):
+    """A quantity whose error follows Student's t."""
+
+    value: float
+    error: float
+    df: float
+
+    @property
+    def p_value(self) -> float:
+        if self.error == 0:
+            return float(self.value == 0)
+        return distributions.p_value(self.value / self.error, self.df)
+
+    def exp_interval(self, alpha: float) -> tuple[float, float]:
+        """The interval of an estimated logarithm, on the plain scale."""
+        half = distributions.critical(alpha, self.df) * self.error
+        return exp(self.value - half), exp(self.value + half)
+
+
+def exp(value: float) -> float:
+    """Stays finite: two processes that disagree can give an astronomically wide interval."""
+    return math.exp(min(value, 700.0))
+
+
+def mean(values: Sequence[float]) -> float:
+    # Measured from the first, so that equal values give exactly that value and no variance.
+    first = values[0]
+    return first + math.fsum(value - first for value in values) / len(values)
+
+
+def variance(values: Sequence[float]) -> float:
+    centre = mean(values)
+    return math.fsum((value - centre) ** 2 for value in values) / (len(values) - 1)
+
+
+def percentile(ordered: Sequence[float], percent: float) -> float:
+    """Linear interpolation between sorted values, as NumPy does by default."""
+    index, fraction = divmod((len(ordered) - 1) * percent / 100, 1)
+    below = ordered[int(index)]
+    return below + (ordered[int(index) + 1] - below) * fraction if fraction else below
+
+
+def median(values: Iterable[float]) -> float:
+    return percentile(sorted(values), 50)
+
+
+def estimate_mean(values: Sequence[float]) -> Estimate:
+    return Estimate(mean(values), math.sqrt(variance(values) / len(values)), len(values) - 1)
+
+
+def estimate_difference(first: Sequence[float], second: Sequence[float]) -> Estimate:
+    """The mean of `second` less that of `first`, by Welch's method."""
+    a, b = variance(first) / len(first), variance(second) / len(second)
+    share = a / (a + b) if a + b else 0.5
+    df = 1 / (share**2 / (len(first) - 1) + (1 - share) ** 2 / (len(second) - 1))
+    return Estimate(mean(second) - mean(first), math.sqrt(a + b), df)
+
+
+def estimate_slope(values: Sequence[float]) -> Estimate:
+    """The change from one value to the next, by least squares."""
+    count, centre = len(values), mean(values)
+    points = [(index - (count - 1) / 2, value - centre) for index, value in enumerate(values)]
+    span = math.fsum(x * x for x, _ in points)
+    slope = math.fsum(x * y for x, y in points) / span
+    residue = math.fsum((y - slope * x) ** 2 for x, y in points)
+    return Estimate(slope, math.sqrt(residue / (count - 2) / span), count - 2)
+
+
+def has_median(process: Process) -> bool:
+    return bool(process.samples_ms) or (process.reported or Stats()).median_ms is not None
+
+
+def log_centres(processes: Sequence[Process]) -> list[float] | None:
+    """The logarithm of each process's median, or of each one's mean if some have no median.
+
+    None unless every process has one above zero.
+    """
+    medians = all(map(has_median, processes))
+    logs = []
+    for process in processes:
+        if process.samples_ms:
+            centre: float | None = (median if medians else mean)(process.samples_ms)
+        else:
+            reported = process.reported or Stats()
+            centre = reported.median_ms if medians else reported.mean_ms
+        if centre is None or not 0 < centre < math.inf:
+            return None
+        logs.append(math.log(centre))
+    return logs
+
+
+def summarise(processes: Sequence[Process]) -> Stats:
+    if not processes:
+        return Stats()
+    if all(process.samples_ms for process in processes):
+        stats = _of_samples([ms for process in processes for ms in process.samples_ms or ()])
+    else:
+        stats = _pooled([_aggregates(process) for process in processes])
+    rates = _known(p.throughput_fps or (p.reported or Stats()).throughput_fps for p in processes)
+    logs = log_centres(processes)
+    return replace(
+        stats,
+        throughput_fps=mean(rates) if rates else None,
+        typical_ms=exp(mean(logs)) if logs else None,
+        ci_ms=estimate_mean(logs).exp_interval(ALPHA) if logs and len(logs) > 1 else None,
+    )
+
+
+def _of_samples(samples: Sequence[float]) -> Stats:
+    ordered = sorted(samples)
+    return Stats(
+        count=len(ordered),
+        mean_ms=mean(ordered),
+        median_ms=percentile(ordered, 50),
+        min_ms=ordered[0],
+        max_ms=ordered[-1],
+        p90_ms=percentile(ordered, 90),
+        p99_ms=percentile(ordered, 99),
+        stdev_ms=math.sqrt(variance(ordered)) if len(ordered) > 1 else None,
+    )
+
+
+def _aggregates(process: Process) -> Stats:
+    return _of_samples(process.samples_ms) if process.samples_ms else process.reported or Stats()
+
+
+def _pooled(parts: Sequence[Stats]) -> Stats:
+    """What follows exactly from several processes' aggregates. Percentiles don't."""
+    if len(parts) == 1:
+        return parts[0]
+    counts = _known(part.count or None for part in parts)
+    means = _known(part.mean_ms for part in parts)
+    stdevs = _known(part.stdev_ms for part in parts)
+    centre = stdev = None
+    if counts and means:
+        centre = math.fsum(n * ms for n, ms in zip(counts, means, strict=True)) / sum(counts)
+        if stdevs:
+            squares = math.fsum(
+                (n - 1) * spread**2 + n * (ms - centre) ** 2
+                for n, ms, spread in zip(counts, means, stdevs, strict=True)
+            )
+            stdev = math.sqrt(squares / (sum(counts) - 1))
+    return Stats(
+        count=int(sum(counts)) or None,
+        mean_ms=centre,
+        min_ms=min(_known(part.min_ms for part in parts), default=None),
+        max_ms=max(_known(part.max_ms for part in parts), default=None),
+        stdev_ms=stdev,
+    )
+
+
+def _known(values: Iterable[float | None]) -> list[float]:
+    """All the values, or none of them if any is unknown."""
+    known = []
+    for value in values:
+        if value is None:
+            return []
+        known.append(value)
+    return known

@@ -1,0 +1,96 @@
+"""What a run prints at its end. Plain text, with no control character but the newline."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Sequence
+from pathlib import Path
+
+from benchtasks.results.model import Failure, Notice, Profile, Result
+from benchtasks.results.summary import cases, comparisons, operators, text
+
+_MOST_BLOCKS = 3
+_MOST_ALIKE = 3  # of the names, or the warnings with one code, that are spelled out
+
+
+def render(result: Result, folder: Path | None) -> str:
+    few = len(result.cases) <= _MOST_BLOCKS
+    sections = [_measurements(result, folder, few)]
+    for case in result.cases:
+        if case.profile:
+            heading = [
+                f"Profile of {text.title(case)}",
+                *([] if few else cases.files(case, folder)),
+            ]
+            sections.append(heading + operators.lines(case.profile, 15 if few else 5))
+
+    warnings = [("", notice) for notice in result.warnings]
+    failures = [("", result.error)] if result.error else []
+    for case in result.cases:
+        name = text.title(case) if len(result.cases) > 1 else ""
+        warnings += [(name, notice) for notice in case.warnings]
+        failures += [(name, case.error)] if case.error else []
+
+    by_run = {(case.run_id, case.id): case for case in result.cases}
+    for comparison in result.comparisons:
+        old = by_run.get((comparison.baseline_run or result.run_id, comparison.baseline))
+        new = by_run.get((comparison.candidate_run or result.run_id, comparison.candidate))
+        baseline, candidate = comparisons.names(comparison, old, new)
+        sections.append(comparisons.lines(comparison, baseline, candidate))
+        name = candidate if len(result.comparisons) > 1 else ""
+        warnings += [(name, notice) for notice in comparison.warnings]
+        if comparison.error and not any(side and side.error for side in (old, new)):
+            failures.append((name, comparison.error))
+
+    sections += [_warnings(warnings), *_failures(failures)]
+    return "\n\n".join(text.joined(section).rstrip() for section in sections if section)
+
+
+def render_profile(profile: Profile, top: int = 15) -> str:
+    return text.joined(operators.lines(profile, top))
+
+
+def _measurements(result: Result, folder: Path | None, few: bool) -> list[str]:
+    if not any(case.status == "ok" for case in result.cases):
+        return []
+    lines = [text.RULE, " Benchmark Results", text.RULE]
+    if few:
+        for index, case in enumerate(result.cases):
+            lines += ["-" * len(text.RULE)] * (index > 0) + cases.block(case, folder)
+    else:
+        lines += cases.table(result.cases)
+    return [*lines, text.RULE]
+
+
+def _warnings(found: Sequence[tuple[str, Notice]]) -> list[str]:
+    by_code: defaultdict[str, dict[str, list[str]]] = defaultdict(dict)
+    for name, notice in found:
+        by_code[notice.code].setdefault(notice.message, []).append(name)
+    lines = []
+    for code, messages in by_code.items():
+        groups = list(messages.items())
+        for message, names in groups[:_MOST_ALIKE]:
+            lines.append(f"Warning [{code}] {_about(names)}{message}")
+        if rest := sum(len(names) for _, names in groups[_MOST_ALIKE:]):
+            lines.append(f"Warning [{code}] {rest} more like these: see result.json.")
+    return lines
+
+
+def _failures(found: Sequence[tuple[str, Failure]]) -> list[list[str]]:
+    alike: defaultdict[tuple[str, str, str], list[tuple[str, str]]] = defaultdict(list)
+    for name, failure in found:
+        alike[failure.code, failure.message, failure.hint].append((name, failure.detail))
+    return [
+        [
+            f"Error [{code}] {_about([name for name, _ in group])}{message}",
+            f"  {hint}",
+            *(f"    | {line.expandtabs()}" for line in group[0][1].splitlines()),
+        ]
+        for (code, message, hint), group in alike.items()
+    ]
+
+
+def _about(names: Sequence[str]) -> str:
+    names = [name for name in dict.fromkeys(names) if name]
+    more = f" and {len(names) - _MOST_ALIKE} more" if len(names) > _MOST_ALIKE else ""
+    return f"{'; '.join(names[:_MOST_ALIKE])}{more}: " if names else ""

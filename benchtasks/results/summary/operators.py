@@ -1,0 +1,42 @@
+"""Where an inference's time goes."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+
+from benchtasks.results.model import Profile
+from benchtasks.results.summary import text
+from benchtasks.results.summary.text import field, millis, percent
+from benchtasks.units import plural
+
+_KINDS = 3
+
+
+def lines(profile: Profile, top: int) -> list[str]:
+    out = []
+    if total := profile.total_ms:
+        runs = f" (mean of {plural(profile.runs, 'traced run')})" if profile.runs else ""
+        out.append(field("Inference", f"{millis(total)} ms{runs}"))
+        parts = (
+            ("delegated", profile.delegated_ms),
+            ("non-delegated", profile.non_delegated_ms),
+            ("runtime overhead", profile.overhead_ms),
+        )
+        known = [(name, ms) for name, ms in parts if ms is not None]
+        split = [[name, f"{millis(ms)} ms", percent(ms / total)] for name, ms in known]
+        out += [*text.table([["", "", ""], *split], "<>>")[1:], ""]
+    rows = [["Operator", "Backend", "Calls", "Mean ms", "Share"]]
+    for op in profile.operators[:top]:
+        rows.append([op.name, op.backend, str(op.calls), millis(op.mean_ms), percent(op.share)])
+    if rest := profile.operators[top:]:
+        calls, ms = sum(op.calls for op in rest), sum(op.mean_ms for op in rest)
+        share = sum(op.share for op in rest)
+        rows.append([f"({len(rest)} more)", "", str(calls), millis(ms), percent(share)])
+    out += text.table(rows, "<<>>>")
+    shares: defaultdict[str, float] = defaultdict(float)
+    for op in profile.operators:
+        shares[op.kind or op.name] += op.share
+    if rest and len(shares) < len(profile.operators):
+        largest = sorted(shares.items(), key=lambda item: -item[1])[:_KINDS]
+        out += ["", "  By kind: " + "; ".join(f"{kind} {percent(s)}" for kind, s in largest)]
+    return out

@@ -1,0 +1,63 @@
+"""Lines and tables for a terminal."""
+
+from __future__ import annotations
+
+import unicodedata
+from collections.abc import Sequence
+
+from benchtasks import units
+from benchtasks.results.model import CaseResult
+
+RULE = "=" * 41
+
+
+def printable(text: str) -> str:
+    """Spell out whatever a terminal would obey instead of showing, newlines included."""
+    if text.isprintable():
+        return text
+    return "".join(
+        c if c.isprintable() or unicodedata.category(c) == "Zs" else ascii(c)[1:-1] for c in text
+    )
+
+
+def joined(lines: Sequence[str]) -> str:
+    return "\n".join(printable(line).rstrip() for line in lines)
+
+
+def field(label: str, value: object) -> str:
+    return f"{label + ':':<11} {value}"
+
+
+def millis(value: float | None) -> str:
+    """Three decimals, as benchmark_android.sh prints, unless they would hide the value."""
+    if value is None:
+        return "-"
+    return f"{value:.3f}" if value >= 0.01 else units.millis(value)
+
+
+def percent(fraction: float, sign: str = "") -> str:
+    return f"{fraction:{sign}.1%}" if abs(fraction) < 100 else f"{fraction * 100:{sign}.2g}%"
+
+
+def title(case: CaseResult) -> str:
+    name, label = case.model.name, case.label
+    return label if name in label else f"{name} ({label})" if label else name
+
+
+def table(rows: Sequence[Sequence[str]], align: str) -> list[str]:
+    """Columns aligned as `align` says, "<" or ">" each. One with only its heading is left out."""
+    columns = []
+    for side, column in zip(align, zip(*rows, strict=True), strict=True):
+        if any(cell not in ("", "-") for cell in column[1:]):
+            cells = [(cell, _width(cell)) for cell in map(printable, column)]
+            widest = max(width for _, width in cells)
+            pad = str.ljust if side == "<" else str.rjust
+            columns.append([pad(cell, len(cell) + widest - width) for cell, width in cells])
+    return ["  " + "  ".join(row) for row in zip(*columns, strict=True)]
+
+
+def _width(text: str) -> int:
+    if text.isascii():
+        return len(text)
+    wide = sum(unicodedata.east_asian_width(c) in "WF" for c in text)
+    return len(text) + wide - sum(unicodedata.combining(c) > 0 for c in text)
