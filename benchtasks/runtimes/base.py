@@ -36,11 +36,15 @@ class Settings(RunnerChoice, frozen=True, kw_only=True):
 
 
 class Tensor(Struct, frozen=True):
-    """Values in a file on the host: raw, in C order and little-endian, from `offset` on."""
+    """Values in a file on the host: raw, in C order and little-endian.
+
+    With an `offset`, they follow a `.npy` header, which may say otherwise.
+    """
 
     path: str
     spec: TensorSpec
     offset: int = 0
+    order: tuple[int, ...] | None = None  # the dims as the runner stores them, unless in C order
 
 
 class Model(Struct, frozen=True, kw_only=True):

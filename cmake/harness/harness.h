@@ -30,7 +30,7 @@ using Shape = std::vector<int64_t>;
 using Bytes = std::vector<uint8_t>;
 
 struct Input {
-  std::string path;            // raw values, in C order
+  std::string path;            // raw values
   std::optional<Shape> shape;  // as it is to be run, where the host knows it
 };
 

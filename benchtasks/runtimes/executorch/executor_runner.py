@@ -1,0 +1,206 @@
+"""Upstream's `executor_runner`: its command line, and the files it leaves."""
+
+from __future__ import annotations
+
+import re
+import shlex
+import struct
+from pathlib import Path
+
+import msgspec
+
+from benchtasks.devices.base import Command, Ended
+from benchtasks.errors import BenchError
+from benchtasks.results.model import Notice, Profile, TensorSpec
+from benchtasks.runtimes import harness, npy, signals
+from benchtasks.runtimes.base import Job, Model, Reader, Settings, Tensor
+from benchtasks.runtimes.executorch import dumps, pte, runner_log
+from benchtasks.runtimes.executorch.identify import Traits
+
+_INSTEAD = "or use benchtasks' own runner, the default on Linux and macOS"
+_SYSTEM_DSP_DIRS = "/vendor/lib/rfsa/adsp;/vendor/dsp/cdsp;/system/lib/rfsa/adsp;/dsp"
+
+
+class ExecutorRunner:
+    def __init__(self, traits: Traits) -> None:
+        self._traits = traits
+
+    def accept(self, model: Model, settings: Settings) -> list[Notice]:
+        if self._traits.recent is False:
+            raise runner_log.too_old()
+        if self._traits.logging is False:
+            raise BenchError(
+                "no-logging",
+                "This executor_runner was built without logging, where it reports its timings.",
+                "Build it with -DEXECUTORCH_ENABLE_LOGGING=ON and a log level of Info.",
+            )
+        _check_inputs(model)
+        if len(model.data) > 1:
+            raise BenchError(
+                "too-much-data",
+                f"executor_runner takes one --data file, not {len(model.data)}.",
+                f"Export the weights into one file, {_INSTEAD}.",
+            )
+        # A build of ours comes as a pair, traced and not. A supplied one must do both jobs.
+        if not (settings.runner or settings.build_dir):
+            return []
+        if settings.etdump and self._traits.tracer is False:
+            raise dumps.no_tracer("--etdump can't work")
+        return [runner_log.TRACED] if self._traits.tracer else []
+
+    def trial(self, executable: str) -> Command:
+        # The stray argument makes it leave as soon as it has accepted the flags.
+        return Command(argv=(executable, "--method_name=trial", "--print_output=none", "trial"))
+
+    def judge_trial(self, ended: Ended) -> None:
+        if refusal := signals.not_started(ended) or runner_log.unknown_flag(ended):
+            raise refusal
+        if ended.signal:
+            raise signals.diagnose(ended)
+
+    def command(self, job: Job) -> Command:
+        check = job.purpose == "check"
+        argv = [
+            job.executable,
+            f"--model_path={job.model_path}",
+            f"--method_name={job.model.method}",
+            f"--num_executions={job.warmup + job.iterations}",
+            f"--cpu_threads={job.settings.threads or -1}",
+            # Only the printed summary tells a dynamic output's shape, and what is no tensor.
+            f"--print_output={'summary' if check else 'none'}",
+            *(f"--data_path={path}" for path in job.data),
+        ]
+        if check:
+            argv.append("--output_file=output")
+        if job.purpose == "profile":
+            argv.append(f"--etdump_path={dumps.name(job)}")
+        elif self._traits.tracer:
+            argv.append("--etdump_path=/dev/null")
+        env = {}
+        if "qnn" in job.model.backends:
+            env["ADSP_LIBRARY_PATH"] = f"{job.bundle_dir};{_SYSTEM_DSP_DIRS}"
+        return Command(
+            argv=_with_inputs(argv, job),
+            env=env,
+            logcat_tag="ExecuTorch",
+            last_line=runner_log.LAST_LINE,
+            observe=True,
+        )
+
+    def reader(self, job: Job) -> Reader:
+        return runner_log.LogReader(job)
+
+    def outputs(self, job: Job, folder: Path) -> list[Tensor] | None:
+        """Also brings the folder into the shape that our harness leaves, for --validate."""
+        log = (folder / "check.log").read_text(errors="replace")
+        printed = {int(i): text for i, text in re.findall(r"OutputX (\d+): (.*)", log)}
+        outputs = [
+            _output(folder / f"output-{index}.bin", value, printed.get(index))
+            for index, value in enumerate(job.model.details.outputs)
+        ]
+        listed = [{"dtype": output.spec.dtype, "shape": output.spec.shape} for output in outputs]
+        (folder / harness.OUTPUT_LIST).write_bytes(msgspec.json.encode(listed) + b"\n")
+        return outputs
+
+    def profile(self, job: Job, folder: Path) -> Profile:
+        return dumps.profile(job, folder)
+
+
+def _check_inputs(model: Model) -> None:
+    method: pte.Method = model.details
+    for index, (value, spec) in enumerate(zip(method.inputs, model.inputs or (), strict=True)):
+        if spec.shape != value.spec.shape:
+            raise BenchError(
+                "dynamic-shape",
+                f"executor_runner can't set a shape: it runs input {index}, {value.spec}, "
+                f"at that bound and not as {spec}.",
+                f"Give an input of the full size, {_INSTEAD}.",
+            )
+        if spec.dtype in ("string", "list"):
+            raise BenchError(
+                "bad-input",
+                f"executor_runner can't set input {index}, which is a {spec.dtype}.",
+                f"Export the method without it, {_INSTEAD}.",
+            )
+
+
+def _with_inputs(argv: list[str], job: Job) -> tuple[str, ...]:
+    """Add --inputs, which is split at commas and wants a file for every input or for none.
+
+    Where the files on the device won't do, a shell makes others and then becomes the runner.
+    """
+    values: tuple[pte.Value, ...] = job.model.details.inputs
+    if not job.inputs and not any(value.fixed for value in values):
+        return tuple(argv)
+    given = iter(job.inputs)
+    names, script = [], []
+    for index, value in enumerate(values):
+        name = f"input-{index}.bin"
+        if value.spec.shape is None:
+            script.append(f"printf '{_octal(value.fixed)}' >{name}")
+        elif (path := next(given, None)) is None:
+            script.append(_write_ones(value.spec, name))
+        elif "," in path:
+            script.append(f"ln -s {shlex.quote(path)} {name}")
+        else:
+            name = path
+        names.append(name)
+    argv = [*argv, f"--inputs={','.join(names)}"]
+    return ("sh", "-c", " && ".join([*script, 'exec "$@"']), "sh", *argv) if script else (*argv,)
+
+
+def _octal(data: bytes) -> str:
+    return "".join(f"\\{byte:03o}" for byte in data)
+
+
+def _write_ones(spec: TensorSpec, name: str) -> str:
+    """A script that doubles one element until there are enough."""
+    one = {
+        "float16": struct.pack("<e", 1),
+        "bfloat16": struct.pack("<f", 1)[2:],
+        "float32": struct.pack("<f", 1),
+        "float64": struct.pack("<d", 1),
+        "complex64": struct.pack("<2f", 1, 0),
+        "complex128": struct.pack("<2d", 1, 0),
+    }.get(spec.dtype) or (1).to_bytes(npy.width(spec.dtype), "little")
+    size = npy.size(spec)
+    doublings = ["cat ones ones >more && mv more ones"] * (size // len(one)).bit_length()
+    return " && ".join(
+        [f"printf '{_octal(one)}' >ones", *doublings, f"head -c {size} ones >{name}", "rm ones"]
+    )
+
+
+def _output(path: Path, value: pte.Value, printed: str | None) -> Tensor:
+    dtype, shape = value.spec.dtype, value.spec.shape
+    try:
+        if shape is None:
+            path.write_bytes(_parse_scalar(dtype, printed))
+            return Tensor(str(path), value.spec)
+        if sizes := re.match(r"tensor\(sizes=\[([\d, ]*)\]", printed or ""):
+            shape = tuple(map(int, re.findall(r"\d+", sizes[1])))
+        spec = TensorSpec(dtype, shape)
+        if path.stat().st_size != npy.size(spec):
+            raise ValueError(path)
+    except (FileNotFoundError, ValueError, struct.error) as error:
+        raise BenchError(
+            "missing-output",
+            f"executor_runner left no whole {path.name} ({value.spec}).",
+            "Check that the device has free space, and run again.",
+        ) from error
+    if value.order:
+        from benchtasks.runtimes import arrays
+
+        arrays.restore_c_order(Tensor(str(path), spec, order=value.order))
+    return Tensor(str(path), spec)
+
+
+def _parse_scalar(kind: str, printed: str | None) -> bytes:
+    if kind in ("none", "list"):
+        return b""
+    if printed is None:
+        raise ValueError(kind)
+    if kind == "int":
+        return struct.pack("<q", int(printed))
+    if kind == "double":
+        return struct.pack("<d", float(printed))
+    return struct.pack("?", printed == "True") if kind == "bool" else printed[1:-1].encode()

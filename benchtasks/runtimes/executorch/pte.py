@@ -1,0 +1,191 @@
+"""What a program (.pte) and its external weights (.ptd) hold, read without PyTorch.
+
+The slot numbers follow program.fbs, flat_tensor.fbs and XNNPACK's schema.fbs.
+"""
+
+from __future__ import annotations
+
+import mmap
+import os
+import struct
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from msgspec import Struct
+
+from benchtasks.errors import BenchError
+from benchtasks.results.model import TensorSpec
+from benchtasks.runtimes import flatbuffer
+from benchtasks.runtimes.flatbuffer import Malformed, Table
+
+# By ScalarType, as in cmake/adapters/executorch.cpp.
+_DTYPES = (
+    *("uint8", "int8", "int16", "int32", "int64", "float16", "float32", "float64"),
+    *("complex32", "complex64", "complex128", "bool", "qint8", "quint8", "qint32", "bfloat16"),
+    *("quint4x2", "quint2x4", "bits1x8", "bits2x4", "bits4x2", "bits8", "bits16"),
+    *("float8_e5m2", "float8_e4m3fn", "float8_e5m2fnuz", "float8_e4m3fnuz"),
+    *("uint16", "uint32", "uint64"),
+)
+# By KernelTypes: each kind of value that is no tensor, and how `struct` spells its number.
+_KINDS = {1: ("none", ""), 2: ("int", "q"), 3: ("bool", "?"), 4: ("double", "d"), 6: ("string", "")}
+_TENSOR = 5
+_MAX_RANK = 16
+
+
+class Value(Struct, frozen=True):
+    """A method's input or output."""
+
+    spec: TensorSpec
+    order: tuple[int, ...] | None = None  # a tensor's dim order, unless that is C order
+    fixed: bytes = b""  # a scalar as it was exported: the runtime takes no other
+
+
+class Method(Struct, frozen=True):
+    name: str
+    inputs: tuple[Value, ...]
+    outputs: tuple[Value, ...]
+    delegates: tuple[str, ...]  # ids such as XnnpackBackend, each once
+    external: frozenset[str]  # the weights that only a .ptd file can give
+
+
+class _Truncated(Exception):
+    pass
+
+
+def read_method(path: str, name: str | None = None) -> Method:
+    """The method called `name`, or else the first in the file."""
+    with _mapped(path, "model", b"ET12", "an ExecuTorch program") as data:
+        program, base = _program(data)
+        plans = program.tables(1)
+        names = [plan.string(0) or "" for plan in plans]
+        if not names or not all(names):
+            raise Malformed("it holds no method with a name")
+        # Without a header nothing gives the size, but a FlatBuffer ends with what was written
+        # first: here a method's name, with its terminator and padding.
+        if not base and (len(data) % 4 or data[-len(last := names[0].encode()) :] == last):
+            raise _Truncated("its last bytes are missing")
+        if name is not None and name not in names:
+            raise BenchError(
+                "unknown-method",
+                f"{os.path.basename(path)} has no method {name!r}; it has {', '.join(names)}.",
+                "Pass one of those to --method.",
+            )
+        index = 0 if name is None else names.index(name)
+        plan = plans[index]
+        values = plan.tables(2)
+        external = _external_tensors(plan) | _delegated_weights(data, program, base, plan)
+        return Method(
+            names[index],
+            tuple(_value(values[i]) for i in plan.scalars(3, "i")),
+            tuple(_value(values[i]) for i in plan.scalars(4, "i")),
+            tuple(dict.fromkeys(delegate.string(0) or "" for delegate in plan.tables(7))),
+            frozenset(external),
+        )
+
+
+def read_weights(path: str) -> frozenset[str]:
+    """The names of the weights in a .ptd file."""
+    with _mapped(path, "data", b"FT01", "a file of ExecuTorch weights") as data:
+        if len(data) < 48:
+            raise _Truncated("it ends inside its header")
+        base, size = struct.unpack_from("<QQ", data, 32)
+        _require_size(data, base + size)
+        return frozenset(entry.string(0) or "" for entry in flatbuffer.root(data).tables(2))
+
+
+@contextmanager
+def _mapped(path: str, noun: str, magic: bytes, kind: str) -> Iterator[mmap.mmap]:
+    def refuse(problem: str, cause: str, hint: str) -> BenchError:
+        return BenchError(f"{noun}-{problem}", f"{path} {cause}.", hint)
+
+    again = "Copy or export it again."
+    if not os.path.isfile(path):
+        cause = "is not a file" if os.path.exists(path) else "doesn't exist"
+        raise refuse("not-found", cause, f"Check the path of the {noun} file.")
+    with open(path, "rb") as file:
+        start = file.read(64)
+        if not start:
+            raise refuse("empty", "is empty", again)
+        if start.startswith(b"version https://git-lfs"):
+            raise refuse("foreign", "is only a Git LFS pointer", "Fetch it with git lfs pull.")
+        if len(start) >= 8 and start[4:8] != magic:
+            hint = (
+                "Export the model with to_executorch(); a .ptd file goes after --data."
+                if noun == "model"
+                else "Give --data the .ptd file that was exported with the model."
+            )
+            raise refuse("foreign", f"is not {kind} (no {magic.decode()} at byte 4)", hint)
+        with mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as data:
+            try:
+                yield data
+            except _Truncated as error:
+                raise refuse("truncated", f"is truncated: {error}", again) from error
+            except Malformed as error:
+                # Only a header tells a short file from a damaged one.
+                if start[8:12] in (b"eh00", b"FH01"):
+                    raise refuse("corrupt", f"is damaged: {error}", again) from error
+                raise refuse("truncated", f"is truncated or damaged: {error}", again) from error
+
+
+def _require_size(data: mmap.mmap, size: int) -> None:
+    if len(data) < size:
+        raise _Truncated(f"it has {len(data):,} of {size:,} bytes")
+
+
+def _program(data: mmap.mmap) -> tuple[Table, int]:
+    """The root table, and where the segments start (0 without any)."""
+    if data[8:12] != b"eh00":
+        return flatbuffer.root(data), 0
+    if len(data) < 40:
+        raise _Truncated("it ends inside its header")
+    length, size, base, segments = struct.unpack_from("<IQQQ", data, 12)
+    # Older headers end before the size of the segments.
+    _require_size(data, max(size, base + segments if length >= 32 else 0))
+    program = flatbuffer.root(data, 0, size)
+    if (count := len(listed := program.tables(4))) and (last := listed[count - 1]).scalar(1, "Q"):
+        _require_size(data, base + last.scalar(0, "Q") + last.scalar(1, "Q"))
+    return program, base or size
+
+
+def _value(value: Table) -> Value:
+    kind, body = value.scalar(0, "B"), value.table(1)
+    if body is None:
+        raise Malformed("an input or output has no value")
+    if kind != _TENSOR:
+        name, code = _KINDS.get(kind, ("list", ""))
+        fixed = struct.pack(f"<{code}", body.scalar(0, code)) if code else b""
+        return Value(TensorSpec(name, None), fixed=fixed)
+    dtype, shape, order = body.scalar(0, "B"), body.scalars(2, "i"), body.scalars(3, "B")
+    plain = tuple(range(len(shape)))
+    if dtype >= len(_DTYPES) or len(shape) > _MAX_RANK or min(shape, default=0) < 0:
+        raise Malformed("a tensor has an impossible type or shape")
+    if tuple(sorted(order)) != plain:
+        raise Malformed("a tensor has an impossible dim order")
+    spec = TensorSpec(_DTYPES[dtype], shape, dynamic=body.scalar(8, "b") != 0)
+    return Value(spec, None if order == plain else order)
+
+
+def _external_tensors(plan: Table) -> set[str]:
+    names = set()
+    for value in plan.tables(2):
+        if value.scalar(0, "B") == _TENSOR and (tensor := value.table(1)):
+            extra = tensor.table(9)
+            if extra and extra.scalar(2, "b") == 1:
+                names.add(extra.string(1) or "")
+    return names
+
+
+def _delegated_weights(data: mmap.mmap, program: Table, base: int, plan: Table) -> set[str]:
+    """The weights that XNNPACK's graphs name and the program doesn't hold."""
+    names = set()
+    for delegate in plan.tables(7):
+        place = delegate.table(1)
+        if delegate.string(0) != "XnnpackBackend" or not place or place.scalar(0, "b") != 1:
+            continue
+        start = base + program.tables(4)[place.scalar(1, "I")].scalar(0, "Q")
+        header = data[start : start + 18]
+        if len(header) == 18 and header[4:8] == b"XH00":
+            offset, size = struct.unpack_from("<II", header, 10)
+            graph = flatbuffer.root(data, start + offset, start + offset + size)
+            names |= {name for constant in graph.tables(8) if (name := constant.string(2))}
+    return names - {entry.string(0) for entry in program.tables(7)} if names else names

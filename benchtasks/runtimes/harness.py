@@ -1,0 +1,189 @@
+"""Our own runner (cmake/), whichever runtime's adapter it holds."""
+
+from __future__ import annotations
+
+from collections import deque
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Annotated
+
+import msgspec
+from msgspec import Meta, Struct
+
+from benchtasks.devices.base import Command, Ended, Stream
+from benchtasks.errors import BenchError
+from benchtasks.results.model import Notice, Process, Profile, TensorSpec
+from benchtasks.runtimes import signals
+from benchtasks.runtimes.base import Job, Model, Reader, Settings, Tensor
+
+IDENTITY = "benchtasks-harness/1"  # in the executable's bytes, and in its first record
+OUTPUT_LIST = "outputs.json"
+KEPT_LINES = 20_000  # of a runtime's own log, for a diagnosis
+
+_RECORD_START = '{"event":"'
+_Nanoseconds = Annotated[int, Meta(ge=0)]
+
+
+class _Record(Struct, frozen=True, tag_field="event", tag=lambda name: name[1:].lower()):
+    pass
+
+
+class _Loaded(_Record, frozen=True):
+    ns: _Nanoseconds
+
+
+class _Progress(_Record, frozen=True):
+    done: int
+
+
+class _Warmup(_Record, frozen=True):
+    ns: list[_Nanoseconds]
+
+
+class _Samples(_Record, frozen=True):
+    ns: list[_Nanoseconds]
+
+
+class _Done(_Record, frozen=True):
+    effective: dict[str, int | str]
+    peak_rss_bytes: int | None
+    elapsed_ns: _Nanoseconds | None
+
+
+class _Error(_Record, frozen=True):
+    code: str
+    message: str
+
+
+_DECODER = msgspec.json.Decoder(_Loaded | _Progress | _Warmup | _Samples | _Done | _Error)
+
+
+class Harness:
+    """The Tool for the harness. A runtime overrides what its adapter adds."""
+
+    def adapter_options(self, job: Job) -> Mapping[str, str]:
+        """What the adapter reads with `Options::setting`."""
+        return {}
+
+    def trace_name(self, job: Job) -> str:
+        """Where in its folder a "profile" job is to write."""
+        return "trace"
+
+    def explain(self, lines: Sequence[str], ended: Ended) -> BenchError | None:
+        """A diagnosis from the runtime's log lines. The last is the adapter's error, if any."""
+        return None
+
+    def accept(self, model: Model, settings: Settings) -> list[Notice]:
+        return []
+
+    def trial(self, executable: str) -> Command:
+        return Command(argv=(executable, "--version"))
+
+    def judge_trial(self, ended: Ended) -> None:
+        if ended.status != 0 or IDENTITY not in ended.tail:
+            raise signals.diagnose(ended)
+
+    def command(self, job: Job) -> Command:
+        argv = [job.executable, "--model", job.model_path]
+        argv += ["--warmup", str(job.warmup), "--iterations", str(job.iterations)]
+        if job.model.method:
+            argv += ["--method", job.model.method]
+        if (threads := job.settings.threads or 0) > 0:
+            argv += ["--threads", str(threads)]
+        for path, tensor in zip(job.inputs, job.model.tensors, strict=True):
+            argv += ["--input", path]
+            if tensor.spec.shape is not None:
+                argv += ["--shape", ",".join(map(str, tensor.spec.shape))]
+        for path in job.data:
+            argv += ["--data", path]
+        for key, value in self.adapter_options(job).items():
+            argv += ["--set", f"{key}={value}"]
+        if job.purpose == "check":
+            argv.append("--outputs")
+        if job.purpose == "profile":
+            argv += ["--trace", self.trace_name(job)]
+        return Command(argv=tuple(argv))
+
+    def reader(self, job: Job) -> Reader:
+        return _Reader(self, job)
+
+    def outputs(self, job: Job, folder: Path) -> list[Tensor] | None:
+        try:
+            listed = (folder / OUTPUT_LIST).read_bytes()
+            specs = msgspec.json.decode(listed, type=list[TensorSpec])
+        except (FileNotFoundError, msgspec.DecodeError) as error:
+            raise BenchError(
+                "missing-output",
+                f"The runner left no readable {OUTPUT_LIST}.",
+                "Check that the device has free space, and run again.",
+            ) from error
+        return [Tensor(str(folder / f"output-{i}.bin"), spec) for i, spec in enumerate(specs)]
+
+    def profile(self, job: Job, folder: Path) -> Profile:
+        raise BenchError("no-tracer", "This runner can't profile.", "Leave out --etdump.")
+
+
+class _Reader:
+    def __init__(self, tool: Harness, job: Job) -> None:
+        self._tool = tool
+        self._job = job
+        self._log: deque[str] = deque(maxlen=KEPT_LINES)
+        self._load_ms: float | None = None
+        self._warmup: list[float] = []
+        self._samples: list[float] = []
+        self._end: _Done | _Error | None = None
+
+    def line(self, stream: Stream, text: str) -> int | None:
+        # A runtime may leave a line of its own unfinished, so a record can start anywhere.
+        start = max(text.find(_RECORD_START), 0)
+        try:
+            record = _DECODER.decode(text[start:].encode(errors="replace"))
+        except msgspec.DecodeError:
+            self._log.append(text)
+            return None
+        match record:
+            case _Loaded():
+                self._load_ms = record.ns / 1e6
+                return 0
+            case _Progress():
+                return record.done
+            case _Warmup():
+                self._warmup += [ns / 1e6 for ns in record.ns]
+            case _Samples():
+                self._samples += [ns / 1e6 for ns in record.ns]
+            case _:
+                self._end = record
+                return len(self._warmup) + len(self._samples) or None
+        return None
+
+    def finish(self, ended: Ended) -> tuple[Process, list[Notice]]:
+        end, job = self._end, self._job
+        arrived = (len(self._warmup), len(self._samples)) == (job.warmup, job.iterations)
+        if ended.status != 0 or not arrived or not isinstance(end, _Done):
+            raise self._diagnose(ended)
+        process = Process(
+            load_ms=self._load_ms,
+            warmup_ms=self._warmup,
+            samples_ms=self._samples,
+            throughput_fps=job.iterations / end.elapsed_ns * 1e9 if end.elapsed_ns else None,
+            peak_rss_bytes=end.peak_rss_bytes,
+            effective=end.effective,
+        )
+        return process, []
+
+    def _diagnose(self, ended: Ended) -> BenchError:
+        error = self._end if isinstance(self._end, _Error) else None
+        lines = [*self._log, error.message] if error else list(self._log)
+        if explained := self._tool.explain(lines, ended):
+            return explained
+        if error is None or "No space left on device" in error.message:
+            done = len(self._warmup) + len(self._samples)
+            return signals.diagnose(ended, done, self._job.warmup + self._job.iterations)
+        if error.code == "out-of-memory":
+            return signals.out_of_memory(ended)
+        return BenchError(
+            error.code,
+            f"The runner failed: {' '.join(error.message.split()).rstrip('.')}.",
+            "Check the model, its inputs and the options against the runner's last output.",
+            ended.tail,
+        )
