@@ -84,6 +84,7 @@ class Operator(Struct, frozen=True, kw_only=True):
 class Profile(Struct, kw_only=True):
     operators: list[Operator]  # largest first
     runs: int | None = None
+    warmup_runs: int | None = None  # in the dump, but left out
     total_ms: float | None = None  # these four are per inference
     delegated_ms: float | None = None
     non_delegated_ms: float | None = None
