@@ -143,20 +143,26 @@ def _cooldown(case: CaseResult) -> str:
 
 def _threads(case: CaseResult, fast_cores: int | None) -> Notice | None:
     threads = case.effective.get("threads") or case.params.get("threads")
-    if not fast_cores or not isinstance(threads, int) or threads <= fast_cores:
+    pinned = len(case.effective.get("cpus") or ())
+    cores = min(filter(None, (fast_cores, pinned)), default=None)
+    if not cores or not isinstance(threads, int) or threads <= cores:
         return None
-    pin = "" if case.params.get("cpus") else " with --cpus big"
+    if cores == pinned:
+        limit, other = f"--cpus allows {plural(cores, 'core')}", ", or more --cpus"
+    else:
+        limit, other = f"the device has {plural(cores, 'fast core')}", ""
     return Notice(
         "too-many-threads",
-        f"{threads} threads ran on {plural(fast_cores, 'fast core')}, and every operator waits for "
-        f"its slowest thread. Try --num-threads {fast_cores}{pin}.",
+        f"The runner used {threads} threads, but {limit}, and every operator waits for its "
+        f"slowest thread. Try --num-threads {cores}{other}.",
     )
 
 
 def _ignored_settings(case: CaseResult) -> list[Notice]:
     notices = []
     for key, used in case.effective.items():
-        asked = case.params.get(key)
+        # --cpus is asked for in words, and a device that can't honour it is an error.
+        asked = None if key == "cpus" else case.params.get(key)
         if used is not None and _spelling(asked) not in {*_LEFT_OPEN, _spelling(used)}:
             message = (
                 f"You asked for {key} {asked}, but the runner used {used}, so that is what was "

@@ -15,13 +15,13 @@ _MOST_ALIKE = 3  # of the names, or the warnings with one code, that are spelled
 
 def render(result: Result, folder: Path | None) -> str:
     few = len(result.cases) <= _MOST_BLOCKS
-    sections = [_measurements(result, folder, few)]
+    measured = any(case.status == "ok" and case.stats for case in result.cases)
+    sections = [_measurements(result, folder, few)] if measured else []
     for case in result.cases:
         if case.profile:
-            heading = [
-                f"Profile of {text.title(case)}",
-                *([] if few else cases.files(case, folder)),
-            ]
+            heading = [f"Profile of {text.title(case)}"]
+            if not (measured and few):  # else its block names them
+                heading += cases.files(case, folder)
             sections.append(heading + operators.lines(case.profile, 15 if few else 5))
 
     warnings = [("", notice) for notice in result.warnings]
@@ -51,12 +51,12 @@ def render_profile(profile: Profile, top: int = 15) -> str:
 
 
 def _measurements(result: Result, folder: Path | None, few: bool) -> list[str]:
-    if not any(case.status == "ok" for case in result.cases):
-        return []
     lines = [text.RULE, " Benchmark Results", text.RULE]
     if few:
+        merged = len({case.run_id for case in result.cases}) > 1
         for index, case in enumerate(result.cases):
-            lines += ["-" * len(text.RULE)] * (index > 0) + cases.block(case, folder)
+            lines += ["-" * len(text.RULE)] * (index > 0)
+            lines += [text.field("Run", case.run_id)] * merged + cases.block(case, folder)
     else:
         lines += cases.table(result.cases)
     return [*lines, text.RULE]

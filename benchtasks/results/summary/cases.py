@@ -43,8 +43,9 @@ def files(case: CaseResult, folder: Path | None) -> list[str]:
 
 def table(cases: Sequence[CaseResult]) -> list[str]:
     several = len({case.device.id for case in cases}) > 1
-    heading = ["Case", "Device", "Median ms", "95% interval", "Average", "Min", "p90", "Max"]
-    rows = [[*heading, "Per second", "Memory", ""]]
+    merged = len({case.run_id for case in cases}) > 1
+    latencies = ["Median ms", "95% interval", "Average", "Min", "p90", "Max"]
+    rows = [["Case", "Device", "Run", *latencies, "Per second", "Memory", ""]]
     for case in cases:
         ok = case.status == "ok"
         found = (ok and case.stats) or Stats()
@@ -53,6 +54,7 @@ def table(cases: Sequence[CaseResult]) -> list[str]:
             [
                 name,
                 case.device.id if several and case.device.id not in name else "",
+                case.run_id if merged else "",
                 millis(_median(case, found)),
                 " to ".join(map(millis, found.ci_ms)) if found.ci_ms else "-",
                 *map(millis, (found.mean_ms, found.min_ms, found.p90_ms, found.max_ms)),
@@ -64,7 +66,7 @@ def table(cases: Sequence[CaseResult]) -> list[str]:
     done = [case for case in cases if case.status == "ok"]
     lines = [] if several else [field("Device", cases[0].device.id)]
     lines += [field("Cases", f"{len(done)} of {len(cases)} measured"), ""]
-    lines += text.table(rows, "<<>>>>>>>><")
+    lines += text.table(rows, "<<<>>>>>>>><")
     if any(len(case.processes) == 1 for case in done):
         lines += ["", "One process gives no interval, and the next may differ: use --repeats 5."]
     return lines

@@ -15,8 +15,7 @@ _KINDS = 3
 def lines(profile: Profile, top: int) -> list[str]:
     out = []
     if total := profile.total_ms:
-        runs = f" (mean of {plural(profile.runs, 'traced run')})" if profile.runs else ""
-        out.append(field("Inference", f"{millis(total)} ms{runs}"))
+        out.append(field("Inference", f"{millis(total)} ms{_basis(profile)}"))
         parts = (
             ("delegated", profile.delegated_ms),
             ("non-delegated", profile.non_delegated_ms),
@@ -40,3 +39,14 @@ def lines(profile: Profile, top: int) -> list[str]:
         largest = sorted(shares.items(), key=lambda item: -item[1])[:_KINDS]
         out += ["", "  By kind: " + "; ".join(f"{kind} {percent(s)}" for kind, s in largest)]
     return out
+
+
+def _basis(profile: Profile) -> str:
+    if not profile.runs:
+        return ""
+    basis = f"mean of {plural(profile.runs, 'traced run')}"
+    if profile.warmup_runs:
+        basis += f"; {plural(profile.warmup_runs, 'warm-up run')} left out"
+    elif profile.warmup_runs == 0:
+        basis += "; no warm-up left out, so the first, cold run counts"
+    return f" ({basis})"

@@ -1,0 +1,105 @@
+"""From any runtime's timed spans to a Profile, and to a Chrome trace that Perfetto opens."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
+from pathlib import Path
+
+import msgspec
+from msgspec import Struct
+
+from benchtasks import atomic, interrupts
+from benchtasks.results.model import Operator, Profile
+
+# A trace counts in microseconds. Eighths of one are exact as floats, so a slice that ends with
+# its parent, or where the next begins, doesn't overlap it by a rounding error.
+_GRID_NS = 125
+
+
+class Span(Struct, frozen=True):
+    """An inference, or a part of one. The time that its children take isn't its own."""
+
+    name: str
+    backend: str
+    start_ns: int
+    duration_ns: int
+    children: Sequence[Span] = ()  # in order; each starts as near its `start_ns` as fits
+    kind: str | None = None  # as in Operator
+
+
+def build(runs: Iterable[Span], trace: Path, undelegated: str | None = None) -> Profile:
+    """The mean of one or more inferences, whose own time is the runtime's overhead.
+
+    Spans with one name and backend are one operator. For a runtime with delegates,
+    `undelegated` is the backend of the operators that it runs itself.
+    """
+    times: Counter[tuple[str, str, str | None]] = Counter()
+    calls: Counter[tuple[str, str, str | None]] = Counter()
+    events = bytearray()
+    count = total = origin = clock = 0
+    for run in runs:
+        interrupts.check()
+        origin = origin if count else run.start_ns
+        count += 1
+        clock = max(clock, run.start_ns - origin)
+        spent = 0
+        for span, start, end in _laid_out(run, clock, origin):
+            events += _event(span, start, end)
+            if span is not run:
+                own = max(span.duration_ns - duration(span.children), 0)
+                key = f"{span.name} (self)" if span.children else span.name, span.backend, span.kind
+                times[key] += own
+                calls[key] += 1
+                spent += own
+        total += max(run.duration_ns, spent)
+        clock += run.duration_ns
+    atomic.write(trace, b'{"displayTimeUnit":"ms","traceEvents":[\n%b\n]}\n' % events[:-2])
+
+    def per_run_ms(nanoseconds: int) -> float:
+        return nanoseconds / count / 1e6
+
+    operators = [
+        Operator(
+            name=name,
+            backend=backend,
+            kind=kind,
+            calls=max(round(calls[name, backend, kind] / count), 1),
+            mean_ms=per_run_ms(spent),
+            share=spent / (total or 1),
+        )
+        for (name, backend, kind), spent in times.most_common()
+    ]
+    profile = Profile(operators=operators, runs=count, total_ms=per_run_ms(total), trace=trace.name)
+    if times:
+        profile.overhead_ms = per_run_ms(total - times.total())
+    if times and undelegated:
+        plain = sum(spent for (_, backend, _), spent in times.items() if backend == undelegated)
+        profile.non_delegated_ms = per_run_ms(plain)
+        profile.delegated_ms = per_run_ms(times.total() - plain)
+    return profile
+
+
+def duration(spans: Iterable[Span]) -> int:
+    return sum(span.duration_ns for span in spans)
+
+
+def _laid_out(run: Span, clock: int, origin: int) -> Iterator[tuple[Span, int, int]]:
+    """Every span with its start and end, parents first, moved so that they nest properly."""
+    stack = [(run, clock, clock + run.duration_ns)]
+    while stack:
+        span, cursor, end = placed = stack.pop()
+        yield placed
+        children, left = [], duration(span.children)
+        for child in span.children:
+            start = max(min(child.start_ns - origin, end - left), cursor)
+            cursor = min(start + child.duration_ns, end)
+            left -= child.duration_ns
+            children.append((child, start, cursor))
+        stack += reversed(children)
+
+
+def _event(span: Span, start_ns: int, end_ns: int) -> bytes:
+    start, end = (ns // _GRID_NS * _GRID_NS / 1000 for ns in (start_ns, end_ns))
+    event = {"name": span.name, "cat": span.backend, "ph": "X", "ts": start, "dur": end - start}
+    return msgspec.json.encode({**event, "pid": 1, "tid": 1}) + b",\n"
