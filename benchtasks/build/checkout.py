@@ -1,0 +1,123 @@
+"""What a checkout's files hold, and how that differs from what a build last saw."""
+
+from __future__ import annotations
+
+import hashlib
+import os
+from collections.abc import Collection, Iterable, Sequence
+from contextlib import suppress
+from pathlib import Path
+
+from msgspec import Struct
+
+from benchtasks import interrupts
+from benchtasks.build import git
+from benchtasks.cache import digests, folder
+from benchtasks.progress import Progress
+from benchtasks.units import plural
+
+# A folder that holds one of these, untracked, is a build, a virtual environment or a run's results.
+_NOT_SOURCES = frozenset({"CMakeCache.txt", "pyvenv.cfg", "events.jsonl"})
+_CMAKE_FILES = ("CMakeLists.txt", ".cmake", "Presets.json")
+
+
+class Snapshot(Struct, frozen=True):
+    files: dict[str, str]  # name -> SHA-256, in order
+    changed_ns: dict[str, int]  # name -> ctime, read before the content
+    untracked: bool
+
+    @property
+    def content(self) -> str:
+        return _digest(f"{name}\0{sha256}" for name, sha256 in self.files.items())
+
+    @property
+    def layout(self) -> str:
+        """What configuring depends on: CMake's own files, and the names that its globs find."""
+        return _digest(
+            f"{name}\0{sha256 if name.endswith(_CMAKE_FILES) else ''}"
+            for name, sha256 in self.files.items()
+        )
+
+
+def snapshot(
+    top: Path, generated: Sequence[str], progress: Progress, remember: bool = True
+) -> Snapshot:
+    """Digest the files that git doesn't ignore, but for the folders that a build writes."""
+    tracked: list[str] = []
+    others: list[str] = []
+    _list(top, "", tracked, others)
+    skipped = (
+        *(f"{name}/" for name in generated),
+        os.path.relpath(folder.root(), top) + "/",
+        *(
+            name.rpartition("/")[0] + "/"
+            for name in others
+            if "/" in name and name.rpartition("/")[2] in _NOT_SOURCES
+        ),
+    )
+    others = [n for n in others if not n.startswith(skipped) and "__pycache__/" not in n]
+    names = sorted({*tracked, *others})
+    memo, files, changed_ns = digests.Memo(f"checkout {top}"), {}, {}
+    for index, name in enumerate(names):
+        if index % 256 == 0:
+            interrupts.check()
+            progress.update("Reading the checkout", index, len(names))
+        with suppress(OSError):  # deleted, or a link to a folder: nothing a compiler could read
+            changed = os.stat(path := f"{top}/{name}").st_ctime_ns
+            files[name], changed_ns[name] = memo.file(name, path).sha256, changed
+    if remember:
+        memo.save()
+    return Snapshot(files, changed_ns, any(name in files for name in others))
+
+
+def changes(before: dict[str, str], now: dict[str, str]) -> str:
+    """Such as `a.cpp and 2 other files changed; b.cpp appeared`. Empty if nothing differs."""
+    groups = (
+        ([name for name, sha256 in now.items() if before.get(name, sha256) != sha256], "changed"),
+        (now.keys() - before.keys(), "appeared"),
+        (before.keys() - now.keys(), "disappeared"),
+    )
+    return "; ".join(f"{some(names)} {verb}" for names, verb in groups if names)
+
+
+def some(names: Collection[str]) -> str:
+    first = os.fsencode(min(names)).decode(errors="replace")
+    return first if len(names) == 1 else f"{first} and {plural(len(names) - 1, 'other file')}"
+
+
+def _list(top: Path, prefix: str, tracked: list[str], others: list[str]) -> None:
+    interrupts.check()
+    arguments = ("ls-files", "-z", "-t", "--stage", "--others", "--exclude-standard")
+    listed = git.ask(top, *arguments) if git.is_repository(top) else None
+    if listed is None:
+        _walk(top, prefix, tracked, others)
+        return
+    for entry in listed.split("\0")[:-1]:
+        if entry.startswith("? "):
+            if entry.endswith("/"):  # a repository of its own
+                _list(top / entry[2:], prefix + entry[2:], others, others)
+            else:
+                others.append(prefix + entry[2:])
+        elif entry.startswith("160000", 2):
+            name = entry.partition("\t")[2]
+            _list(top / name, f"{prefix}{name}/", tracked, others)
+        else:
+            tracked.append(prefix + entry.partition("\t")[2])
+
+
+def _walk(top: Path, prefix: str, tracked: list[str], others: list[str]) -> None:
+    with suppress(FileNotFoundError, NotADirectoryError, PermissionError):
+        children = list(os.scandir(top))
+        if prefix and any(child.name in _NOT_SOURCES for child in children):
+            return
+        for child in children:
+            if child.name == ".git":
+                continue
+            if child.is_dir(follow_symlinks=False):
+                _list(Path(child.path), f"{prefix}{child.name}/", tracked, others)
+            else:
+                others.append(prefix + child.name)
+
+
+def _digest(lines: Iterable[str]) -> str:
+    return hashlib.sha256(os.fsencode("\0".join(lines))).hexdigest()

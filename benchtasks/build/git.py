@@ -1,0 +1,119 @@
+"""Asking git about a repository without changing it, and keeping credentials out of sight."""
+
+from __future__ import annotations
+
+import os
+import re
+import subprocess
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+# A git hook exports these, and they would point every command at the user's repository.
+_INHERITED = (
+    "GIT_ALTERNATE_OBJECT_DIRECTORIES",
+    "GIT_COMMON_DIR",
+    "GIT_DIR",
+    "GIT_INDEX_FILE",
+    "GIT_OBJECT_DIRECTORY",
+    "GIT_PREFIX",
+    "GIT_WORK_TREE",
+)
+_LOGIN = re.compile(r"(?P<scheme>[A-Za-z][\w+.-]*://)(?P<login>[^/]*)@(?P<host>[^/]*)")
+
+
+def is_url(source: str) -> bool:
+    """`scheme://...` or `[user@]host:path`, which is git's own rule."""
+    return bool(re.match(r"[^/]+:", source))
+
+
+def public(source: str) -> str:
+    """The same place without a password or token: what may be shown and stored."""
+    match = _LOGIN.match(source)
+    if not match:
+        return source
+    # Over HTTP a lone user name is usually a token; over SSH it is part of the address.
+    user = match["login"].partition(":")[0] + "@" if "ssh" in match["scheme"] else ""
+    return match["scheme"] + user + source[match.start("host") :]
+
+
+def environment(url: str = "") -> dict[str, str]:
+    """For every git command. `url`'s credentials travel here, so that no argument holds them."""
+    settings = {
+        "core.fsmonitor": "false",
+        "core.hooksPath": os.devnull,
+        "gc.auto": "0",
+        "maintenance.auto": "false",
+    }
+    if (match := _LOGIN.match(url)) and match["scheme"].startswith("http"):
+        from base64 import b64encode
+        from urllib.parse import unquote_to_bytes
+
+        user, _, password = match["login"].partition(":")
+        token = b64encode(unquote_to_bytes(f"{user}:{password}")).decode()
+        origin = match["scheme"] + match["host"]
+        settings[f"http.{origin}/.extraHeader"] = f"Authorization: Basic {token}"
+    env = {name: value for name, value in os.environ.items() if name not in _INHERITED}
+    return _configured(env, settings) | {
+        "GIT_ALLOW_PROTOCOL": os.environ.get("GIT_ALLOW_PROTOCOL", "file:git:http:https:ssh"),
+        "GIT_LFS_SKIP_SMUDGE": "1",
+        "GIT_NO_LAZY_FETCH": "1",
+        "GIT_OPTIONAL_LOCKS": "0",  # or `status` would rewrite the user's index
+        "GIT_TERMINAL_PROMPT": "0",
+    }
+
+
+def _configured(env: dict[str, str], settings: Mapping[str, str]) -> dict[str, str]:
+    first = int(env.get("GIT_CONFIG_COUNT") or 0)
+    for index, (name, value) in enumerate(settings.items(), first):
+        env[f"GIT_CONFIG_KEY_{index}"], env[f"GIT_CONFIG_VALUE_{index}"] = name, value
+    return env | {"GIT_CONFIG_COUNT": str(first + len(settings))}
+
+
+def command(top: Path) -> list[str]:
+    """git, for exactly this work tree: with a damaged `.git` it must not find one further up."""
+    return ["git", "-C", str(top), "--git-dir=.git", "--work-tree=."]
+
+
+def ask(top: Path, *args: str) -> str | None:
+    """The output of a quick, local command. None if it fails, or there is no git."""
+    try:
+        done = subprocess.run(
+            [*command(top), *args],
+            env=environment(),
+            stdin=subprocess.DEVNULL,
+            capture_output=True,
+            start_new_session=True,  # Ctrl-C must not pass for an answer
+        )
+    except FileNotFoundError:
+        return None
+    return None if done.returncode else os.fsdecode(done.stdout)
+
+
+def is_repository(top: Path) -> bool:
+    return os.path.exists(top / ".git")
+
+
+def commit(top: Path, ref: str) -> str | None:
+    if not is_repository(top):
+        return None
+    found = ask(top, "rev-parse", "--verify", "--quiet", "--end-of-options", f"{ref}^{{commit}}")
+    return found.strip() if found and not found.startswith("^") else None
+
+
+def describe(folder: str | Path) -> dict[str, Any] | None:
+    """The commit and branch of the repository around `folder`, and whether tracked files differ."""
+    start = Path(os.path.abspath(folder))
+    top = next((place for place in (start, *start.parents) if is_repository(place)), None)
+    status = top and ask(top, "status", "--porcelain=v2", "--branch", "--untracked-files=no")
+    if not status:
+        return None
+    lines = status.splitlines()
+    headers = dict(line[2:].split(" ", 1) for line in lines if line.startswith("# "))
+    if headers["branch.oid"] == "(initial)":
+        return None
+    return {
+        "commit": headers["branch.oid"],
+        "branch": None if headers["branch.head"] == "(detached)" else headers["branch.head"],
+        "dirty": len(lines) > len(headers),
+    }

@@ -1,0 +1,133 @@
+"""How one runtime's own tool is built from a checkout, and what that takes of this machine."""
+
+from __future__ import annotations
+
+import os
+import shlex
+import shutil
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+
+from msgspec import Struct
+
+from benchtasks.build import git, ndk, toolchain, torch_python
+from benchtasks.build.base import WORKTREE, RunnerChoice
+from benchtasks.build.worktree import WorkTree
+from benchtasks.devices.base import Target
+from benchtasks.errors import BenchError
+
+
+class Recipe(Struct, frozen=True, kw_only=True):
+    """Made for one target and variant. The toolchain's defines and the user's are added to it."""
+
+    name: str  # the runtime; a work tree's folder is called this
+    cmake_target: str  # its file may land anywhere, also in the checkout
+    variant: str = ""  # for the label
+    defines: dict[str, str] = {}
+    preset: str | None = None
+    android_api: int = 24
+    marker: str = "CMakeLists.txt"  # a file that shows a folder to be this runtime's checkout
+    submodules: tuple[str, ...] = ()  # those that the build can't do without
+    generated: tuple[str, ...] = ()  # folders of the checkout that the build writes
+    torch: str | None = None  # `torch==X`, if the build wants a PYTHON_EXECUTABLE that has it
+    clone_cost: str = "That can be a gigabyte and take several minutes."
+    build_cost: str = "The first build can take a long time."
+    # What else is missing: on this machine, and in the checkout once it is there.
+    check_host: Callable[[], Sequence[BenchError]] = list
+    check_source: Callable[[Path], Sequence[BenchError]] = lambda source: []
+    # From the checkout and the build directory: {name in the bundle: file or folder}.
+    extra: Callable[[Path, Path], Mapping[str, Path]] = lambda source, build_dir: {}
+    library_dirs: tuple[str, ...] = (".",)
+
+
+class Tools(Struct, frozen=True):
+    toolchain: toolchain.Toolchain
+    ndk: ndk.Ndk | None
+    python: torch_python.Python | None
+    prepare_python: bool  # it is ours to install
+
+
+def find_tools(
+    recipe: Recipe, choice: RunnerChoice, target: Target, tree: WorkTree | None, remember: bool
+) -> Tools:
+    """Raises one error for all that is missing. Needs no network."""
+    assert choice.source
+    problems = list(recipe.check_host())
+    remote = git.is_url(choice.source)
+
+    @contextmanager
+    def collected() -> Iterator[None]:
+        try:
+            yield
+        except BenchError as problem:
+            problems.append(problem)
+
+    compiler, found_ndk, python, prepare = None, None, None, False
+    with collected():
+        if target.system == "android" and "CMAKE_TOOLCHAIN_FILE" not in choice.defines:
+            found_ndk = ndk.find(choice.ndk)
+            compiler = found_ndk.toolchain(target, choice.android_api or recipe.android_api)
+        else:
+            compiler = toolchain.select(target, choice)
+    if recipe.torch:
+        named = choice.defines.get("PYTHON_EXECUTABLE") or choice.python
+        try:
+            python = torch_python.find(named, recipe.torch, remember)
+        except BenchError as problem:
+            if remote and not named:  # whoever has no checkout has no environment for one
+                python, prepare = torch_python.planned(recipe.torch), True
+            else:
+                problems.append(problem)
+    with collected():
+        if tree:
+            problems += missing_program("git", "to check out a ref")
+            if shutil.which("git"):
+                tree.known()
+        elif remote:
+            raise BenchError(
+                "unknown-ref",
+                f"{git.public(choice.source)} is a URL, so it has no {WORKTREE}.",
+                "Give --source the folder that holds your changes.",
+            )
+        else:
+            problems += source_problems(recipe, Path(choice.source))
+    report(problems)
+    assert compiler
+    return Tools(compiler, found_ndk, python, prepare)
+
+
+def source_problems(recipe: Recipe, source: Path) -> list[BenchError]:
+    if not (source / recipe.marker).exists():
+        message = f"{source} is not a checkout of {recipe.name}: it has no {recipe.marker}."
+        return [BenchError("not-a-checkout", message, "Give --source the checkout's top folder.")]
+    problems = list(recipe.check_source(source))
+    if empty := [name for name in recipe.submodules if _is_empty(source / name)]:
+        command = ["git", "-C", str(source), "submodule", "update", "--init", "--recursive", *empty]
+        message = f"These submodules are not checked out: {', '.join(empty)}."
+        problems.append(BenchError("submodules-missing", message, f"Run `{shlex.join(command)}`."))
+    return problems
+
+
+def missing_program(name: str, purpose: str) -> list[BenchError]:
+    if shutil.which(name):
+        return []
+    hint = f"Install it (`apt install {name}`, or `xcode-select --install` on macOS)."
+    return [BenchError("program-missing", f"{name} is needed {purpose}, but not on PATH.", hint)]
+
+
+def report(problems: Sequence[BenchError]) -> None:
+    if len(problems) == 1:
+        raise problems[0]
+    if problems:
+        raise BenchError(
+            "prerequisites-missing",
+            f"The build can't start, for {len(problems)} reasons.",
+            "Mend each of those listed, and run again.",
+            "\n".join(f"{problem} {problem.detail}".rstrip() for problem in problems),
+        )
+
+
+def _is_empty(submodule: Path) -> bool:
+    # One that isn't even a folder is no part of this version.
+    return submodule.is_dir() and set(os.listdir(submodule)) <= {".git"}
