@@ -7,6 +7,8 @@ from collections import Counter
 from datetime import datetime
 from typing import Any
 
+from msgspec.structs import replace
+
 from benchtasks.results.model import CaseResult, DeviceInfo, Result
 
 # Parameters that label a run, or repeat a field of the case.
@@ -112,17 +114,25 @@ def labels(cases: list[CaseResult]) -> list[str]:
     ]
 
 
+def beside_device(label: str, case: CaseResult) -> str:
+    """A label for a table that has a column for the device."""
+    device = visible(device_name(case.device))
+    model, *rest = label.split(" · ")
+    return " · ".join([model, *(part for part in rest if part != device)])
+
+
 def series(case: CaseResult, run: Result) -> str:
     """The name under which a case's history is kept. It depends on no other case.
 
-    A runner label stands for identical devices, any of which may take the job.
+    A runner label stands for identical hosts, any of which may take the job.
     """
     words = [case.model.name, case.runtime, "+".join(case.backends)]
     for key, text in settings(case).items():
         if key not in _UNNAMED and "/" not in text:  # a path differs between machines
             words.append(f"{key}={text}")
     what = visible(" ".join(filter(None, words)))[:160]
-    where = visible(run.runner_label or device_name(case.device))[:80]
+    device = replace(case.device, host=run.runner_label or case.device.host)
+    where = visible(device_name(device))[:60]
     return f"{what} on {where} [{case.id}]"
 
 

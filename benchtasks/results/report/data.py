@@ -26,6 +26,7 @@ def build(result: Result) -> dict[str, Any]:
         "warnings": findings.warnings(result),
         "comparisons": [_comparison(sides, labels) for sides in findings.comparisons(result)],
         "cases": [_case(*entry, budget) for entry in zip(result.cases, labels, strict=True)],
+        "order": _order(result),
         "sweeps": studies.sweeps(result),
         "trends": studies.trends(result),
         "conditions": studies.conditions(result),
@@ -33,6 +34,16 @@ def build(result: Result) -> dict[str, Any]:
         "devices": _devices(result),
         "runners": _runners(result),
     }
+
+
+def _order(result: Result) -> list[int]:
+    """In a history, each case's newest measurement comes first, then the one before."""
+    ages = {
+        index: age
+        for indices in naming.histories(result).values()
+        for age, index in enumerate(reversed(indices))
+    }
+    return sorted(range(len(result.cases)), key=ages.__getitem__)
 
 
 def _comparison(sides: findings.Sides, labels: list[str]) -> dict[str, Any]:
@@ -55,7 +66,7 @@ def _file(file: FileInfo) -> dict[str, Any]:
 def _case(case: CaseResult, label: str, budget: int) -> dict[str, Any]:
     return {
         "label": label,
-        "run": case.run_id,
+        "name": naming.beside_device(label, case),
         "device": naming.visible(naming.device_name(case.device)),
         "runtime": " ".join([case.runtime or "", "+".join(case.backends)]).strip(),
         "status": case.status,

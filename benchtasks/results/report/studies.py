@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from typing import Any
 
 from benchtasks.results import findings, naming
@@ -38,17 +38,22 @@ def sweeps(result: Result) -> list[dict[str, Any]]:
 
 
 def trends(result: Result) -> list[dict[str, Any]]:
-    """The cases that several runs measured, as (time, case) points."""
+    """The cases that several runs measured, as (time, case) points; the latest movers first."""
     starts = [naming.instant(run.started) for run in naming.origins(result)]
     dated = (
         [index for index in indices if starts[index] is not None]
         for indices in naming.histories(result).values()
     )
-    lines = [
-        indices
-        for indices in dated
-        if len(indices) > 1 and any(findings.headline(result.cases[index]) for index in indices)
-    ]
+
+    def latencies(indices: list[int]) -> list[float]:
+        return [own.ms for index in indices if (own := findings.headline(result.cases[index]))]
+
+    def last_step(indices: list[int]) -> float:
+        recent = latencies(indices)[-2:]
+        return max(recent) / min(recent) if min(recent) > 0 else 1
+
+    lines = [indices for indices in dated if len(indices) > 1 and latencies(indices)]
+    lines.sort(key=last_step, reverse=True)
     names = naming.labels([result.cases[indices[-1]] for indices in lines])
     return [
         {"name": name, "points": [(starts[index], index) for index in indices]}
@@ -57,11 +62,14 @@ def trends(result: Result) -> list[dict[str, Any]]:
 
 
 def conditions(result: Result) -> list[dict[str, Any]]:
-    by_device: dict[str, list[Process]] = {}
-    for case in result.cases:
-        own = by_device.setdefault(naming.device_name(case.device), [])
-        own += case.processes + case.discarded
-    summaries = {name: _conditions(processes) for name, processes in by_device.items()}
+    processes: dict[str, list[Process]] = {}
+    readings: dict[str, list[samples.Point]] = {}
+    for case, run in zip(result.cases, naming.origins(result), strict=True):
+        name = naming.device_name(case.device)
+        for process in (*case.processes, *case.discarded):
+            processes.setdefault(name, []).append(process)
+            readings.setdefault(name, []).extend(_readings(process, run))
+    summaries = {name: _conditions(own, readings[name]) for name, own in processes.items()}
     return [{"name": naming.visible(name), **own} for name, own in summaries.items() if own]
 
 
@@ -74,7 +82,16 @@ def _states(process: Process) -> list[Conditions]:
     return [state for state in (process.before, process.after) if state]
 
 
-def _conditions(processes: list[Process]) -> dict[str, Any] | None:
+def _readings(process: Process, run: Result) -> Iterator[samples.Point]:
+    """Temperatures, by minutes since the run began."""
+    start, origin = naming.instant(process.started), naming.instant(run.started)
+    if start is not None and origin is not None:
+        for later_ms, state in ((0, process.before), (process.wall_ms or 0, process.after)):
+            if (heat := samples.hottest(state)) is not None:
+                yield samples.rounded((start - origin + later_ms / 1000) / 60), heat
+
+
+def _conditions(processes: list[Process], readings: list[samples.Point]) -> dict[str, Any] | None:
     states = [state for process in processes for state in _states(process)]
     spans = {
         "heat": _span(map(samples.hottest, states)),
@@ -85,13 +102,6 @@ def _conditions(processes: list[Process]) -> dict[str, Any] | None:
     throttled = sum(any(state.throttled for state in _states(process)) for process in processes)
     if not throttled and not any(spans.values()):
         return None
-    readings = []
-    for process in processes:
-        if (start := naming.instant(process.started)) is not None:
-            end = start + (process.wall_ms or 0) / 1000
-            for moment, state in ((start, process.before), (end, process.after)):
-                if (heat := samples.hottest(state)) is not None:
-                    readings.append((moment, heat))
     return spans | {
         "processes": len(processes),
         "throttled": throttled,

@@ -12,7 +12,9 @@ from contextlib import contextmanager
 from importlib import import_module
 from pathlib import Path
 from types import ModuleType
+from typing import Any
 
+import msgspec
 from msgspec import Struct
 
 from benchtasks.errors import BenchError
@@ -63,7 +65,7 @@ def check(sink: Sink) -> None:
 def write(sink: Sink, result: Result, aggregate: bool = True, include_raw: bool = False) -> None:
     module = _module(sink)
     with _explained(sink):
-        module.write(_destination(sink), result, Shape(aggregate, include_raw))
+        module.write(_destination(sink), _encodable(result), Shape(aggregate, include_raw))
 
 
 def unwritable(kind: str, path: str | Path, cause: str) -> BenchError:
@@ -95,6 +97,23 @@ def _destination(sink: Sink) -> Path:
     if path.exists() and not os.access(path, os.W_OK):
         raise unwritable(sink.type, sink.path, "it is read-only")
     return path
+
+
+def _encodable(result: Result) -> Result:
+    """Spell out the bytes of file names that aren't UTF-8, which no format here can hold."""
+
+    def spelled(value: Any) -> Any:
+        if isinstance(value, dict):
+            return {spelled(key): spelled(item) for key, item in value.items()}
+        if isinstance(value, list | tuple):
+            return [spelled(item) for item in value]
+        return value.encode(errors="backslashreplace").decode() if isinstance(value, str) else value
+
+    try:
+        msgspec.json.encode(result)
+    except UnicodeEncodeError:
+        return msgspec.convert(spelled(msgspec.to_builtins(result)), Result)
+    return result
 
 
 @contextmanager

@@ -72,7 +72,7 @@ def _cell(text: str) -> str:
 
 
 def _fenced(text: str, indent: str = "") -> str:
-    fence = _ticks(text, 3)
+    fence, text = _ticks(text, 3), text.encode(errors="backslashreplace").decode()
     return "".join(f"{indent}{line}\n" for line in (fence, *text.splitlines(), fence))
 
 
@@ -175,7 +175,7 @@ def _cases(result: Result, labels: list[str]) -> Iterator[str]:
             if latency and latency.statistic == "mean":
                 notes.append("no median known")
             yield [
-                _cell(label),
+                _cell(naming.beside_device(label, case)),
                 _cell(naming.device_name(case.device)),
                 _text(" ".join([case.runtime or "", "+".join(case.backends)]).strip()),
                 f"**{units.millis(latency.ms)}**" if latency else _UNKNOWN,

@@ -1,5 +1,6 @@
 // The sections about single cases: the table, distributions, iterations and operators.
 
+const listed = data.order.map((index) => data.cases[index]);
 const pickers = new Map(); // section title -> {cases, choose}
 
 /** A section that shows one of `cases` at a time. */
@@ -32,15 +33,17 @@ function resultSections() {
   const slowest = largest(data.cases.map((one) => one.latency?.ms));
   const stat = (key) => (one) => one.stats?.[key];
   const name = (one) =>
-    el("button.name", { ariaExpanded: "false", onclick: (event) => toggleFacts(event.target, one) }, one.label);
+    el("button.name", { ariaExpanded: "false", onclick: (event) => toggleFacts(event.target, one) }, one.name);
   const latency = (ms, one) => ms == null ? UNKNOWN : [
     one.latency.statistic === "mean" && el("span.muted", "mean "), el("strong", millis(ms)), bar(ms / slowest)];
   const problem = (one) => (one.status === "ok" ? null : one.error ?? one.status);
   const notes = (one) => [problem(one), ...one.warnings].filter(Boolean).join(" ");
+  const places = [textColumn("Device", (one) => one.device), textColumn("Runtime", (one) => one.runtime)];
+  const isShared = (column) => new Set(listed.map(column.value)).size === 1;
+  const shared = places.filter(isShared).map((column) => column.value(listed[0])).filter(Boolean);
   const columns = [
-    textColumn("Case", (one) => one.label, name),
-    textColumn("Device", (one) => one.device),
-    textColumn("Runtime", (one) => one.runtime),
+    textColumn("Case", (one) => one.name, name),
+    ...places.filter((column) => !isShared(column)),
     numberColumn("Latency, ms", (one) => one.latency?.ms, latency),
     numberColumn("95% interval", (one) => one.latency?.ci?.[0], (_, one) => span(millis)(one.latency?.ci)),
     numberColumn("Mean", stat("mean_ms")),
@@ -52,7 +55,7 @@ function resultSections() {
       [problem(one) && chip(problem(one), one.status), one.warnings.map((code) => chip(code, "warn"))]),
   ];
   const distributions = distributionSection();
-  const rows = table(columns, data.cases, { onPage: distributions?.show });
+  const rows = table(columns, listed, { onPage: distributions?.show });
   const oninput = (event) => {
     const words = event.target.value.toLowerCase().split(/\s+/);
     rows.keep((one) => {
@@ -64,7 +67,7 @@ function resultSections() {
   return [
     section("Results",
       "Latency is the median; with an interval, that of the typical process. Click a heading to sort, or a case for its details.",
-      data.cases.length > 5 && el("div.controls", filter), rows),
+      el("div.controls", listed.length > 5 && filter, el("span", shared.map((text) => chip(text)))), rows),
     distributions,
   ];
 }
@@ -154,12 +157,12 @@ function histogramFigure(distribution) {
 }
 
 function iterationSection() {
-  const cases = data.cases.filter((one) => one.timeline?.total);
+  const cases = listed.filter((one) => one.timeline?.total);
   if (!cases.length) return null;
   const [timeline, histogram, remarks, processes] = [plot(), plot(), note(), el("div")];
   const columns = [
     numberColumn("Process", (one) => one.number, whole),
-    textColumn("Started", (one) => one.started && moment(one.started)),
+    numberColumn("Started", (one) => one.started, moment),
     numberColumn("Load, ms", (one) => one.load),
     numberColumn("Median, ms", (one) => one.median),
     numberColumn("Samples", (one) => one.count, whole),
@@ -177,7 +180,7 @@ function iterationSection() {
     fill(remarks,
       status !== "ok" && [chip(status, status), "These processes finished, but the case has no result. "],
       drawn < own.total && `Thinned to ${whole(drawn)} of ${whole(own.total)} iterations: the fastest and the slowest of each stretch, which shows every spike but overstates the spread. Statistics and the histogram are not thinned. `,
-      distribution?.beyond > 0 && `The histogram leaves out the slowest ${plural(distribution.beyond, "sample")}, above p99.`);
+      distribution?.beyond > 0 && `The histogram leaves out ${plural(distribution.beyond, "sample")} above p99.`);
     const rows = own.processes.map((one, index) => ({ ...one, number: index + 1 }));
     fill(processes, table(columns, rows, { size: 10 }));
   };
@@ -186,7 +189,7 @@ function iterationSection() {
 }
 
 function operatorSection() {
-  const cases = data.cases.filter((one) => one.profile?.operators.length);
+  const cases = listed.filter((one) => one.profile?.operators.length);
   if (!cases.length) return null;
   const [bars, totals, rows] = [plot(), el("p"), el("div")];
   const columns = [
@@ -207,7 +210,7 @@ function operatorSection() {
       };
     }),
     x: { title: "ms per inference" }, y: rowTicks(top.map((one) => one.name)),
-    barmode: "overlay", showlegend: true, height: 110 + 26 * top.length,
+    barmode: "overlay", showlegend: true, height: 110 + 26 * top.length, margin: { l: 10, r: 40, t: 28, b: 10 },
   });
   const show = ({ profile }) => {
     const parts = [["total_ms", "in all"], ["delegated_ms", "delegated"], ["non_delegated_ms", "not delegated"], ["overhead_ms", "overhead"]];

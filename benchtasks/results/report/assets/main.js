@@ -2,11 +2,11 @@
 
 function findingSection(title, findings, tone) {
   if (!findings.length) return null;
-  const name = (index) => el("p.note", data.cases[index].label);
+  const name = (index) => note(`In ${data.cases[index].label}`);
   const build = ({ code, message, hint, detail, run, cases }) => el(`div.finding.${tone}`,
-    el("p", chip(code, tone), message), hint && el("p.muted", hint), detail && el("pre", detail),
-    run && note(`Run ${run}`),
-    cases.length > 3 ? folded(plural(cases.length, "case"), () => pagedList(cases, PAGE, name)) : cases.map(name));
+    el("p", chip(code, tone), `${message} ${hint}`), run && note(`In run ${run}`),
+    cases.length > 3 ? folded(`In ${plural(cases.length, "case")}`, () => pagedList(cases, PAGE, name)) : cases.map(name),
+    detail && el("pre", detail));
   return section(title, null, pagedList(findings, 8, build));
 }
 
@@ -20,10 +20,9 @@ function provenanceSection() {
 
 function overview() {
   const count = (items, key, value) => items.filter((item) => item[key] === value).length;
-  const tile = (number, text, target, tone = "plain") =>
-    number > 0 && el(`a.tile.${tone}`, { href: `#${target}` }, el("strong", whole(number)), text);
+  const tile = (figure, text, target, tone = "plain") =>
+    figure !== 0 && el(`a.tile.${tone}`, { href: `#${target}` }, el("strong", figure.toLocaleString("en")), text);
   const measured = count(data.cases, "status", "ok");
-  const noun = (number, word) => (number === 1 ? word : `${word}s`);
   const missing = count(data.failures, "code", "missing-shard");
   const warned = data.cases.filter((one) => one.warnings.length).length;
   const about = [
@@ -34,11 +33,11 @@ function overview() {
   return el("header", el("h1", data.title), data.description && el("p", data.description),
     el("p.muted", about.filter(Boolean).join(" · "), " ", Object.entries(data.tags).map(([key, value]) => chip(`${key}=${value}`))),
     el("div.tiles",
-      tile(measured, `of ${plural(data.cases.length, "case")} measured`, "results"),
+      tile(data.cases.length && `${whole(measured)} of ${whole(data.cases.length)}`, "cases measured", "results"),
       tile(count(data.comparisons, "verdict", "slower"), "slower", "comparisons", "bad"),
       tile(count(data.comparisons, "verdict", "faster"), "faster", "comparisons", "good"),
       tile(count(data.cases, "status", "failed"), "failed", "failures", "bad"),
-      tile(missing, `${noun(missing, "shard")} missing`, "failures", "bad"),
+      tile(missing, missing === 1 ? "shard missing" : "shards missing", "failures", "bad"),
       tile(count(data.cases, "status", "pending"), "not finished", "results", "warn"),
       tile(warned, "with warnings", "warnings", "warn")));
 }

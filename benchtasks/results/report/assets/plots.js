@@ -15,6 +15,8 @@ function clipped(text, room = innerWidth < 800 ? 20 : 56) {
   return plain(`${chars.slice(0, room / 2).join("")}…${chars.slice(1 - room / 2).join("")}`);
 }
 
+const legendName = (text) => clipped(text, innerWidth < 800 ? 44 : 64);
+
 function axis({ title, ...rest } = {}) {
   return {
     automargin: true, zeroline: false, gridcolor: colour("line"), linecolor: colour("line"),

@@ -11,7 +11,10 @@ function versus(names) {
 }
 
 function forestFigure(rows) {
-  const reach = largest(rows.flatMap((one) => [one.threshold * 2, ...(one.ci ?? [one.ratio]).map((end) => Math.abs(end - 1))]));
+  const distances = (ratios) => ratios.map((ratio) => Math.abs(ratio - 1));
+  const needed = largest([...distances(rows.map((one) => one.ratio)), ...rows.map((one) => one.threshold * 2)]);
+  // One very wide interval runs off the edge, so as not to squash the others.
+  const reach = Math.min(largest([needed, ...distances(rows.flatMap((one) => one.ci ?? []))]), needed * 5);
   return {
     traces: rows.map((one, y) => {
       const [x, color] = [one.ratio - 1, colour(TONES[one.verdict])];
@@ -22,7 +25,7 @@ function forestFigure(rows) {
       };
     }),
     x: {
-      title: "← faster     Change in latency     slower →", tickformat: "+.1~%",
+      title: "← faster · slower →", tickformat: "+.1~%",
       range: [-Math.min(reach * 1.1, 1), reach * 1.1], zeroline: true, zerolinecolor: colour("muted"),
     },
     y: rowTicks(rows.map((one) => versus(one.names))),
@@ -84,7 +87,7 @@ function lineTraces(lines, view, dash = "solid") {
     const intervals = cases.map((one) => (view === "Throughput" ? null : one.latency?.ci?.map(convert)));
     const color = seriesColour(index);
     return {
-      name: clipped(name), mode: "lines+markers", x: points.map((point) => point[0]), y,
+      name: legendName(name), mode: "lines+markers", x: points.map((point) => point[0]), y,
       line: { color, width: 1.8, dash }, marker: { size: 7 }, error_y: errorBars(y, intervals, { color }),
       text: cases.map(({ label, latency, stats }) => latency && hover(label,
         `${latency.statistic} ${millis(latency.ms)} ms (${change(latency.ms / base)} on the first point)`,
@@ -99,7 +102,12 @@ function lineFigure(traces, view, x) {
   const y = view === "Change"
     ? { title: "Change from the first point", tickformat: "+.1~%", zeroline: true, zerolinecolor: colour("muted") }
     : scale(view === "Throughput" ? "Inferences per second" : "Latency in ms", values, { rangemode: "tozero" });
-  return { traces, x, y, showlegend: true, height: 420 };
+  // Two processes can give an interval so wide that it would flatten every line.
+  const [low, high] = [smallest(values), largest(values)];
+  const autorangeoptions = view === "Change"
+    ? { clipmin: low - 0.2 - (high - low) / 5, clipmax: high + 0.2 + (high - low) / 5 }
+    : { clipmax: high * 1.6, ...(y.type && { clipmin: low / 1.6 }) };
+  return { traces, x, y: { ...y, autorangeoptions }, showlegend: true, height: 420 };
 }
 
 /** A plot of `figure(lines, view)` with a switch of views, some lines at a time. */
@@ -147,7 +155,7 @@ function trendSection() {
   const lines = data.trends.map(({ name, points }) => ({ name, points: points.map(([time, index]) => [clock(time), index]) }));
   chart.show(lines, (page, view) => lineFigure(lineTraces(page, view), view, { title: "Start of the run (UTC)", type: "date" }));
   return section("Trends",
-    "The same case from run to run; a gap is a run without a result. Runs aren't interleaved, so confirm a step with compare.",
+    "The same case from run to run, the largest latest change first. A gap is a run without a result. Runs aren't interleaved, so confirm a step with compare.",
     el("div.controls", chart.views), chart.nodes);
 }
 
@@ -167,11 +175,11 @@ function conditionSection() {
   ];
   const figure = (devices) => ({
     traces: devices.map(({ name, readings }, index) => ({
-      name: clipped(name), mode: "markers", marker: { color: seriesColour(index), size: 5 },
-      x: readings.map(([time]) => clock(time)), y: readings.map(([, heat]) => heat),
-      text: readings.map(([time, heat]) => hover(name, `${fixed(1)(heat)} °C`, moment(time))),
+      name: legendName(name), mode: "markers", marker: { color: seriesColour(index), size: 5 },
+      x: readings.map(([minutes]) => minutes), y: readings.map(([, heat]) => heat),
+      text: readings.map(([minutes, heat]) => hover(name, `${fixed(1)(heat)} °C after ${fixed(1)(minutes)} minutes`)),
     })),
-    x: { title: "Time (UTC)", type: "date" }, y: { title: "Hottest sensor in °C" }, showlegend: true, height: 300,
+    x: { title: "Minutes into the run" }, y: { title: "Hottest sensor in °C" }, showlegend: true, height: 300,
   });
   return section("Conditions", "What the devices reported before and after each process.", chart,
     data.conditions.some((one) => one.thinned) && note("Thinned to the coolest and the hottest reading of each stretch."),

@@ -1,0 +1,228 @@
+"""The HTML report: its numbers, and the page in headless Chromium."""
+
+import random
+
+import msgspec
+import pytest
+
+from benchtasks.results import sinks
+from benchtasks.results.merge import merge
+from benchtasks.results.model import Process, Stats
+from benchtasks.results.naming import visible
+from benchtasks.results.report import data, samples, studies
+from tests.needs import need
+from tests.results import examples
+from tests.results.browser import CHROMIUM, Browser
+from tests.results.examples import AWKWARD, BROKEN, case, comparison, failed, run
+
+LATENCIES = "#results tbody td strong"
+BARE = ["Results", "Provenance"]
+
+
+def long_case(iterations):
+    rng = random.Random(0)
+    values = [rng.uniform(1, 2) for _ in range(iterations)]
+    values[iterations // 3] = 50.0
+    return case("long.pte", values)
+
+
+def many_cases(count):
+    return [case(f"{n // 4}.pte", [n + 1.0] * 20, params={"threads": n % 4}) for n in range(count)]
+
+
+def size(*cases):
+    return len(msgspec.json.encode(data.build(run(*cases))))
+
+
+def test_thinning_keeps_both_extremes_in_order():
+    points = [(x, {777: 9.0, 4321: 0.0}.get(x, 1.0)) for x in range(10_000)]
+    thinned = samples.thin(points, 100)
+    assert len(thinned) <= 100
+    assert {(777, 9), (4321, 0)} < set(thinned) < set(points)
+    assert thinned == sorted(thinned)
+
+
+def test_the_distribution_counts_every_sample():
+    spread = samples.distribution(case("a", map(float, range(1, 1002))))
+    assert spread["box"] == [11, 251, 501, 751, 991]
+    assert (sum(spread["counts"]), spread["beyond"]) == (991, 10)
+    assert samples.distribution(case("a", [2.0, 2.0]))["counts"] == [2]
+
+
+def test_size_is_linear_in_cases_and_bounded_in_iterations():
+    assert size(*many_cases(1000)) < 10.5 * size(*many_cases(100))
+    assert size(long_case(100_000)) < 1.2 * size(long_case(10_000)) < 60_000
+
+
+def test_a_sweep_joins_cases_that_differ_in_its_axis_alone():
+    cases = [case(device=name, params={"threads": n}) for name in "xy" for n in (1, 2)]
+    cases += [
+        case("other", params={"threads": 4}),
+        failed("net.pte", device="x", params={"threads": 8}),
+    ]
+    threads, devices = studies.sweeps(run(*cases))
+    assert (threads["axis"], devices["axis"]) == ("threads", "device")
+    assert threads["lines"] == [
+        {"name": "net.pte · x", "points": [("1", 0), ("2", 1)]},
+        {"name": "net.pte · y", "points": [("1", 2), ("2", 3)]},
+    ]
+
+
+def test_trends_follow_a_case_through_time_and_put_movers_first():
+    runs = [
+        run(
+            case("steady", [1.0]),
+            case("moving", [ms]),
+            case(f"only-{day}"),
+            run_id=f"{day}",
+            day=day,
+        )
+        for day, ms in ((2, 3.0), (1, 2.0))
+    ]
+    lines = studies.trends(merge(runs, "m"))
+    found = [(line["name"], [index for _, index in line["points"]]) for line in lines]
+    assert found == [("moving", [4, 1]), ("steady", [3, 0])]
+
+
+@pytest.fixture(scope="module")
+def browser(tmp_path_factory):
+    need(CHROMIUM, "the report's tests need chromium")
+    started = Browser(tmp_path_factory.mktemp("chromium"))
+    yield started
+    started.close()
+
+
+@pytest.fixture
+def show(browser, tmp_path):
+    """Opens a result's report. No page may log anything, or ask for anything but itself."""
+    path = tmp_path / "report.html"
+
+    def open_report(result, **options):
+        sinks.write(sinks.Sink("html", path), result)
+        browser.open(path, **options)
+        return browser
+
+    yield open_report
+    assert browser.complaints == []
+    assert browser.requests == [path.as_uri()]
+    assert not browser.js(r"/\b(NaN|undefined|null|Infinity)\b/.test(document.body.innerText)")
+
+
+def test_a_study_draws_every_section(show):
+    page = show(examples.study())
+    assert page.each("h2") == [
+        *("Failures", "Comparisons", "Results", "Distributions", "Iterations", "Sweeps"),
+        *("Operators", "Trends", "Conditions", "Warnings", "Provenance"),
+    ]
+    marks = {
+        "#comparisons .scatterlayer .point": 4,
+        "#comparisons .xerror": 4,
+        "#comparisons .shapelayer path": 4,
+        "#distributions path.box": 23,
+        "#iterations .scatterlayer .point": 5 * 53,
+        "#sweeps .scatterlayer .point": 12,
+        "#operators .barlayer .point": 5,
+        "#trends .scatterlayer .point": 16,
+        "#conditions .scatterlayer .point": 2 * (2 * 12 * 4 + 2),
+    }
+    assert {selector: len(page.each(selector)) for selector in marks} == marks
+    assert page.each("#iterations .legendtext")[:3] == ["Warm-up", "Measured", "Discarded"]
+    assert page.each("#comparisons tbody .chip") == [
+        "slower",
+        "faster",
+        "inconclusive",
+        "equivalent",
+    ]
+    assert "Shard 2/2" in page.each("#failures")[0]
+
+    page.click("#sweeps button", "device")
+    assert page.each("#sweeps .xtick") == ["phone", "ssh://pi@board"]
+    for view in ("Throughput", "Change"):
+        page.click("#sweeps button", view)
+        assert len(page.each("#sweeps .scatterlayer .point")) == 12
+
+
+def test_the_table_sorts_by_value_filters_and_leads_to_a_case(show):
+    page = show(run(case("b", [10.0] * 2), failed(), case("c", [9.0] * 2), case("a", [100.0] * 2)))
+    assert "777" not in page.each("#results")[0]
+
+    page.click("#results th button", "Latency")
+    assert page.each(LATENCIES) == ["9.000", "10.000", "100.000"]
+    assert page.each("#distributions .ytick") == ["c", "b", "a"]
+    page.click("#results th button", "Latency")
+    assert page.each("#results button.name") == ["a", "b", "c", "bad.pte"]
+
+    page.click("#results button.name", "c")
+    assert "a" * 64 in page.each("tr.opened")[0]
+    page.click("tr.opened button", "Iterations")
+    assert page.each("#iterations select", "node.value") == ["c"]
+    assert page.each("#iterations .plot", "node.data[1]?.y ?? null")[0] == [9, 9]
+
+
+def test_sections_without_data_are_absent(show):
+    summary_only = case(processes=[Process(reported=Stats(mean_ms=2.0))])
+    page = show(run(summary_only))
+    assert page.each("h2") == page.each("nav a") == BARE
+    assert page.each("#results tbody td") == ["net.pte", "mean 2.000", "2.000"]
+
+
+def test_a_run_in_which_nothing_worked_still_has_a_page(show):
+    a, b = (failed(name, processes=[Process()]) for name in "ab")
+    broken = comparison(a, b, "inconclusive", None, error=BROKEN, pairs=None)
+    page = show(run(a, b, comparisons=[broken], error=BROKEN, started=None))
+    assert page.each("h2") == ["Failures", "Comparisons", *BARE]
+    assert page.each("#comparisons .chip") == ["failed"]
+
+
+def test_users_text_stays_text_in_the_page_its_plots_and_their_hovers(show):
+    page = show(examples.awkward())
+    page.js("document.querySelectorAll('details').forEach(n => n.open = true)")
+    page.click("#results button.name", AWKWARD[0])
+    assert set(page.each("#results tbody td:nth-child(2)")) >= set(map(visible, AWKWARD[:8]))
+    assert page.each("title, h1")[:2] == [visible(" ".join(AWKWARD))] * 2
+    assert AWKWARD[0] in page.each("#distributions .ytick")[0]
+    assert page.each("#operators .ytick") == [AWKWARD[0]]
+    assert AWKWARD[0] in page.each("#sweeps .legendtext")[0]
+
+    hovers = page.js("""
+        [...document.querySelectorAll('.plot')].flatMap(plot =>
+         plot.data.flatMap((own, curveNumber) =>
+          (own.hoverinfo === 'skip' ? [] : own.x).slice(0, 25).map((_, pointNumber) => {
+            Plotly.Fx.unhover(plot);
+            Plotly.Fx.hover(plot, [{curveNumber, pointNumber}]);
+            return plot.querySelector('.hovertext')?.textContent ?? '';
+          })))""")
+    assert [text for text in AWKWARD if not any(visible(text) in one for one in hovers)] == []
+    assert page.each("img, b, br, main a[href], svg a, tspan[style*=bold]") == []
+    assert len(page.each("script")) == 3
+    assert page.js("window.injected") is None
+
+
+def test_a_thousand_cases_are_paged_sorted_and_filtered(show):
+    page = show(run(*many_cases(1000)))
+    assert len(page.each(LATENCIES)) == len(page.each("#distributions path.box")) == 25
+    page.click("#results .pager button", "Next")
+    assert page.each(LATENCIES)[0] == "26.000"
+    for _ in range(2):
+        page.click("#results th button", "Latency")
+    assert page.each(LATENCIES)[0] == "1000.000"
+
+    for text, expected in (("249.pte THREADS=2", ["999.000"]), ("no such case", [])):
+        page.each(
+            "#results input", f"(node.value = {text!r}, node.dispatchEvent(new Event('input')))"
+        )
+        assert page.each(LATENCIES) == expected
+
+
+def test_a_hundred_thousand_iterations_are_thinned_and_the_page_says_so(show):
+    page = show(run(long_case(100_000)))
+    assert "Thinned to 2,001 of 100,001 iterations" in page.each("#iterations")[0]
+    assert max(page.each("#iterations .plot", "node.data[1]?.y ?? null")[0]) == 50
+
+
+def test_the_theme_follows_the_system_and_can_be_switched(show):
+    page = show(run(case()), scheme="dark", width=400)
+    assert page.js("document.documentElement.scrollWidth <= innerWidth")
+    assert set(page.each(".plot", "node.layout.paper_bgcolor")) == {"#171c25"}
+    page.click("nav button", "Light")
+    assert set(page.each(".plot", "node.layout.paper_bgcolor")) == {"#fff"}
