@@ -55,10 +55,10 @@ def gather(
     library_dirs: Sequence[str] = (".",),
 ) -> Contents:
     _check_cpu(executable, target)
-    files = {**_expand(extra), **extra_files(choice)}
-    if executable.name in extra_files(choice):
+    added = extra_files(choice)
+    if executable.name in added:
         raise _clash(executable.name)
-    files = {**files, executable.name: str(executable)}
+    files = {**_expand(extra), **added, executable.name: str(executable)}
     # The runner goes first, so that its run path decides between two copies of a library.
     needed = libraries.closure(reversed(files.items()), target, search)
     for name, path in needed.found.items():
@@ -91,7 +91,6 @@ def publish(contents: Contents, target: Target, progress: Progress) -> Bundle:
                 digests.seal(copies[name])
                 copies[name].rename(folder / name)
             tree = digests.tree({name: str(folder / name) for name in copies})
-    eviction.trim()
     return Bundle(tree=tree, executable=contents.executable, library_dirs=contents.library_dirs)
 
 

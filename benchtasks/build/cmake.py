@@ -28,8 +28,7 @@ _VARIABLES = (
 # Failures that come from the build directory's state rather than from the sources.
 _CORRUPT = re.compile(
     r"ninja: error: (\S*\.ninja|loading )|not load cache|Parse error in cache|CMakeCache\.txt"
-    r"|file format not recognized|file too short|file truncated|malformed archive"
-    r"|unknown file type|\.o:\d+: (syntax error|unknown directive)"
+    r"|CMakeFiles/\S+\.o:.*(not recognized|too short|truncated|unknown file type|syntax error)"
 )
 
 

@@ -48,20 +48,18 @@ def target_of(path: str | Path) -> Target | None:
 
 
 def links(path: str | Path) -> Links:
-    from elftools.common.exceptions import ELFError
     from elftools.elf.dynamic import DynamicSegment
     from elftools.elf.elffile import ELFFile
 
-    try:
-        with open(path, "rb") as file:
+    with open(path, "rb") as file:
+        try:
             elf = ELFFile(file)
             segments = [each for each in elf.iter_segments() if isinstance(each, DynamicSegment)]
             tags = [vars(tag) for segment in segments for tag in segment.iter_tags()]
             has_symbols = any(elf.iter_sections("SHT_SYMTAB"))
-    except (ELFError, AssertionError, OverflowError, ValueError, struct.error) as error:
-        raise BenchError(
-            "bad-runner", f"{path} is cut short or damaged ({error}).", "Build or copy it again."
-        ) from None
+        except Exception as error:  # on a damaged file, pyelftools raises all sorts
+            message = f"{path} is cut short or damaged ({error})."
+            raise BenchError("bad-runner", message, "Build or copy it again.") from None
     origin = os.path.dirname(os.path.realpath(path))
     paths = ":".join(tag[key] for tag in tags for key in ("runpath", "rpath") if key in tag)
     folders = [

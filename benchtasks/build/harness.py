@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 import re
 import shutil
 import sys
@@ -136,6 +137,11 @@ class HarnessBuild:
         sources = {name: path for name, path in files.items() if not unused.match(name)}
         inputs = {
             **self._requested(),
+            **{
+                f"-D {name}": toolchain.identify([value])
+                for name, value in self._choice.defines.items()
+                if os.path.isabs(value) and os.path.isfile(value)  # its content counts too
+            },
             **cmake.environment(),
             "compiler": tools.identity,
             "runner source": digests.tree(sources, remember=False).key,

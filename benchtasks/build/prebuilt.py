@@ -145,6 +145,7 @@ class _Supplied(_Staged):
         executable = self._executable()
         # A link that now leads elsewhere may lead to other libraries too.
         places = [str(executable), os.path.realpath(executable), os.environ.get("LD_LIBRARY_PATH")]
+        places += map(str, self._search())
         extra = {name: str(path) for name, path in self._extra(executable).items()}
         return digests.of([self.key, places, extra])
 

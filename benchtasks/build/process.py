@@ -55,7 +55,7 @@ def run(
     """Run a tool, appending its output to `log`.
 
     `what` is the activity, such as "Building the runner"; `env` is the whole environment.
-    A failure's `detail` starts at the first error in the output, or else is the output's end.
+    A failure's `detail` is the output around its first error, or else its end.
     """
     command = [os.fspath(word) for word in argv]
     tail: deque[str] = deque(maxlen=_SHOWN)
@@ -66,8 +66,10 @@ def run(
             if match := pattern.search(line):
                 progress.update(what, int(match[1]), int(match[2]) or None, unit)
                 return
-        tail.append(line[:500])
-        if len(errors) < _SHOWN and (errors or _ERROR.search(line)):
+        tail.append(line[:300])
+        if not errors and _ERROR.search(line):
+            errors.extend(list(tail)[-3:])  # what comes just before says where
+        elif 0 < len(errors) < _SHOWN:
             errors.append(tail[-1])
 
     interrupts.check()

@@ -57,7 +57,9 @@ def select(target: Target, choice: RunnerChoice) -> Toolchain:
                 f"The toolchain file {file} does not exist.",
                 "Correct CMAKE_TOOLCHAIN_FILE, or leave it out.",
             )
-        return Toolchain({"CMAKE_TOOLCHAIN_FILE": file}, identify([file]), file)
+        # CMake turns to these where the file names no compiler.
+        words = [file, *f"{os.environ.get('CXX', 'c++')} {os.environ.get('CC', 'cc')}".split()]
+        return Toolchain({"CMAKE_TOOLCHAIN_FILE": file}, identify(words), file)
 
     cross = target != host()
     if cross and (target.system != "linux" or target.cpu not in TRIPLES):
@@ -76,7 +78,7 @@ def select(target: Target, choice: RunnerChoice) -> Toolchain:
     if cross:
         file = str(CMAKE_DIR / "toolchains/linux.cmake")
         defines |= {"CMAKE_TOOLCHAIN_FILE": file, "CMAKE_SYSTEM_PROCESSOR": target.cpu}
-        words.append(Path(file).read_text())
+        words.append(file)
     return Toolchain(defines, identify(words), shlex.join(commands["CXX"]))
 
 

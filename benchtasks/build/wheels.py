@@ -65,7 +65,6 @@ class Wheel(Struct, frozen=True):
                 eviction.remove(entry)
                 archive = self.download(entry, progress)
             self._unpack(archive, progress)
-        eviction.trim()
         return self.folder
 
     def download(self, folder: Path, progress: Progress) -> Path:

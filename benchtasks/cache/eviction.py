@@ -135,7 +135,9 @@ def remove(path: Path) -> None:
 
 def _own_pins() -> _Pins:
     path = home() / "pins"
-    if path not in _pins or not os.fstat(_pins[path].file.fileno()).st_nlink:
+    if path in _pins and not os.fstat(_pins[path].file.fileno()).st_nlink:
+        _pins.pop(path).file.close()  # someone deleted the cache under us
+    if path not in _pins:
         _pins[path] = _Pins(path)
     return _pins[path]
 
