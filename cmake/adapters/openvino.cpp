@@ -91,7 +91,12 @@ class OpenVino final : public Adapter {
     }
   }
 
-  void run() override { requests_[0].infer(); }
+  void run() override {
+    if (!tracing()) return requests_[0].infer();
+    const auto start = Clock::now();
+    requests_[0].infer();
+    traced_ += Clock::now() - start;
+  }
 
   std::optional<Batch> run_batch(int64_t count) override {
     if (!async_) return std::nullopt;
@@ -121,6 +126,7 @@ class OpenVino final : public Adapter {
 
   void warmed_up() override {
     if (tracing() && options_.warmup) warm_counters_ = requests_[0].get_profiling_info();
+    traced_ = {};
   }
 
   std::vector<Output> outputs() override {
@@ -139,20 +145,21 @@ class OpenVino final : public Adapter {
     Effective found{{"api", async_ ? "async" : "sync"},
                     {"nireq", static_cast<int64_t>(requests_.size())},
                     {"version", ov::get_openvino_version().buildNumber}};
-    if (const auto text = property("EXECUTION_DEVICES")) found["ov_device"] = *text;
+    if (const auto text = property("EXECUTION_DEVICES")) found["execution_devices"] = *text;
     if (const auto text = property("INFERENCE_PRECISION_HINT")) found["infer_precision"] = *text;
     if (const auto text = property("INFERENCE_NUM_THREADS")) found["threads"] = std::stoll(*text);
     if (const auto text = property("NUM_STREAMS")) found["nstreams"] = *text;
     return found;
   }
 
-  // One line a layer: microseconds per measured inference, its type, its kernel, its name.
+  // Microseconds per measured inference: in all, then for each layer with its type, kernel and name.
   void finish() override {
     if (!tracing()) return;
     const auto counters = requests_[0].get_profiling_info();
     // The CPU plugin averages over every inference so far; the others give the last one.
     const bool averaged = property("EXECUTION_DEVICES") == "CPU" && !warm_counters_.empty();
     std::ostringstream lines;
+    lines << traced_.count() / options_.iterations << '\n';
     for (size_t i = 0; i < counters.size(); ++i) {
       const ov::ProfilingInfo& layer = counters[i];
       if (layer.status != ov::ProfilingInfo::Status::EXECUTED) continue;
@@ -226,6 +233,7 @@ class OpenVino final : public Adapter {
   Completions completions_;  // outlives the requests, which wait for their callbacks
   std::vector<ov::InferRequest> requests_;
   std::vector<ov::ProfilingInfo> warm_counters_;
+  std::chrono::duration<double, std::micro> traced_{};
 };
 
 }  // namespace

@@ -1,0 +1,87 @@
+"""What a compiled module (.vmfb) holds. The slot numbers follow bytecode_module_def.fbs."""
+
+from __future__ import annotations
+
+import mmap
+import re
+import struct
+
+from msgspec import Struct
+
+from benchtasks.results.model import TensorSpec
+from benchtasks.runtimes import flatbuffer, modelfile
+from benchtasks.runtimes.flatbuffer import Table
+from benchtasks.runtimes.signature import Signature
+
+# The compiler's targets, by the names of their executable formats.
+_TARGETS = {
+    "llvm-cpu": r"(embedded|system)-(elf|dylib|dll|wasm)-\w+",
+    "vmvx": r"vmvx-bytecode-fb",
+    "vulkan-spirv": r"vulkan-spirv-fb(-ptr)?",
+    "metal-spirv": r"metal-msl-fb",
+    "cuda": r"cuda-nvptx-fb",
+    "rocm": r"rocm-hsaco-fb",
+}
+_LONGEST_FORMAT = 40
+_KINDS = {"f": "float", "bf": "bfloat", "i": "int", "si": "int", "ui": "uint"}
+
+
+class Module(Struct, frozen=True):
+    functions: dict[str, Signature]
+    formats: dict[str, str]  # target -> executable format, such as embedded-elf-arm_64
+
+
+def read(path: str) -> Module:
+    with modelfile.mapped(path) as data:
+        start = _start(data)
+        modelfile.require_size(data, start + 12)
+        if data[start + 8 : start + 12] != b"IREE":
+            raise modelfile.foreign(path, data, "an IREE module")
+        end = start + 4 + int.from_bytes(data[start : start + 4], "little")
+        modelfile.require_size(data, end)
+        module = flatbuffer.root(data, start + 4, end)
+        formats: dict[str, str] = {}
+        for segment in module.tables(9):
+            modelfile.require_size(data, end + segment.scalar(3, "Q") + segment.scalar(4, "Q"))
+            if segment.length(2) <= _LONGEST_FORMAT and (text := segment.string(2)):
+                formats |= {name: text for name, its in _TARGETS.items() if re.fullmatch(its, text)}
+        signatures = module.tables(8)
+        functions = {
+            name: _signature(signatures[export.scalar(1, "i")])
+            for export in module.tables(7)
+            if (name := export.string(0)) and not name.startswith("__")
+        }
+        return Module(functions, formats)
+
+
+def _start(data: mmap.mmap) -> int:
+    """Where the FlatBuffer's length lies. The compiler wraps it in a zip, uncompressed."""
+    if data[:4] != b"PK\3\4" or len(data) < 30:
+        return 0
+    name, extra = struct.unpack_from("<HH", data, 26)
+    return int(30 + name + extra)
+
+
+def _signature(table: Table) -> Signature:
+    """From a declaration such as `sync func @main(%input0: tensor<?x4xf32>) -> (%output0: i32)`."""
+    attributes = {each.string(0): each.string(1) for each in table.tables(1)}
+    declaration = re.sub(r"\{[^{}]*\}", "", attributes.get("iree.abi.declaration") or "")
+    inputs, arrow, outputs = declaration.partition(") -> (")
+    if arrow:
+        return Signature(_specs(inputs), _specs(outputs))
+    return Signature(() if (table.string(0) or "").startswith("0v_") else None)
+
+
+def _specs(text: str) -> tuple[TensorSpec, ...] | None:
+    specs = []
+    for declared in re.findall(r": ([^\s,)]+)", text):
+        found = re.fullmatch(
+            r"(tensor<)?((?:(?:\d{1,18}|\?)x)*)(?:i1|(f|bf|i|si|ui)(8|16|32|64))>?", declared
+        )
+        if not found:
+            return None
+        is_tensor, lengths, kind, bits = found.groups()
+        shape = tuple(-1 if length == "?" else int(length) for length in lengths.split("x")[:-1])
+        dtype = _KINDS[kind] + bits if kind else "bool"
+        specs.append(TensorSpec(dtype, shape if is_tensor else None))
+    return tuple(specs)

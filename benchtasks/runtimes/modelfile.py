@@ -1,0 +1,58 @@
+"""Opening a model's file, and saying what is wrong with one that can't be used."""
+
+from __future__ import annotations
+
+import mmap
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from benchtasks.errors import BenchError
+from benchtasks.runtimes.flatbuffer import Malformed
+
+AGAIN = "Copy or export it again."
+
+# Where a format shows itself, by what, what it is called, and what to do with it.
+_FORMATS = (
+    (4, b"ET12", "an ExecuTorch program", "Name it .pte, and run it with ExecuTorch."),
+    (4, b"TFL3", "a TensorFlow Lite model", "Name it .tflite, and run it with ONE or OpenVINO."),
+    (4, b"CIR0", "a Circle model", "Name it .circle, and run it with ONE."),
+    (8, b"IREE", "an IREE module", "Name it .vmfb, and run it with IREE."),
+    (30, b"module.fb", "an IREE module", "Name it .vmfb, and run it with IREE."),
+    (0, b"version https://git-lfs", "only a Git LFS pointer", "Fetch it with git lfs pull."),
+    (0, b"<!doctype html", "a web page", "Download the model itself."),
+    (0, b"<html", "a web page", "Download the model itself."),
+    (0, b"PK\3\4", "a zip archive", "Unpack it, or export the model that it holds."),
+)
+
+
+def refusal(path: str, problem: str, cause: str, hint: str = AGAIN) -> BenchError:
+    return BenchError(f"model-{problem}", f"{path} {cause}.", hint)
+
+
+def foreign(path: str, data: bytes | mmap.mmap, kind: str) -> BenchError:
+    """The file is not `kind`. Says what it is instead, where that shows."""
+    for at, magic, name, hint in _FORMATS:
+        if data[at : at + len(magic)].lower() == magic.lower():
+            return refusal(path, "foreign", f"is {name}, not {kind}", hint)
+    return refusal(path, "foreign", f"is not {kind}", "Check that it is the file you meant.")
+
+
+@contextmanager
+def mapped(path: str) -> Iterator[mmap.mmap]:
+    """The file's bytes. A reader raises Malformed where they end early or make no sense."""
+    if not os.path.isfile(path):
+        cause = "is not a file" if os.path.exists(path) else "doesn't exist"
+        raise refusal(path, "not-found", cause, "Check the path of the model.")
+    if not os.path.getsize(path):
+        raise refusal(path, "empty", "is empty")
+    with open(path, "rb") as file, mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as data:
+        try:
+            yield data
+        except Malformed as error:
+            raise refusal(path, "truncated", f"is truncated or damaged: {error}") from error
+
+
+def require_size(data: mmap.mmap, size: int) -> None:
+    if len(data) < size:
+        raise Malformed(f"it has {len(data):,} bytes, and needs at least {size:,}")

@@ -1,0 +1,121 @@
+"""Where OpenVINO's runner comes from."""
+
+from __future__ import annotations
+
+import posixpath
+import re
+from collections.abc import Iterable
+from pathlib import Path
+
+from benchtasks.build import prebuilt, toolchain
+from benchtasks.build.base import Build
+from benchtasks.build.harness import HarnessBuild
+from benchtasks.build.recipe import Recipe
+from benchtasks.build.source import SourceBuild
+from benchtasks.build.wheels import Wheel
+from benchtasks.devices.base import Target
+from benchtasks.options import ON_DEVICE
+from benchtasks.runtimes import origins
+from benchtasks.runtimes.base import Settings
+from benchtasks.runtimes.openvino import INSTALLED, tuning, wheel_runner
+
+SDK_VERSION = "2026.5.1"
+
+_TOOL = "benchmark_app"
+# What is opened by name at run time, so that no list of linked libraries shows it.
+_READERS = r"libopenvino_(ir|onnx|tensorflow|tensorflow_lite)_frontend\."
+_THREADING = r"libtbb(bind|malloc\.)"
+_PLUGINS = {
+    "CPU": r"libopenvino_\w+_cpu_plugin\.",
+    "GPU": r"libopenvino_intel_gpu_plugin\.|cache\.json",
+    "NPU": r"libopenvino_intel_npu",
+    "AUTO": r"libopenvino_auto_plugin\.",
+    "MULTI": r"libopenvino_auto_plugin\.",
+    "BATCH": r"libopenvino_auto_batch_plugin\.",
+    "HETERO": r"libopenvino_hetero_plugin\.",
+}
+_OF_A_BUILD = r"libopenvino.*(_plugin|_frontend)\.|libtbb|plugins\.xml"
+_SUBMODULES = (
+    *("thirdparty/gflags/gflags", "thirdparty/json/nlohmann_json", "thirdparty/zlib/zlib"),
+    *("thirdparty/flatbuffers/flatbuffers", "thirdparty/ittapi/ittapi", "thirdparty/onnx/onnx"),
+    *("thirdparty/protobuf/protobuf", "thirdparty/pugixml", "thirdparty/snappy"),
+    "thirdparty/xbyak",
+    *(f"src/plugins/intel_cpu/thirdparty/{name}" for name in ("onednn", "mlas", "libxsmm")),
+)
+_ARM_SUBMODULES = tuple(
+    f"src/plugins/intel_cpu/thirdparty/{name}" for name in ("ComputeLibrary", "kleidiai")
+)
+
+
+def choose(settings: Settings, target: Target, installed: frozenset[str]) -> Build:
+    if settings.runner and settings.runner.startswith(f"{ON_DEVICE}/"):
+        return _on_device(settings.runner.removeprefix(ON_DEVICE))
+    if supplied := prebuilt.supplied(settings, target, (_TOOL, wheel_runner.EXECUTABLE), _beside):
+        return supplied
+    if origins.from_checkout(settings, "OpenVINO"):
+        return SourceBuild(_recipe(settings, target), settings, target)
+    if INSTALLED[0] in installed and not settings.sdk_version:
+        return _on_device(INSTALLED[0])
+    how = f"Build {_TOOL} from a checkout with --source DIR"
+    origins.require_wheel(target, "OpenVINO", how, INSTALLED[0])
+    # The plugins are most of a bundle, so it holds only those that the device's name needs.
+    device = tuning.of(settings).device
+    named = {*re.findall(r"[A-Z]+", device), *(("GPU", "NPU") if device == "AUTO" else ())}
+    plugins = [name for name in _PLUGINS if name == "CPU" or name in named]
+    wanted = "|".join([_READERS, _THREADING, *(_PLUGINS[name] for name in plugins)])
+    return HarnessBuild(
+        "openvino",
+        Wheel("openvino", settings.sdk_version or SDK_VERSION, target),
+        target,
+        settings,
+        defines=lambda sdk: {"OpenVINO_DIR": sdk / "openvino/cmake"},
+        extra=lambda sdk: _matching(wanted, [sdk / "openvino/libs"]),
+        variant="+".join(plugins),
+    )
+
+
+def _on_device(path: str) -> Build:
+    return prebuilt.OnDevice(*posixpath.split(path), (".", "../lib"))
+
+
+def _matching(pattern: str, folders: Iterable[Path]) -> dict[str, Path]:
+    files = (path for folder in folders for path in sorted(folder.glob("*")))
+    return {path.name: path for path in files if re.match(pattern, path.name) and path.is_file()}
+
+
+def _beside(executable: Path) -> dict[str, Path]:
+    """In a build's output folder, an OVMobileBench package, or an installed release."""
+    folder = executable.resolve().parent
+    releases = [above / "runtime" for above in list(folder.parents)[:3]]
+    installed = [
+        each for top in releases for each in (*top.glob("lib/*"), top / "3rdparty/tbb/lib")
+    ]
+    return _matching(_OF_A_BUILD, [*installed, folder.parent / "lib", folder / "lib", folder])
+
+
+def _recipe(settings: Settings, target: Target) -> Recipe:
+    device = tuning.of(settings).device
+    switches = {
+        "ENABLE_SAMPLES": True,
+        "ENABLE_INTEL_GPU": "GPU" in device,
+        "ENABLE_INTEL_NPU": "NPU" in device,
+        **dict.fromkeys(("ENABLE_PYTHON", "ENABLE_JS", "ENABLE_TESTS"), False),
+    }
+    defines = {name: "ON" if on else "OFF" for name, on in switches.items()}
+    defines["CMAKE_PROJECT_OpenVINO_INCLUDE"] = str(
+        toolchain.CMAKE_DIR / "checkouts/openvino.cmake"
+    )
+    if target.system == "android":
+        defines["ANDROID_STL"] = "c++_shared"
+    # oneTBB's package lies in PREFIX/lib/cmake/TBB.
+    tbb = [Path(folder).parent.parent] if (folder := settings.defines.get("TBB_DIR")) else []
+    return Recipe(
+        name="openvino",
+        cmake_target=_TOOL,
+        defines=defines,
+        marker="src/inference",
+        submodules=_SUBMODULES + (_ARM_SUBMODULES if target.cpu in ("aarch64", "armv7") else ()),
+        generated=("bin", "temp"),
+        build_cost="A first build of OpenVINO can take an hour.",
+        extra=lambda source, build_dir: _matching(_OF_A_BUILD, [*tbb, *build_dir.glob("bin/*/*")]),
+    )
