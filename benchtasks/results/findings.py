@@ -75,9 +75,7 @@ def remarks(comparison: Comparison) -> list[str]:
     said = []
     if comparison.error:
         said.append(comparison.error.message)
-    elif not comparison.interleaved:
-        said.append("From stored runs, not interleaved.")
-    elif comparison.pairs:
+    elif comparison.interleaved and comparison.pairs:
         said.append(f"{units.plural(comparison.pairs, 'interleaved pair')}.")
     if comparison.pairs_needed:
         said.append(f"About {comparison.pairs_needed} pairs would settle it.")

@@ -13,9 +13,8 @@ from benchtasks.results.model import CaseResult, DeviceInfo, Result
 
 # Parameters that label a run, or repeat a field of the case.
 _NO_SETTINGS = {"backends", "git_hash", "benchmark_key"}
-# Parameters too long or too dull for a dashboard's name, where the case id stands for them.
-_UNNAMED = {"warmup", "iterations", "repeats", "cooldown", "timeout"}
-_UNNAMED |= {"source", "ref", "build_dir", "runner", "defines"}
+# The parameters in a dashboard's name. They are all part of the case id, so as stable as it is.
+_NAMED = ("method", "threads", "cpus", "ov_device", "api", "nireq", "nstreams", "infer_precision")
 _ONLY_ON_ITS_HOST = re.compile(r"^local$|^emulator-|\blocalhost\b|\b127\.0\.0\.1\b")
 
 
@@ -127,9 +126,7 @@ def series(case: CaseResult, run: Result) -> str:
     A runner label stands for identical hosts, any of which may take the job.
     """
     words = [case.model.name, case.runtime, "+".join(case.backends)]
-    for key, text in settings(case).items():
-        if key not in _UNNAMED and "/" not in text:  # a path differs between machines
-            words.append(f"{key}={text}")
+    words += [f"{key}={text}" for key in _NAMED if (text := spell(case.params.get(key)))]
     what = visible(" ".join(filter(None, words)))[:160]
     device = replace(case.device, host=run.runner_label or case.device.host)
     where = visible(device_name(device))[:60]

@@ -7,7 +7,7 @@ import pytest
 
 from benchtasks.results import sinks
 from benchtasks.results.merge import merge
-from benchtasks.results.model import Process, Stats
+from benchtasks.results.model import Operator, Process, Profile, Stats
 from benchtasks.results.naming import visible
 from benchtasks.results.report import data, samples, studies
 from tests.needs import need
@@ -157,6 +157,18 @@ def test_the_table_sorts_by_value_filters_and_leads_to_a_case(show):
     page.click("tr.opened button", "Iterations")
     assert page.each("#iterations select", "node.value") == ["c"]
     assert page.each("#iterations .plot", "node.data[1]?.y ?? null")[0] == [9, 9]
+
+
+def test_operators_add_up_by_kind(show):
+    operators = [
+        Operator(name=name, kind=name.split()[0], backend="x", calls=1, mean_ms=ms, share=ms / 10)
+        for name, ms in (("Add", 4.0), ("Conv #1", 3.5), ("Conv #2", 2.5))
+    ]
+    page = show(run(case(profile=Profile(operators=operators))))
+    assert page.each("#operators .ytick") == ["Add", "Conv #1", "Conv #2"]
+    page.click("#operators button", "By kind")
+    assert page.each("#operators .ytick") == ["Conv", "Add"]
+    assert page.each("#operators .bartext") == ["60.0%", "40.0%"]
 
 
 def test_sections_without_data_are_absent(show):

@@ -73,7 +73,7 @@ def test_a_name_does_not_depend_on_the_rest_of_the_run(board):
 
 def test_a_name_survives_new_commits_workspaces_and_hosts(board):
     def names(n):
-        params = {"ref": f"c{n}", "git_hash": f"c{n}", "flagfile": f"/work{n}/flags"}
+        params = {"ref": f"c{n}", "git_hash": f"c{n}", "flagfile": f"/work{n}/f", "etdump": n > 1}
         return board(run(case(id="same", params=params, host=f"host{n}"))).keys()
 
     assert names(1) == names(2)

@@ -20,7 +20,7 @@ def rounded(value: float) -> float:
 
 
 def thin(points: list[Point], budget: int) -> list[Point]:
-    """At most `budget` points: the lowest and highest of each stretch, so no spike is lost."""
+    """At most `budget` points: the lowest and highest of each stretch, so that spikes stay."""
     if len(points) <= budget:
         return points
     width = math.ceil(len(points) / (budget // 2))

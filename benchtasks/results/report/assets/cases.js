@@ -179,7 +179,7 @@ function iterationSection() {
     const drawn = Object.values(own.points).flat().length;
     fill(remarks,
       status !== "ok" && [chip(status, status), "These processes finished, but the case has no result. "],
-      drawn < own.total && `Thinned to ${whole(drawn)} of ${whole(own.total)} iterations: the fastest and the slowest of each stretch, which shows every spike but overstates the spread. Statistics and the histogram are not thinned. `,
+      drawn < own.total && `Thinned to ${whole(drawn)} of ${whole(own.total)} iterations: the fastest and the slowest of each stretch, which keeps the extremes but overstates the spread. Statistics and the histogram are not thinned. `,
       distribution?.beyond > 0 && `The histogram leaves out ${plural(distribution.beyond, "sample")} above p99.`);
     const rows = own.processes.map((one, index) => ({ ...one, number: index + 1 }));
     fill(processes, table(columns, rows, { size: 10 }));
@@ -188,10 +188,21 @@ function iterationSection() {
     cases, show, el("div.split", timeline, histogram), remarks, processes);
 }
 
+/** Such as all of a network's convolutions as one. */
+function byKind(operators) {
+  const kinds = new Map();
+  for (const { kind, name, backend, calls, mean_ms, share } of operators) {
+    const key = JSON.stringify([kind ?? name, backend]);
+    const sum = kinds.get(key) ?? { name: kind ?? name, backend, calls: 0, mean_ms: 0, share: 0 };
+    kinds.set(key, { ...sum, calls: sum.calls + calls, mean_ms: sum.mean_ms + mean_ms, share: sum.share + share });
+  }
+  return [...kinds.values()].sort((a, b) => b.mean_ms - a.mean_ms);
+}
+
 function operatorSection() {
   const cases = listed.filter((one) => one.profile?.operators.length);
   if (!cases.length) return null;
-  const [bars, totals, rows] = [plot(), el("p"), el("div")];
+  const [bars, totals, rows] = [plot(), el("div.controls"), el("div")];
   const columns = [
     textColumn("Operator", (one) => one.name, (one) => el("span.name", one.name)),
     textColumn("Backend", (one) => one.backend),
@@ -214,8 +225,10 @@ function operatorSection() {
   });
   const show = ({ profile }) => {
     const parts = [["total_ms", "in all"], ["delegated_ms", "delegated"], ["non_delegated_ms", "not delegated"], ["overhead_ms", "overhead"]];
-    fill(totals, parts.filter(([key]) => profile[key] != null).map(([key, name]) => chip(`${millis(profile[key])} ms ${name}`)));
-    bars.show(() => figure(profile.operators.slice(0, 12)));
+    const sums = parts.filter(([key]) => profile[key] != null).map(([key, name]) => chip(`${millis(profile[key])} ms ${name}`));
+    const groupings = { "One by one": profile.operators, "By kind": byKind(profile.operators) };
+    const views = switcher(Object.keys(groupings), (view) => bars.show(() => figure(groupings[view].slice(0, 12))));
+    fill(totals, groupings["By kind"].length < profile.operators.length && views, el("span", sums));
     fill(rows, folded(`All ${plural(profile.operators.length, "operator")}`, () => table(columns, profile.operators)));
   };
   return pickedSection("Operators", "The slowest operators of a traced run. Tracing takes time itself, so their sum is not the latency above.",

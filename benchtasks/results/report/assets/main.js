@@ -23,6 +23,7 @@ function overview() {
   const tile = (figure, text, target, tone = "plain") =>
     figure !== 0 && el(`a.tile.${tone}`, { href: `#${target}` }, el("strong", figure.toLocaleString("en")), text);
   const measured = count(data.cases, "status", "ok");
+  const only = data.cases.length === 1 && data.cases[0].latency;
   const missing = count(data.failures, "code", "missing-shard");
   const warned = data.cases.filter((one) => one.warnings.length).length;
   const about = [
@@ -33,9 +34,12 @@ function overview() {
   return el("header", el("h1", data.title), data.description && el("p", data.description),
     el("p.muted", about.filter(Boolean).join(" · "), " ", Object.entries(data.tags).map(([key, value]) => chip(`${key}=${value}`))),
     el("div.tiles",
+      only && tile(`${millis(only.ms)} ms`, `${only.statistic} latency`, "results"),
       tile(data.cases.length && `${whole(measured)} of ${whole(data.cases.length)}`, "cases measured", "results"),
       tile(count(data.comparisons, "verdict", "slower"), "slower", "comparisons", "bad"),
       tile(count(data.comparisons, "verdict", "faster"), "faster", "comparisons", "good"),
+      tile(count(data.comparisons, "verdict", "equivalent"), "equivalent", "comparisons"),
+      tile(count(data.comparisons, "verdict", "inconclusive"), "inconclusive", "comparisons", "warn"),
       tile(count(data.cases, "status", "failed"), "failed", "failures", "bad"),
       tile(missing, missing === 1 ? "shard missing" : "shards missing", "failures", "bad"),
       tile(count(data.cases, "status", "pending"), "not finished", "results", "warn"),
