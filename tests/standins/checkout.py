@@ -78,10 +78,14 @@ def set_work(checkout: Path, steps: int) -> None:
 
 
 def make_runner(checkout: Path, traced: bool = False) -> Path:
-    """A built executor_runner with XNNPACK, for --runner; its folder is one for --build-dir."""
+    """A built executor_runner with XNNPACK, for --runner; its folder is one for --build-dir.
+
+    It is static, because a supplied runner that needs glibc is refused for Android.
+    """
     tracer = ["executorch.event_tracer_enabled=true"] if traced else []
     argv = [str(HERE / "buck2"), "build", *tracer, "root//:executor_runner"]
-    done = subprocess.run(argv, cwd=checkout, check=True, capture_output=True, text=True)
+    env = {**os.environ, "LDFLAGS": "-static"}
+    done = subprocess.run(argv, cwd=checkout, env=env, check=True, capture_output=True, text=True)
     return checkout / done.stdout.split()[1]
 
 
@@ -97,7 +101,7 @@ def make_ndk(folder: Path, version: str = "0.0.1") -> Path:
 
 def make_qnn_sdk(folder: Path) -> Path:
     for name in ("libQnnHtp.so", "libQnnSystem.so", "libQnnHtpV75Stub.so"):
-        for triple in ("aarch64-android", "x86_64-linux-clang"):
+        for triple in (f"{os.uname().machine}-android", "x86_64-linux-clang"):
             _library(folder / "lib" / triple / name)
     _library(folder / "lib/hexagon-v75/unsigned/libQnnHtpV75Skel.so")
     return folder

@@ -1,0 +1,245 @@
+"""Building executor_runner from a checkout, with the stand-in project, NDK and buck2."""
+
+import os
+import shutil
+import subprocess
+from pathlib import Path
+
+import pytest
+
+from benchtasks.build import elf, ndk, toolchain
+from benchtasks.devices.base import Target
+from benchtasks.errors import BenchError
+from benchtasks.runtimes import executorch
+from benchtasks.runtimes.base import Settings
+from benchtasks.runtimes.executorch import source
+from tests.needs import need
+from tests.standins import checkout as standin
+from tests.standins.checkout import Notes, finish
+
+ANDROID = Target("android", toolchain.host().cpu)
+MODELS = standin.DATA / "executorch"
+
+
+@pytest.fixture
+def checkout(tmp_path, monkeypatch, cache_dir):
+    for name, value in standin.environment(tmp_path).items():
+        monkeypatch.setenv(name, value)
+    return standin.make_checkout(tmp_path)
+
+
+@pytest.fixture
+def bare_machine(tmp_path, monkeypatch):
+    """Call it to hide every NDK, every glslc and every Python with PyTorch."""
+
+    def hide():
+        programs = tmp_path / "bin"
+        programs.mkdir()
+        for name in ("git", "make", "cc", "as", "ld", "sh", "sleep", "uname"):
+            (programs / name).symlink_to(shutil.which(name))
+        monkeypatch.setenv("PATH", str(programs))
+        monkeypatch.setenv("HOME", str(tmp_path))
+        monkeypatch.setattr(ndk, "_SYSTEM_NDK", tmp_path / "opt")
+        for name in ("ANDROID_NDK", "VIRTUAL_ENV", "CONDA_PREFIX", "VULKAN_SDK", "QNN_SDK_ROOT"):
+            monkeypatch.delenv(name, raising=False)
+
+    return hide
+
+
+def make(checkout, target=ANDROID, traced=False, **settings):
+    settings = {"source": checkout and str(checkout), "invoked_from": "/", **settings}
+    return source.build(Settings(**settings), target, traced)
+
+
+def run(bundle, model, *flags):
+    (program,) = (Path(f.path) for f in bundle.tree.files if f.name == bundle.executable)
+    argv = [program, f"--model_path={MODELS / model}", *flags]
+    env = {"LD_LIBRARY_PATH": str(program.parent)}
+    return subprocess.run(argv, env=env, capture_output=True, text=True)
+
+
+def refusal(build):
+    with pytest.raises(BenchError) as caught:
+        finish(build)
+    return caught.value
+
+
+def test_only_android_or_an_option_sets_the_wheel_aside(monkeypatch, tmp_path):
+    monkeypatch.setenv("EXECUTORCH_ROOT", str(tmp_path))
+    linux = Target("linux", "x86_64")
+    assert source.wanted(Settings(), ANDROID)
+    assert not source.wanted(Settings(), linux)
+    for asked in (Settings(source="/x"), Settings(ref="main"), Settings(build_tool="buck")):
+        assert source.wanted(asked, linux)
+
+
+def test_the_source_is_the_variable_then_the_users_checkout_then_the_release(checkout, monkeypatch):
+    inside = str(checkout / "kernels")
+    assert f"{checkout.as_uri()} at v{source.RELEASE} " in make(None).label
+    assert " at v1.3.1 " in make(None, sdk_version="1.3.1", invoked_from=inside).label
+    assert f"from {checkout} [" in make(None, invoked_from=inside).label
+    monkeypatch.setenv("EXECUTORCH_ROOT", "/elsewhere")
+    assert "from /elsewhere [" in make(None, invoked_from=inside).label
+    assert "from /named [" in make("/named").label
+
+
+def test_android_gets_the_scripts_settings_and_a_runner_that_logs_to_stderr(checkout):
+    build = make(checkout)
+    *_, bundle = finish(build)
+    assert {
+        f"--preset=android-{ndk.abi(ANDROID)}",
+        "-DANDROID_PLATFORM=android-26",
+        "-DCMAKE_BUILD_TYPE=Release",
+        f"-DPYTHON_EXECUTABLE={os.environ['VIRTUAL_ENV']}/bin/python3",
+    } <= set(build.provenance()["cmake_args"])
+    assert build.provenance()["ndk"] == "0.0.1"
+    assert "Iteration 2 of 2" in run(bundle, "conv_xnnpack.pte", "--num_executions=2").stderr
+    assert "unknown command line flag" in run(bundle, "add.pte", "--etdump_path=x").stderr
+    assert standin.git(checkout, "status", "--porcelain", "--ignored") == ""
+
+
+def test_portable_turns_off_the_presets_xnnpack_and_traced_writes_a_dump(checkout, tmp_path):
+    *_, bundle = finish(make(checkout, backends=("portable",), traced=True))
+    assert "XnnpackBackend is not registered" in run(bundle, "conv_xnnpack.pte").stderr
+    assert run(bundle, "add.pte", f"--etdump_path={tmp_path}/dump").returncode == 0
+    assert (tmp_path / "dump").read_bytes()[8:12] == b"ED00"
+
+
+def test_a_build_is_one_backend_set_and_tracer_setting_in_any_order():
+    def key(*backends, traced=False):
+        return make("/x", backends=backends, traced=traced).key
+
+    assert key("xnnpack", "vulkan") == key("Vulkan ", "xnnpack")
+    assert len({key("xnnpack"), key("xnnpack", traced=True), key("portable"), key("qnn")}) == 4
+    with pytest.raises(BenchError, match="coreml"):
+        key("coreml")
+
+
+def test_the_bundle_holds_qnns_libraries_and_the_shared_stl(checkout, tmp_path, monkeypatch):
+    sdk = standin.make_qnn_sdk(tmp_path / "qnn")
+    monkeypatch.setenv("QNN_SDK_ROOT", str(sdk))
+    settings = {"backends": ("qnn",), "defines": {"ANDROID_STL": "c++_shared"}}
+    *_, bundle = finish(make(checkout, **settings))
+    assert {file.name for file in bundle.tree.files} == {
+        *("executor_runner", "libc++_shared.so", "libqnn_executorch_backend.so"),
+        *("libQnnHtp.so", "libQnnSystem.so", "libQnnHtpV75Stub.so", "libQnnHtpV75Skel.so"),
+    }
+    assert run(bundle, "add.pte").returncode == 0
+    (sdk / "lib/hexagon-v75/unsigned/libQnnHtpV75Skel.so").write_text("newer")
+    _, built, again = finish(make(checkout, **settings))
+    assert "libQnnHtpV75Skel.so" in built.reason
+    assert again.tree.key != bundle.tree.key
+
+
+def test_a_checkout_cross_builds_for_glibc(checkout):
+    need(shutil.which("aarch64-linux-gnu-g++") is not None, "needs g++-aarch64-linux-gnu")
+    target = Target("linux", "aarch64")
+    *_, bundle = finish(make(checkout, target))
+    assert elf.target_of(bundle.tree.files[0].path) == target
+
+
+def test_everything_missing_is_reported_at_once_before_any_work(
+    checkout, bare_machine, cache_dir, monkeypatch
+):
+    standin.git(checkout, "submodule", "deinit", "--all")
+    (checkout / "version.txt").write_text("1.2.0a0\n")
+    renamed = checkout.rename(checkout.with_name("et"))
+    bare_machine()
+    ndk_tools = checkout.with_name("shader-tools")
+    ndk_tools.mkdir()
+    (ndk_tools / "glslc").symlink_to(shutil.which("sh"))
+    monkeypatch.setenv("PATH", f"{os.environ['PATH']}:{ndk_tools}")
+    error = refusal(make(renamed, backends=("vulkan", "qnn")))
+    assert error.code == "prerequisites-missing"
+    assert {line.split()[0].strip("[]") for line in error.detail.splitlines()} == {
+        *("ndk-missing", "torch-missing", "glslc-missing", "qnn-sdk-missing"),
+        *("submodules-missing", "checkout-name", "runner-too-old"),
+    }
+    assert f"git -C {renamed} submodule update --init --recursive third-party/gfl" in error.detail
+    assert not list(cache_dir.glob("*/builds"))
+
+
+def test_without_an_ndk_nothing_is_cloned(checkout, bare_machine, cache_dir):
+    bare_machine()
+    error = refusal(make(None))
+    assert (error.code, "sdkmanager 'ndk;" in error.hint) == ("ndk-missing", True)
+    assert not list(cache_dir.glob("*/sources"))
+
+
+def test_with_only_an_ndk_it_clones_the_release_and_prepares_a_python_once(
+    checkout, bare_machine, tmp_path, monkeypatch
+):
+    tagged = standin.git(checkout, "rev-parse", "HEAD")
+    standin.commit(checkout, "After the release")
+    for name, value in standin.make_torch_wheels(tmp_path / "wheels").items():
+        monkeypatch.setenv(name, value)
+    bare_machine()
+    build, notes = make(None, ndk=str(tmp_path / "ndk")), Notes()
+    *_, bundle = finish(build, notes)
+    assert all(word in notes.said[0] for word in ("Cloning", "GB", "minutes", source.TORCH))
+    assert build.provenance()["commit"] == tagged
+    assert run(bundle, "add.pte").returncode == 0
+
+    for gone in (checkout, tmp_path / "gflags", tmp_path / "wheels"):
+        shutil.rmtree(gone)
+    assert finish(make(None, ndk=str(tmp_path / "ndk")))[1].status == "cached"
+    assert finish(make(None, ndk=str(tmp_path / "ndk"), traced=True))[1].status == "ran"
+
+
+def test_offline_the_commands_that_help_are_printed(checkout):
+    shutil.rmtree(checkout)
+    error = refusal(make(None))
+    assert error.code == "git-failed"
+    assert f"git clone -- {checkout.as_uri()} executorch && git -C executorch checkout v1" in str(
+        error
+    )
+
+
+def test_a_build_directory_is_used_as_it_is(checkout):
+    folder = standin.make_runner(checkout).parent
+    build = executorch.runner(Settings(build_dir=str(folder)), ANDROID, False, frozenset())
+    configured, _, bundle = finish(build)
+    assert configured.status == "skipped"
+    assert run(bundle, "conv_xnnpack.pte").returncode == 0
+
+
+def buck_calls(checkout):
+    return (checkout / "buck-out/calls").read_text().splitlines()
+
+
+def test_buck_is_called_as_the_script_calls_it_and_asked_every_time(checkout):
+    def build(**more):
+        return finish(make(None, build_tool="buck", invoked_from=str(checkout), **more))
+
+    configured, built, bundle = build()
+    assert (configured.status, built.status) == ("skipped", "ran")
+    assert run(bundle, "conv_xnnpack.pte").returncode == 0
+    assert build()[1].status == "cached"
+    standin.set_work(checkout, 7)
+    assert build()[1].status == "ran"
+    build(traced=True)
+    platform = {"aarch64": "android-arm64"}.get(ANDROID.cpu, f"android-{ANDROID.cpu}")
+    assert buck_calls(checkout)[-1].split() == [
+        *("build", "@fbsource//fbandroid/mode/static_linking", "@fbsource//fbandroid/mode/opt"),
+        *("--config", f"cxx.default_platform={platform}"),
+        *("-c", "executorch.event_tracer_enabled=true"),
+        "fbsource//xplat/executorch/examples/portable/executor_runner:"
+        f"executor_runner_optAndroid#{platform}",
+        "--show-output",
+    ]
+
+
+def test_bucks_target_and_modes_can_be_replaced(checkout):
+    own = {"buck_target": "root//tools:mine", "buck_modes": ("mode/a", "@mode/b")}
+    *_, bundle = finish(make(checkout, toolchain.host(), build_tool="buck", **own))
+    assert bundle.executable == "mine"
+    assert buck_calls(checkout) == ["build @mode/a @mode/b root//tools:mine --show-output"]
+
+
+def test_buck_failures_are_named(checkout, bare_machine):
+    (checkout / "kernels/add.c").write_text("nonsense\n")
+    error = refusal(make(checkout, build_tool="buck"))
+    assert (error.code, "add.c:1" in error.detail) == ("build-failed", True)
+    assert refusal(make(checkout, build_tool="buck", ref="main")).code == "buck-options"
+    bare_machine()
+    assert refusal(make(checkout, build_tool="buck")).code == "program-missing"
