@@ -50,7 +50,8 @@ class ExecutorRunner:
 
     def trial(self, executable: str) -> Command:
         # The stray argument makes it leave as soon as it has accepted the flags.
-        return Command(argv=(executable, "--method_name=trial", "--print_output=none", "trial"))
+        flags = ("--model_path=/dev/null", "--method_name=trial", "--print_output=none")
+        return Command(argv=(executable, *flags, "trial"))
 
     def judge_trial(self, ended: Ended) -> None:
         if refusal := signals.not_started(ended) or runner_log.unknown_flag(ended):
