@@ -14,8 +14,19 @@ CIRCLE = {b"CIR0": ".circle"}
 
 # By TensorType.
 _DTYPES = {
-    0: "float32", 1: "float16", 2: "int32", 3: "uint8", 4: "int64", 6: "bool", 7: "int16",
-    9: "int8", 10: "float64", 12: "uint64", 15: "uint32", 16: "uint16", 18: "bfloat16",
+    0: "float32",
+    1: "float16",
+    2: "int32",
+    3: "uint8",
+    4: "int64",
+    6: "bool",
+    7: "int16",
+    9: "int8",
+    10: "float64",
+    12: "uint64",
+    15: "uint32",
+    16: "uint16",
+    18: "bfloat16",
 }
 
 
@@ -31,7 +42,9 @@ def read(path: str, formats: Mapping[bytes, str]) -> tuple[str, Signature]:
         model = flatbuffer.root(data)
         model.string(3)
         for code in model.tables(1):
+            code.scalar(0, "b")
             code.string(1)
+            code.scalar(3, "i")
         for buffer in model.tables(4):
             buffer.length(0)
             modelfile.require_size(data, buffer.scalar(1, "Q") + buffer.scalar(2, "Q"))

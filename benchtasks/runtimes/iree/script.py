@@ -17,7 +17,8 @@ TOOL = f"{FOLDER}/iree-benchmark-module"
 # Each name that a target has had, and its name today.
 TARGETS = {
     **{name: name for name in ("llvm-cpu", "vmvx", "vulkan-spirv")},
-    "dylib-llvm-aot": "llvm-cpu", "vmla": "vmvx",
+    "dylib-llvm-aot": "llvm-cpu",
+    "vmla": "vmvx",
 }
 # Google Benchmark's default, which the script's history was measured with.
 _SECONDS_PER_REPETITION = 0.5
