@@ -8,7 +8,6 @@ from __future__ import annotations
 
 import math
 import random
-from bisect import bisect_left
 from collections import defaultdict
 from collections.abc import Sequence
 
@@ -209,11 +208,16 @@ def _pairs_needed(comparison: Comparison, evidence: _Evidence, alpha: float) -> 
     upper, lower = math.log1p(threshold), math.log1p(-threshold) if threshold < 1 else -math.inf
     margin = min(upper - change, change - lower) if lower <= change <= upper else abs(change)
 
-    def enough(pairs: int) -> bool:
-        return _reach(alpha, pairs - 1) * evidence.pair_stdev <= margin * math.sqrt(pairs)
+    def needed(df: int) -> float:
+        return (_reach(alpha, df) * evidence.pair_stdev / margin) ** 2
 
-    pairs = bisect_left(range(_MOST_PAIRS), True, lo=(comparison.pairs or 1) + 1, key=enough)
-    return pairs if pairs < _MOST_PAIRS else None
+    if margin <= 0 or (least := needed(_MOST_PAIRS)) > _MOST_PAIRS:
+        return None
+    # Fewer pairs widen t, but only by what a handful more make up for.
+    pairs = max(math.ceil(least), (comparison.pairs or 1) + 1)
+    while pairs < needed(pairs - 1):
+        pairs += 1
+    return pairs
 
 
 def _operator_changes(baseline: Profile | None, candidate: Profile | None) -> list[OperatorChange]:

@@ -54,7 +54,7 @@ def build(runs: Iterable[Span], trace: Path, undelegated: str | None = None) -> 
                 spent += own
         total += max(run.duration_ns, spent)
         clock += run.duration_ns
-    atomic.write(trace, b'{"displayTimeUnit":"ms","traceEvents":[\n%b\n]}\n' % events[:-2])
+    atomic.write(trace, b'{"traceEvents":[\n' + events[:-2] + b"\n]}\n")
 
     def per_run_ms(nanoseconds: int) -> float:
         return nanoseconds / count / 1e6

@@ -6,7 +6,7 @@ from collections import defaultdict
 
 from benchtasks.results.model import Profile
 from benchtasks.results.summary import text
-from benchtasks.results.summary.text import field, millis, percent
+from benchtasks.results.summary.text import field, percent
 from benchtasks.units import plural
 
 _KINDS = 3
@@ -14,6 +14,12 @@ _KINDS = 3
 
 def lines(profile: Profile, top: int) -> list[str]:
     out = []
+    # One precision for every row, enough for three digits of the whole.
+    decimals = 3 + sum(0 < (profile.total_ms or 0) < limit for limit in (0.1, 0.01, 0.001))
+
+    def millis(value: float) -> str:
+        return f"{value:.{decimals}f}"
+
     if total := profile.total_ms:
         out.append(field("Inference", f"{millis(total)} ms{_basis(profile)}"))
         parts = (
@@ -24,6 +30,8 @@ def lines(profile: Profile, top: int) -> list[str]:
         known = [(name, ms) for name, ms in parts if ms is not None]
         split = [[name, f"{millis(ms)} ms", percent(ms / total)] for name, ms in known]
         out += [*text.table([["", "", ""], *split], "<>>")[1:], ""]
+    if not profile.operators:
+        return [*out, "  The trace holds no operators."]
     rows = [["Operator", "Backend", "Calls", "Mean ms", "Share"]]
     for op in profile.operators[:top]:
         rows.append([op.name, op.backend, str(op.calls), millis(op.mean_ms), percent(op.share)])
