@@ -5,9 +5,9 @@ from __future__ import annotations
 import os
 import re
 import subprocess
-from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
+from urllib.parse import unquote
 
 # A git hook exports these, and they would point every command at the user's repository.
 _INHERITED = (
@@ -18,6 +18,12 @@ _INHERITED = (
     "GIT_OBJECT_DIRECTORY",
     "GIT_PREFIX",
     "GIT_WORK_TREE",
+)
+_SETTINGS = (  # no hook runs, and nothing lingers in the background
+    ("core.fsmonitor", "false"),
+    ("core.hooksPath", os.devnull),
+    ("gc.auto", "0"),
+    ("maintenance.auto", "false"),
 )
 _LOGIN = re.compile(r"(?P<scheme>[A-Za-z][\w+.-]*://)(?P<login>[^/]*)@(?P<host>[^/]*)")
 
@@ -37,37 +43,28 @@ def public(source: str) -> str:
     return match["scheme"] + user + source[match.start("host") :]
 
 
-def environment(url: str = "") -> dict[str, str]:
-    """For every git command. `url`'s credentials travel here, so that no argument holds them."""
-    settings = {
-        "core.fsmonitor": "false",
-        "core.hooksPath": os.devnull,
-        "gc.auto": "0",
-        "maintenance.auto": "false",
-    }
-    if (match := _LOGIN.match(url)) and match["scheme"].startswith("http"):
-        from base64 import b64encode
-        from urllib.parse import unquote_to_bytes
-
-        user, _, password = match["login"].partition(":")
-        token = b64encode(unquote_to_bytes(f"{user}:{password}")).decode()
-        origin = match["scheme"] + match["host"]
-        settings[f"http.{origin}/.extraHeader"] = f"Authorization: Basic {token}"
+def environment(*urls: str) -> dict[str, str]:
+    """For every git command. The URLs' credentials travel here, so that no argument holds them."""
     env = {name: value for name, value in os.environ.items() if name not in _INHERITED}
-    return _configured(env, settings) | {
-        "GIT_ALLOW_PROTOCOL": os.environ.get("GIT_ALLOW_PROTOCOL", "file:git:http:https:ssh"),
+    settings = list(_SETTINGS)
+    for index, url in enumerate(urls):
+        if (match := _LOGIN.match(url)) and match["scheme"].startswith("http"):
+            user, _, password = map(unquote, match["login"].partition(":"))
+            env[f"GIT_LOGIN_{index}"] = f"username={user}\npassword={password}".replace("\0", "")
+            helper = f"credential.{match['scheme']}{match['host']}.helper"
+            # The empty value sets the user's own helpers aside for this host.
+            settings += [(helper, ""), (helper, f"!printenv GIT_LOGIN_{index}; :")]
+    first = int(env.get("GIT_CONFIG_COUNT") or 0)
+    for index, (name, value) in enumerate(settings, first):
+        env[f"GIT_CONFIG_KEY_{index}"], env[f"GIT_CONFIG_VALUE_{index}"] = name, value
+    return env | {
+        "GIT_ALLOW_PROTOCOL": env.get("GIT_ALLOW_PROTOCOL", "file:git:http:https:ssh"),
+        "GIT_CONFIG_COUNT": str(first + len(settings)),
         "GIT_LFS_SKIP_SMUDGE": "1",
         "GIT_NO_LAZY_FETCH": "1",
         "GIT_OPTIONAL_LOCKS": "0",  # or `status` would rewrite the user's index
         "GIT_TERMINAL_PROMPT": "0",
     }
-
-
-def _configured(env: dict[str, str], settings: Mapping[str, str]) -> dict[str, str]:
-    first = int(env.get("GIT_CONFIG_COUNT") or 0)
-    for index, (name, value) in enumerate(settings.items(), first):
-        env[f"GIT_CONFIG_KEY_{index}"], env[f"GIT_CONFIG_VALUE_{index}"] = name, value
-    return env | {"GIT_CONFIG_COUNT": str(first + len(settings))}
 
 
 def command(top: Path) -> list[str]:

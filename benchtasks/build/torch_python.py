@@ -19,9 +19,10 @@ from benchtasks.progress import Progress
 _KIND = "pythons"
 _HELPERS = ("pyyaml", "typing_extensions")  # all that the code generator imports besides
 _PROBE = """
-import importlib.metadata, importlib.util, sys
+import importlib.metadata, importlib.util, site, sys
 whole = all(map(importlib.util.find_spec, ("torch", "torchgen", "yaml")))
-print(importlib.metadata.version("torch") if whole else "", *filter(None, sys.path), sep="\\n")
+version = importlib.metadata.version("torch") if whole else ""
+print(version, sys.executable, site.getusersitepackages(), *filter(None, sys.path), sep="\\n")
 """
 
 
@@ -64,7 +65,7 @@ def cost(requirement: str) -> str:
         return ""
     return (
         f"No active Python has PyTorch, so {requirement} is installed in the cache, once: "
-        "up to 600 MB to download, 1.2 GB on disk and a few minutes."
+        "about 1 GB and a few minutes."
     )
 
 
@@ -135,8 +136,8 @@ def _torch_version(python: str, remember: bool) -> str:
         return ""
     version, *places = done.stdout.decode(errors="replace").split("\n")
     # A version manager's shim answers differently from one shell to the next.
-    if remember and any(place.startswith(str(Path(python).parents[1])) for place in places):
-        records.write(record, _Answer(version, {p: _modified(p) for p in (python, *places)}))
+    if remember and python in places:
+        records.write(record, _Answer(version, {p: _modified(p) for p in places}))
     return version
 
 

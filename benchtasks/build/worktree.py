@@ -33,8 +33,8 @@ class WorkTree:
     """Whoever calls `resolve` or `sync` holds the lock on `home`."""
 
     def __init__(self, source: str, ref: str, name: str) -> None:
-        self._secret_url = source
-        self.source = git.public(source)
+        self._logins: list[str] = []
+        self.source = self._public(source)
         self.ref = ref
         self.remote = git.is_url(source)
         self._family = digests.of([self.source, name])[:16]
@@ -80,11 +80,11 @@ class WorkTree:
             for name, child_commit, child_url in _submodules(top, url):
                 child = posixpath.join(path, name)
                 if any(f"{child}/".startswith(f"{needed}/") for needed in required):
-                    place(child, child_commit, child_url)
+                    place(child, child_commit, self._public(child_url))
                     continue
                 if self.remote or git.is_repository(donors[0] / child):
                     with suppress(BenchError):
-                        place(child, child_commit, child_url)
+                        place(child, child_commit, self._public(child_url))
                         continue
                     progress.note(f"Going on without the submodule {child}; see {self._log}.")
                 eviction.remove(self.folder / child)
@@ -107,8 +107,13 @@ class WorkTree:
     def _origin(self) -> str:
         """What the user's relative submodule URLs start from."""
         url = git.ask(Path(self.source), "config", "--get", "remote.origin.url")
-        self._secret_url = (url or self.source).strip()
-        return git.public(self._secret_url)
+        return self._public((url or self.source).strip())
+
+    def _public(self, url: str) -> str:
+        """Set its credentials aside for git's environment."""
+        if (shown := git.public(url)) != url and url not in self._logins:
+            self._logins.append(url)
+        return shown
 
     def _advertised(self, progress: Progress) -> Revision | None:
         listing = self.home / "refs.log"
@@ -121,7 +126,7 @@ class WorkTree:
             code="git-failed",
             hint=self._offline_hint(),
             cwd=self.home,
-            env=git.environment(self._secret_url),
+            env=git.environment(*self._logins),
         )
         found = re.findall(r"^([0-9a-f]{40,})\t(.+)$", listing.read_text(errors="replace"), re.M)
         commits = {name: commit for commit, name in found}
@@ -195,7 +200,7 @@ class WorkTree:
             what=f"Checking out {top.relative_to(self.home)} for {self.ref}",
             code="git-failed",
             hint=self._offline_hint(),
-            env=git.environment(self._secret_url),
+            env=git.environment(*self._logins),
         )
 
     def _unknown_ref(self, hint: str) -> BenchError:

@@ -28,4 +28,4 @@ def test_a_failed_installation_prints_the_commands_and_is_not_kept(monkeypatch, 
     monkeypatch.setenv("PIP_NO_INDEX", "1")
     with pytest.raises(BenchError, match="pip install --no-deps torch==1 pyyaml"):
         torch_python.prepare("torch==1", SILENT)
-    assert "MB" in torch_python.cost("torch==1")
+    assert "GB" in torch_python.cost("torch==1")

@@ -114,7 +114,9 @@ def test_credentials_reach_the_server_and_nothing_else(top, cache_dir, monkeypat
             if self.headers["Authorization"] == f"Basic {login}":
                 super().do_GET()
             else:
-                self.send_error(403)
+                self.send_response(401)
+                self.send_header("WWW-Authenticate", "Basic")
+                self.end_headers()
 
     monkeypatch.setenv("no_proxy", "127.0.0.1")
     for name in ("executorch", "gflags"):
