@@ -5,8 +5,11 @@ import socket
 
 import pytest
 
+from tests import wheelhouse
 from tests.needs import need
 from tests.rig import NO_SCANNING, Rig, unavailable
+
+pytest_plugins = ["tests.devices.sdb_fixture", "tests.devices.sshd_fixture"]
 
 
 @pytest.fixture(scope="session", autouse=True)
@@ -18,9 +21,10 @@ def isolated(tmp_path_factory):
     with pytest.MonkeyPatch.context() as patch, socket.socket() as closed:
         closed.bind(("127.0.0.1", 0))  # ours, and never listening
         settings = {
+            **wheelhouse.env(),
             **NO_SCANNING,
             "BENCHTASKS_CACHE_DIR": str(shared / "cache"),  # each runner is built once
-            "BENCHTASKS_LOCK_DIR": str(tmp_path_factory.mktemp("lock")),
+            "BENCHTASKS_LOCK_DIR": str(shared),  # guards the local store in that cache
             "ANDROID_ADB_SERVER_PORT": str(closed.getsockname()[1]),
             "ADBUTILS_ADB_PATH": str(shared / "no-adb"),
         }
@@ -36,9 +40,10 @@ def isolated(tmp_path_factory):
 
 @pytest.fixture
 def cache_dir(tmp_path_factory, monkeypatch):
-    """An empty cache for this test alone."""
+    """An empty cache, and a lease on this machine, for this test alone."""
     folder = tmp_path_factory.mktemp("own-cache")
     monkeypatch.setenv("BENCHTASKS_CACHE_DIR", str(folder))
+    monkeypatch.setenv("BENCHTASKS_LOCK_DIR", str(tmp_path_factory.mktemp("own-lock")))
     return folder
 
 

@@ -8,6 +8,8 @@ from typing import Literal, Protocol
 
 from msgspec import Struct
 
+from benchtasks.errors import BenchError
+
 Stream = Literal["stdout", "stderr", "logcat"]
 Kind = Literal["local", "adb", "ssh", "sdb"]
 
@@ -22,7 +24,7 @@ class Exit(Struct, frozen=True):
 
 
 class Channel(Protocol):
-    """A running shell script."""
+    """A running shell script, in a process group of its own."""
 
     def read(self, timeout: float) -> Chunk | Exit | None:
         """The next output, the true exit status after the last, or None if `timeout` passes.
@@ -66,6 +68,15 @@ class DeviceSpec(Struct, frozen=True):
     password: Secret | None = None
 
 
+class Attached(Struct, frozen=True):
+    """A device as its bridge lists it."""
+
+    id: str
+    kind: Kind
+    state: str
+    problem: BenchError | None = None  # why it can't be used
+
+
 class Secret:
     """Text that no repr, log or encoder will spell out."""
 
@@ -107,6 +118,7 @@ class Facts(Struct, frozen=True, kw_only=True):
     libc: str | None = None  # glibc's version
     memory_bytes: int | None = None
     emulator: bool = False
+    push_dir: str | None = None  # where the store goes unless the user says
     clusters: tuple[Cluster, ...] = ()  # slowest first
     tools: frozenset[str] = frozenset()  # which of the commands we have a use for are there
     found: frozenset[str] = frozenset()  # which of the paths asked about exist
@@ -133,3 +145,34 @@ class Ended(Struct, frozen=True, kw_only=True):
     @property
     def signal(self) -> int | None:
         return self.status - 128 if 128 < self.status <= 192 else None
+
+
+def push_failed(device: str, remote: str, reason: str) -> BenchError:
+    """For any write that the device refused; `reason` is what it said."""
+    if "No space left" in reason or "quota exceeded" in reason.lower():
+        return BenchError(
+            "device-full",
+            f"{device} ran out of space at {remote}.",
+            "Free some space there, or name another disk with --push-dir.",
+            reason.strip(),
+        )
+    return BenchError(
+        "push-failed",
+        f"Could not write {remote} on {device}: {_gist(reason)}.",
+        "Name a folder that you may write to with --push-dir.",
+        reason.strip(),
+    )
+
+
+def pull_failed(device: str, remote: str, reason: str) -> BenchError:
+    return BenchError(
+        "pull-failed",
+        f"Could not read {remote} on {device}: {_gist(reason)}.",
+        "Check that the file is there and that the device's user may read it.",
+        reason.strip(),
+    )
+
+
+def _gist(reason: str) -> str:
+    """Tools end a complaint with the system's own words, after a colon."""
+    return reason.strip().rpartition(": ")[2].rstrip(".") or "no reason was given"

@@ -1,0 +1,204 @@
+"""Running one program on a leased device, so that it never outlives us.
+
+The script announces the program's pid and waits. Only when the lease has recorded the pid, and
+logcat follows it, does the program start. Marked lines then tell its status and the end of its
+output, for which the channel's own end won't do: a child it left could hold that open.
+"""
+
+from __future__ import annotations
+
+import os
+import re
+import shlex
+import time
+from collections.abc import Callable, Sequence
+from contextlib import ExitStack, closing, suppress
+from pathlib import Path
+
+from benchtasks import interrupts
+from benchtasks.devices import logcat, shell
+from benchtasks.devices.base import Channel, Command, Device, Ended, Exit, Facts, Stream
+from benchtasks.devices.lease import Held
+from benchtasks.devices.transcript import Transcript
+from benchtasks.errors import BenchError
+
+_MARK = f"@{os.urandom(8).hex()}"
+_MARKED = re.compile(rf"{_MARK} (pid|status|end) (\d+)\n")
+# toybox and GNU count KiB; macOS counts bytes.
+_PEAK = re.compile(
+    r"(?:Max RSS \(KiB\)|Maximum resident set size \(kbytes\)): (\d+)|(\d+) +maximum resident"
+)
+_LOGCAT_POLL = 0.02
+
+
+def launch(
+    device: Device,
+    facts: Facts,
+    held: Held,
+    command: Command,
+    *,
+    cwd: str,
+    library_dirs: Sequence[str],
+    cpus: Sequence[int] | None,
+    timeout: float | None,
+    log: Path,
+    on_line: Callable[[Stream, str], None],
+    iterations: int = 10_000_000,
+) -> Ended:
+    """Run `command` in `cwd`, which is emptied first. `iterations` sets how much it may print."""
+    log.parent.mkdir(parents=True, exist_ok=True)
+    script = _script(facts, command, cwd, library_dirs, cpus)
+    try:
+        held.check()
+        with log.open("wb") as file, closing(Transcript(file, on_line, iterations)) as transcript:
+            try:
+                with closing(device.start(script)) as channel:
+                    watch = _Watch(device, channel, held, transcript, command)
+                    ended = watch.run(timeout, "logcat" in facts.tools)
+            except BaseException:
+                with suppress(BenchError):
+                    held.reap()
+                raise
+        held.reap()
+    except BenchError as error:
+        if error.code == "lease-lost":
+            shell.run(device, ":")  # raises if the device has gone, which says more
+        raise
+    return ended
+
+
+def _script(
+    facts: Facts, command: Command, cwd: str, libraries: Sequence[str], cpus: Sequence[int] | None
+) -> str:
+    macos = facts.target.system == "macos"
+    # Exported last: our own tools must not load the bundle's libraries, and macOS's drop DYLD_*.
+    exports = [shlex.quote(f"{name}={value}") for name, value in command.env.items()]
+    if libraries:
+        path = "DYLD_LIBRARY_PATH" if macos else "LD_LIBRARY_PATH"
+        exports.append(f'{path}={shlex.quote(":".join(libraries))}"${{{path}:+:${path}}}"')
+    start = [
+        f"echo {_MARK} pid $$",
+        "read -r _ || exit",
+        shell.TETHER,
+        *(f"export {assignment}" for assignment in exports),
+        'exec "$@" </dev/null',
+    ]
+    argv = ["sh", "-c", "; ".join(start), "sh", *command.argv]
+    if cpus:
+        argv = ["taskset", f"{sum(1 << cpu for cpu in set(cpus)):x}", *argv]
+    # Inside time, because toybox's exits with 9 and not 137 after a kill.
+    argv = ["sh", "-c", f'"$@"; echo {_MARK} status $? >&2', "sh", *argv]
+    if command.observe and "time" in facts.tools:
+        argv = ["env", "time", "-l" if macos else "-v", *argv]
+    folder = shlex.quote(cwd)
+    return (
+        f"{{ [ ! -e {folder} ] || rm -rf {folder}; }} && mkdir -p {folder} && cd {folder} && "
+        f"{shlex.join(argv)}; s=$?; echo {_MARK} end $s; echo {_MARK} end $s >&2"
+    )
+
+
+class _Watch:
+    """The host's side of one launch."""
+
+    def __init__(
+        self, device: Device, channel: Channel, held: Held, transcript: Transcript, command: Command
+    ) -> None:
+        self._device = device
+        self._channel = channel
+        self._held = held
+        self._transcript = transcript
+        self._command = command
+        self._pid: int | None = None
+        self._status: int | None = None
+        self._open_streams = 2
+        self._report = ""  # what time printed
+        self._last_line: re.Pattern[str] | None = None  # while it is awaited
+
+    def run(self, timeout: float | None, has_logcat: bool) -> Ended:
+        while self._pid is None and self._open_streams:
+            self._read(interrupts.POLL)
+        if self._pid is None:
+            raise BenchError(
+                "launch-failed",
+                f"Could not prepare the runner's folder or its cores on {self._device.id}.",
+                "Check that the store's disk has room, and that the cores of --cpus are online.",
+                self._transcript.tail,
+            )
+        self._held.record(self._pid)
+        with ExitStack() as stack:
+            follower = None
+            if has_logcat and (tag := self._command.logcat_tag):
+                follower = logcat.Follower(self._device, self._pid, tag, self._add_entries)
+                stack.callback(follower.close)
+                follower.read(follower.attach_seconds)
+                if self._command.last_line:
+                    self._last_line = re.compile(self._command.last_line)
+            seconds = self._go(timeout, follower)
+            if follower:
+                finishes = bool(self._command.last_line) and self._status == 0
+                follower.catch_up(lambda: finishes and not self._last_line)
+
+        assert self._status is not None
+        peak = _PEAK.search(self._report)
+        peak_bytes = (int(peak[1]) * 1024 if peak[1] else int(peak[2])) if peak else 0
+        return Ended(
+            status=self._status,
+            tail=self._transcript.tail,
+            seconds=seconds,
+            peak_rss_bytes=peak_bytes or None,
+        )
+
+    def _go(self, timeout: float | None, follower: logcat.Follower | None) -> float:
+        started = time.monotonic()
+        self._channel.write(b"\n")
+        while self._open_streams:
+            busy = follower is not None and follower.read(0)
+            self._read(0 if busy else _LOGCAT_POLL if follower else interrupts.POLL)
+            late = timeout is not None and time.monotonic() - started > timeout
+            if late and self._status is None:
+                raise BenchError(
+                    "timeout",
+                    f"The runner was still running after {timeout:g} s, and was stopped.",
+                    "Raise --timeout, or lower --iterations.",
+                    self._transcript.tail,
+                )
+        return time.monotonic() - started
+
+    def _read(self, timeout: float) -> None:
+        interrupts.check()
+        self._held.check()
+        event = self._channel.read(timeout)
+        if isinstance(event, Exit):  # its whole process group was killed
+            self._open_streams = 0
+            self._status = event.status if self._status is None else self._status
+        elif event:
+            text, *marked = _MARKED.split(self._transcript.whole_lines(event.stream, event.data))
+            self._add(event.stream, text)
+            for word, number, text in zip(*[iter(marked)] * 3, strict=True):
+                self._note(word, int(number))
+                self._add(event.stream, text)
+
+    def _note(self, word: str, number: int) -> None:
+        if word == "pid":
+            self._pid = number
+        elif word == "status":
+            self._status = number
+        else:
+            self._open_streams -= 1
+            if not self._open_streams and self._status is None:
+                self._status = number  # the shell that waited for it was killed too
+
+    def _add(self, stream: Stream, text: str) -> None:
+        if stream == "stderr" and self._status is not None:
+            self._report = (self._report + text)[-4096:]
+        elif text:
+            text = text.removesuffix("\n")
+            self._pass_on(stream, text + "\n", text.split("\n"))
+
+    def _add_entries(self, raw: str, messages: list[str]) -> None:
+        self._pass_on("logcat", raw, messages)
+
+    def _pass_on(self, stream: Stream, raw: str, lines: list[str]) -> None:
+        if self._last_line and any(map(self._last_line.search, lines)):
+            self._last_line = None
+        self._transcript.add(stream, raw, lines)

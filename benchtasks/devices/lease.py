@@ -1,0 +1,169 @@
+"""One step of one run uses a device at a time, also between hosts. lease.sh is the other end."""
+
+from __future__ import annotations
+
+import queue
+import shlex
+import threading
+import time
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+from pathlib import Path
+
+from benchtasks import interrupts
+from benchtasks.devices.base import Channel, Device, Exit, Facts
+from benchtasks.errors import BenchError, DeviceLost
+from benchtasks.progress import Progress
+
+BEAT_SECONDS = 10.0
+PATIENCE_SECONDS = 60  # after this much silence, either end gives the other up
+
+_LEAVING_SECONDS = 10
+# mksh keeps a descriptor from its children unless the command names it. macOS has no flock.
+_FLOCK = 'lock() { flock "$@" 9 9<&9; }'
+_PERL = """lock() { perl -e 'exit !flock STDIN, @ARGV ? 6 : 2' -- "$@" <&9; }"""
+
+
+@contextmanager
+def hold(device: Device, facts: Facts, holder: str, progress: Progress) -> Iterator[Held]:
+    """Waits for as long as another run has the device, and says which."""
+    with closing(Held(device.id, device.start(_script(device, facts, holder)))) as held:
+        held.acquire(progress)
+        yield held
+
+
+class Held:
+    """A thread keeps the lease alive and passes the device's answers on."""
+
+    def __init__(self, device: str, channel: Channel) -> None:
+        self._device = device
+        self._channel = channel
+        self._answers: queue.SimpleQueue[str] = queue.SimpleQueue()
+        self._taken = False
+        self._ended: str | None = None  # why
+        self._unreachable: BenchError | None = None
+        self._leave_by = float("inf")
+        self._thread = threading.Thread(target=self._keep, daemon=True)
+        self._thread.start()
+
+    def acquire(self, progress: Progress) -> None:
+        named = None
+        while (answer := self._answer()) != "@held":
+            if answer == "@free":
+                self._say("take")
+            elif answer == "@broken":
+                raise self._unavailable("flock failed")
+            elif (name := answer.removeprefix("@busy").strip()) != named:
+                if name or named is None:
+                    progress.note(f"Waiting for {self._device}, in use by {name or 'another run'}.")
+                named = name
+        self._taken = True
+
+    def check(self) -> None:
+        if self._ended:
+            raise BenchError(
+                "lease-lost",
+                f"Lost the lease on {self._device} ({self._ended}), so another run may have it.",
+                "Run again; what was measured without the lease has been discarded.",
+            )
+
+    def record(self, pid: int) -> None:
+        """Have this process and its group killed when the lease ends, or by the next holder."""
+        self._ask(f"run {pid}")
+
+    def reap(self) -> None:
+        """Returns once the recorded process is dead, and only if the lease was held until then."""
+        self._ask("reap")
+
+    def close(self) -> None:
+        self._leave_by = time.monotonic() + _LEAVING_SECONDS
+        with interrupts.shielded():
+            self._say("bye")
+        self._thread.join()
+
+    def _ask(self, question: str) -> None:
+        self.check()
+        self._say(question)
+        with interrupts.shielded():  # an answer left unread would pass for the next one's
+            while self._answer() != "@done":
+                pass
+
+    def _say(self, line: str) -> None:
+        try:
+            if not self._ended:
+                self._channel.write(f"{line}\n".encode())
+        except DeviceLost:
+            pass  # the thread reads the same news
+
+    def _answer(self) -> str:
+        while True:
+            interrupts.check()
+            try:
+                if answer := self._answers.get(timeout=interrupts.POLL):
+                    return answer
+            except queue.Empty:
+                pass
+            if self._ended and not self._taken:
+                raise self._unreachable or self._unavailable(self._ended)
+            self.check()
+
+    def _unavailable(self, cause: str) -> BenchError:
+        return BenchError(
+            "lease-unavailable",
+            f"Could not take the lease on {self._device} ({cause}).",
+            "Its /data/local/tmp, /tmp or BENCHTASKS_LOCK_DIR must be a folder on a local disk.",
+        )
+
+    def _keep(self) -> None:
+        cause = "the connection failed"
+        try:
+            with interrupts.shielded():  # clean-ups need the lease too
+                cause = self._converse()
+        except DeviceLost as error:
+            self._unreachable = error
+        finally:
+            self._ended = cause
+            self._channel.close()
+            self._answers.put("")
+
+    def _converse(self) -> str:
+        """Returns why the lease ended."""
+        rest, complaint, unanswered, last_beat = b"", "", 0.0, time.monotonic()
+        while (now := time.monotonic()) < self._leave_by:
+            # A waiter asks more often, to learn when the device changes hands.
+            interval = BEAT_SECONDS if self._taken else min(BEAT_SECONDS, 1.0)
+            if now - last_beat >= interval:
+                # Counted in beats, so that our own suspension isn't held against the device.
+                if unanswered >= PATIENCE_SECONDS:
+                    raise DeviceLost(self._device, f"no answer in {PATIENCE_SECONDS} s")
+                self._say("beat")
+                unanswered, last_beat = unanswered + interval, now
+            event = self._channel.read(min(interval, 1.0))
+            if isinstance(event, Exit):
+                return complaint or "its holder on the device ended"
+            if event and event.stream == "stderr":
+                complaint = event.data.decode(errors="replace").strip()
+            elif event:
+                unanswered = 0.0
+                *lines, rest = (rest + event.data).split(b"\n")
+                for line in lines:
+                    if line != b"@alive":
+                        self._answers.put(line.decode(errors="replace"))
+        return "it was released"
+
+
+def _script(device: Device, facts: Facts, holder: str) -> str:
+    # On this machine the pipe closes when we die, and a suspended run may keep its lease.
+    timed = device.kind != "local" and not facts.tools.isdisjoint({"read -t", "bash"})
+    name = "".join(c if c.isprintable() and c != "\\" else " " for c in holder)
+    lines = Path(__file__).with_suffix(".sh").read_text().splitlines()
+    script = "\n".join(
+        [
+            f"holder={shlex.quote(name)} patience='{f'-t {PATIENCE_SECONDS}' if timed else ''}'",
+            _FLOCK if "flock" in facts.tools else _PERL,
+            *(line for line in lines if not line.startswith("#")),
+        ]
+    )
+    if timed and "read -t" not in facts.tools:
+        return f"exec bash -c {shlex.quote(script)}"
+    return script

@@ -1,0 +1,69 @@
+"""One process's lines in Android's log, as they stream. The log is everyone's: never clear it."""
+
+from __future__ import annotations
+
+import re
+import shlex
+import time
+from collections.abc import Callable
+
+from benchtasks import interrupts
+from benchtasks.devices import shell
+from benchtasks.devices.base import Chunk, Device
+
+_ENTRY = re.compile(r"^\S+ +\S+ +\d+ +\d+ [A-Z] .*?: ?(.*)$", re.MULTILINE)
+_SILENCE_SECONDS = 2.0
+
+
+class Follower:
+    """Made while the process exists but doesn't run yet, so all that the log has under its pid
+    is an earlier process's. `on_entries` gets the raw lines and their messages."""
+
+    def __init__(
+        self, device: Device, pid: int, tag: str, on_entries: Callable[[str, list[str]], None]
+    ) -> None:
+        self._device = device
+        self._on_entries = on_entries
+        self._options = f"-v threadtime --pid={pid} -s {shlex.quote(tag)}"
+        self._rest = b""
+        self._last = ""
+        started = time.monotonic()
+        self._old = set(self._dump(""))
+        # Nothing may come to show that it is attached, but the dump took as long as attaching does.
+        self.attach_seconds = max(0.1, 3 * (time.monotonic() - started))
+        self._channel = device.start(f"{shell.TETHER}; exec logcat {self._options} </dev/null")
+
+    def read(self, timeout: float) -> bool:
+        """Pass on what has come. False if nothing has."""
+        event = self._channel.read(timeout)
+        if not isinstance(event, Chunk):
+            return False
+        if event.stream == "stdout":
+            block, _, self._rest = (self._rest + event.data).rpartition(b"\n")
+            entries = _ENTRY.finditer(block.decode(errors="replace"))
+            if new := [entry for entry in entries if entry[0] not in self._old]:
+                self._last = new[-1][0]
+                self._on_entries("".join(f"{e[0]}\n" for e in new), [e[1] for e in new])
+        return True
+
+    def catch_up(self, done: Callable[[], bool]) -> None:
+        """After the process has ended: read on until `done`, or up to the log's last line."""
+        while self.read(0):
+            interrupts.check()
+        if done():
+            return
+        newest = [line for line in self._dump(" | tail -n 1") if line not in self._old]
+        heard = time.monotonic()
+        while newest and self._last != newest[-1] and not done():
+            interrupts.check()
+            if self.read(interrupts.POLL):
+                heard = time.monotonic()
+            elif time.monotonic() - heard > _SILENCE_SECONDS:
+                return
+
+    def close(self) -> None:
+        self._channel.close()
+
+    def _dump(self, pipe: str) -> list[str]:
+        output = shell.run(self._device, f"logcat -d {self._options}{pipe}").stdout
+        return [entry[0] for entry in _ENTRY.finditer(output)]

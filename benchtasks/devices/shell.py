@@ -1,0 +1,70 @@
+"""Running a script to its end, and pieces of script that suit every device's shell."""
+
+from __future__ import annotations
+
+import os
+import time
+from collections.abc import Callable
+from contextlib import closing
+
+from msgspec import Struct
+
+from benchtasks import interrupts
+from benchtasks.devices.base import Channel, Device, Exit, Facts
+from benchtasks.errors import BenchError
+
+# Kills the script's process group once the host hangs up or dies, which ends standard input.
+# It forks twice, so that a program which the script becomes has no child of ours.
+TETHER = "( { trap '' HUP; read -r _ <&3; kill -9 0; } >/dev/null 2>&1 & ) 3<&0"
+
+_LONGEST_COMMAND = 60_000  # adb spells a command's length in four hex digits
+
+
+class Completed(Struct, frozen=True):
+    status: int
+    stdout: str
+    stderr: str
+
+
+def run(device: Device, script: str, timeout: float | None = 30.0) -> Completed:
+    with closing(device.start(script)) as channel:
+        return finish(device, channel, timeout)
+
+
+def finish(device: Device, channel: Channel, timeout: float | None) -> Completed:
+    """Wait for a script that was started earlier."""
+    stdout, stderr = bytearray(), bytearray()
+    started = time.monotonic()
+    while not isinstance(event := channel.read(interrupts.POLL), Exit):
+        interrupts.check()
+        if event:
+            (stdout if event.stream == "stdout" else stderr).extend(event.data)
+        if timeout is not None and time.monotonic() - started > timeout:
+            raise BenchError(
+                "device-timeout",
+                f"{device.id} didn't finish a command in {timeout:g} s.",
+                "Check that it is awake and not overloaded, or restart it.",
+            )
+    return Completed(event.status, stdout.decode(errors="replace"), stderr.decode(errors="replace"))
+
+
+def start_any_length(start: Callable[[bytes], Channel], script: str) -> Channel:
+    """For a transport that limits a command's length: a long one goes through standard input."""
+    text = os.fsencode(script)
+    if len(text) <= _LONGEST_COMMAND:
+        return start(text)
+    # In braces, half a script is a syntax error and not half an `rm`.
+    text = b"{ unset n s l; %s\n}\n" % text
+    load = b'n=%d s=; while [ $((n -= 1)) -ge 0 ] && IFS= read -r l; do s="$s$l\n"; done; eval "$s"'
+    channel = start(load % text.count(b"\n"))
+    try:
+        channel.write(text)
+    except BaseException:
+        channel.close()
+        raise
+    return channel
+
+
+def sha256(facts: Facts) -> str:
+    """The command that hashes its standard input."""
+    return "sha256sum" if "sha256sum" in facts.tools else "shasum -a 256"
