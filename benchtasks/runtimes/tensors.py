@@ -45,13 +45,19 @@ def read_inputs(paths: Sequence[str], specs: Sequence[TensorSpec] | None) -> tup
     return tuple(_read_input(i, path, specs[i]) for i, path in enumerate(paths))
 
 
-def raw_file(tensor: Tensor) -> str:
-    """A file with only the values, as the runner takes them. A copy is kept in the cache."""
+def raw_file(tensor: Tensor, stage: bool = True) -> str:
+    """A file with only the values, as the runner takes them. A copy is kept in the cache.
+
+    Without `stage`, nothing is written: the source stands in for a copy not yet made.
+    """
     if not tensor.offset and tensor.order is None:
         return tensor.path
-    source = digests.tree({"input": tensor.path}).sha256
-    folder = eviction.entry("inputs", digests.of([source, tensor.spec, tensor.order]))
+    source = digests.tree({"input": tensor.path}, remember=stage).sha256
+    find = eviction.entry if stage else eviction.locate
+    folder = find("inputs", digests.of([source, tensor.spec, tensor.order]))
     staged, stamp = folder / "input.bin", folder / "stamp"
+    if not stage:
+        return str(staged) if staged.is_file() else tensor.path
     files = {staged.name: str(staged)}
     if staged.is_file() and digests.tree(files).sha256 == records.read(stamp, str):
         return str(staged)

@@ -1,0 +1,5 @@
+import sys
+
+from benchtasks.cli import main
+
+sys.exit(main())

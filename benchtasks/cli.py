@@ -1,0 +1,38 @@
+"""The `benchtasks` command: the Nox sessions, for those who installed the package."""
+
+from __future__ import annotations
+
+import shlex
+import sys
+from collections.abc import Sequence
+from pathlib import Path
+
+from benchtasks import __version__
+from benchtasks.steps.table import STEPS, split_backend_set, with_requirements
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    name, *words = (sys.argv[1:] if argv is None else argv) or ["--help"]
+    if name == "--version":
+        print(f"benchtasks {__version__}")
+        return 0
+    if name in ("-h", "--help"):
+        print("usage: benchtasks COMMAND [MODEL ...] [options]\n")
+        print("\n".join(f"  {step.name:<16}{step.help}" for step in STEPS.values()))
+        print("\nbenchtasks COMMAND --help lists the options.")
+        return 0
+    if split_backend_set(name)[0] not in STEPS:
+        from benchtasks.options import suggest
+
+        cause = f"There is no command {name!r}{suggest(name, STEPS)}."
+        print(
+            f"error [unknown-command]: {cause}\n  Use one of {', '.join(STEPS)}.", file=sys.stderr
+        )
+        return 2
+
+    from benchtasks.steps.invocation import Invocation
+
+    names = with_requirements(name) if name in STEPS else [name]
+    words = words[1:] if words[:1] == ["--"] else words
+    invocation = Invocation(names, words, Path.cwd(), shlex.join(["benchtasks", name]))
+    return next(filter(None, map(invocation.perform, names)), 0)

@@ -1,0 +1,117 @@
+"""The command line: words to values, and `--help`."""
+
+from __future__ import annotations
+
+import argparse
+import re
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any, NoReturn
+
+from benchtasks import options
+from benchtasks.errors import BenchError
+from benchtasks.request.model import Values
+from benchtasks.request.table import GROUPS, MODELS, OPTIONS
+
+_SEE_HELP = "Pass --help to list the options."
+# benchmark_android.sh takes an empty value for these as "the default".
+_MAY_BE_EMPTY = ("method", "devices", "build_dir")
+
+
+class _Parser(argparse.ArgumentParser):
+    def error(self, message: str) -> NoReturn:
+        raise BenchError("bad-option", f"{message[0].upper()}{message[1:]}.", _SEE_HELP)
+
+
+def _parser(usage: str = "benchtasks", description: str = "") -> _Parser:
+    parser = _Parser(
+        prog="benchtasks",
+        usage=usage,
+        description=description,
+        epilog="Give a model, or an option marked (*), several times to measure each.",
+        formatter_class=argparse.RawDescriptionHelpFormatter,
+        allow_abbrev=False,
+        add_help=False,
+    )
+    parser.add_argument(MODELS.key, nargs="*", help=argparse.SUPPRESS)
+    for title, members in GROUPS.items():
+        group = parser.add_argument_group(title)
+        for option in members:
+            text = option.help.replace("%", "%%") + " (*)" * option.many.endswith("axis")
+            how: dict[str, Any] = {"action": "append", "metavar": option.metavar}
+            if option.type is options.SWITCH:
+                how = {"action": argparse.BooleanOptionalAction}
+            group.add_argument(*option.flags, dest=option.key, help=text, **how)
+    return parser
+
+
+def wants_help(words: Sequence[str]) -> bool:
+    return "--help" in words or "-h" in words
+
+
+def help_text(usage: str, description: str) -> str:
+    return _parser(usage, description).format_help()
+
+
+def parse(words: Sequence[str], base: Path) -> Values:
+    """Only what was said: defaults belong to `Request` and `Settings`."""
+    if not words:
+        return {}
+    found, unknown = _parser().parse_known_intermixed_args(words)
+    if unknown:
+        name = next((word for word in unknown if word.startswith("-")), unknown[0]).split("=")[0]
+        near = options.suggest(name, (flag for o in OPTIONS.values() for flag in o.flags))
+        raise BenchError("unknown-option", f"There is no option {name}{near}.", _SEE_HELP)
+    values: Values = {}
+    for key, said in vars(found).items():
+        if isinstance(said, bool):
+            values[key] = said
+        elif texts := [text for text in said or () if text or key not in _MAY_BE_EMPTY]:
+            try:
+                values[key] = shape(OPTIONS[key], texts, base)
+            except ValueError as error:
+                flag = (*OPTIONS[key].flags, "A model")[0]
+                raise BenchError("bad-value", f"{flag} must be {error}.", _SEE_HELP) from None
+    return values
+
+
+def shape(option: options.Option, texts: Sequence[str], base: Path) -> Any:
+    """The value of an option that was said once per text. Raises ValueError as `Parse` does."""
+
+    def one(text: str) -> Any:
+        try:
+            return option.type.parse(text, base)
+        except ValueError as error:
+            raise ValueError(f"{error}, not {redacted(text)!r}") from None
+
+    if option.many in ("map", "map-axis"):
+        named: dict[str, Any] = {}
+        for text in texts:
+            name, equals, value = text.partition("=")
+            if not equals or not name.strip():
+                raise ValueError(f"{option.metavar}, not {text!r}")
+            earlier = named.get(name.strip(), ())
+            named[name.strip()] = one(value) if option.many == "map" else (*earlier, one(value))
+        return named
+    parsed = tuple(map(one, texts))
+    if option.many == "list" and option.type is options.NAMES:
+        return tuple(name for names in parsed for name in names)
+    return parsed[-1] if option.many == "last" else parsed
+
+
+def redacted(text: str) -> str:
+    """Without the password or token that a URL in it may carry."""
+    text = re.sub(r"(?i)\b(https?://)[^/\s]*@", r"\1", text)
+    return re.sub(r"(://[^/:@\s]*):.*@", r"\1@", text)
+
+
+def without(words: Sequence[str], *flags: str) -> list[str]:
+    """`words` less these options, each of which takes a value."""
+    kept: list[str] = []
+    rest = iter(words)
+    for word in rest:
+        if word in flags:
+            next(rest, None)
+        elif word.partition("=")[0] not in flags:
+            kept.append(word)
+    return kept

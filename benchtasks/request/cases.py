@@ -1,0 +1,180 @@
+"""Expands a request into cases with stable ids. Needs no device, and reads no model."""
+
+from __future__ import annotations
+
+import hashlib
+import itertools
+import math
+import os
+import re
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from typing import Any
+
+import msgspec
+from msgspec import Struct
+
+from benchtasks.errors import BenchError
+from benchtasks.request.arguments import redacted
+from benchtasks.request.model import ModelSpec, Request, Sweep, Values
+from benchtasks.request.table import OPTIONS, RUNTIME_KEYS
+from benchtasks.runtimes import RUNTIMES
+from benchtasks.runtimes.base import Settings
+
+MAX_CASES = 10_000
+_DEFINE = "-D"  # an axis is named by its option's key, or by this and a definition's name
+_PLACES = ("source", "build_dir", "runner")
+
+Axes = dict[str, tuple[Any, ...]]
+
+
+class Case(Struct, frozen=True, kw_only=True):
+    """A model with a runtime and settings. On each device it gives one row of results."""
+
+    model: ModelSpec
+    name: str  # the model's, with as much of its path as sets it apart
+    runtime: str | None  # None where none knows this kind of file
+    values: Values  # one value per axis
+    settings: Settings
+    key: str  # the same for the same case, on any machine and device
+    label: str
+
+    def id(self, device: str) -> str:
+        stem = re.sub(r"[^A-Za-z0-9_]+", "-", os.path.splitext(self.name)[0]).strip("-")
+        return f"{stem[-40:].lstrip('-') or 'case'}-{_digest([self.key, device])[:8]}"
+
+
+def axes(values: Values) -> Axes:
+    found: Axes = {}
+    for key, value in values.items():
+        if key == "defines":
+            found |= {_DEFINE + name: choices for name, choices in value.items()}
+        else:
+            several = isinstance(value, Sweep) or OPTIONS[key].many == "axis"
+            found[key] = tuple(value) if several else (value,)
+    return found
+
+
+def expand(request: Request) -> list[Case]:
+    """Every distinct case, in the order asked for."""
+    per_model = [(m, axes(request.settings) | axes(m.values)) for m in request.models]
+    count = sum(math.prod(map(len, own.values())) for _, own in per_model)
+    if count * max(len(request.devices), 1) > MAX_CASES:
+        raise BenchError(
+            "too-many-cases",
+            f"The matrix has {count * max(len(request.devices), 1):,} cases; "
+            f"the limit is {MAX_CASES:,}.",
+            "Take values out of the matrix, or split it into several runs.",
+        )
+    names = _short_names(model.path for model in request.models)
+    cases: dict[str, Case] = {}
+    for model, own in per_model:
+        places = {key: _short_names(own[key]) for key in _PLACES if key in own}
+        for runtime, values in combinations(own, _able(model.path)):
+            shown = {k: places[k][v] if k in places else v for k, v in values.items()}
+            swept = [key for key in shown if len(own[key]) > 1]
+            name = model.name or names[model.path]
+            identity = [name, runtime, _identity(shown, swept)]
+            while (key := _digest(identity)) in cases and cases[key].model != model:
+                identity.append("another model of the same name")
+            case = Case(
+                model=model,
+                name=name,
+                runtime=runtime,
+                values=values,
+                settings=settings(values, request.cwd),
+                key=key,
+                label=" ".join([name, *(f"{k}={_text(shown[k])}" for k in swept)]),
+            )
+            cases.setdefault(key, case)
+    return list(cases.values())
+
+
+def excluded(case: Case, device: str, rules: Iterable[Values]) -> bool:
+    """Whether a rule matches. Its keys are axes, `models` (a name or path) or `devices`."""
+
+    def matches(key: str, wanted: Any) -> bool:
+        if key == "models":
+            names = (case.name, case.model.path, os.path.basename(case.model.path))
+            return wanted in (*names, os.path.splitext(names[2])[0])
+        if key == "defines":
+            return bool(wanted.items() <= case.settings.defines.items())
+        known = case.values | {"devices": device, "runtime": case.runtime}
+        return bool(known.get(key, getattr(case.settings, key, None)) == wanted)
+
+    return any(all(matches(*item) for item in rule.items()) for rule in rules)
+
+
+def shard(keys: Iterable[str], part: tuple[int, int] | None) -> set[str]:
+    """Deal the keys out evenly, whatever their order and whichever machine asks."""
+    index, count = part or (1, 1)
+    return set(sorted(set(keys))[index - 1 :: count])
+
+
+def settings(values: Values, cwd: str) -> Settings:
+    defines = {k.removeprefix(_DEFINE): v for k, v in values.items() if k.startswith(_DEFINE)}
+    return Settings(
+        invoked_from=cwd,
+        defines=defines,
+        extra={key: value for key, value in values.items() if key in RUNTIME_KEYS},
+        **{key: value for key, value in values.items() if key in Settings.__struct_fields__},
+    )
+
+
+def combinations(own: Axes, able: list[str]) -> Iterator[tuple[str | None, Values]]:
+    """Each runtime with each choice of values. `able` are those that can load the model."""
+    # Of several runtimes, each takes the models it can load; with none able, they say why not.
+    asked = own.get("runtime", ())
+    for runtime in [name for name in asked if name in able] or asked or able[:1] or [None]:
+        its_own = {option.key for option in RUNTIMES[runtime].OPTIONS} if runtime else set()
+        mine = {k: v for k, v in own.items() if k not in RUNTIME_KEYS or k in its_own}
+        if asked:
+            mine["runtime"] = (runtime,)
+        for choice in itertools.product(*mine.values()):
+            yield runtime, dict(zip(mine, choice, strict=True))
+
+
+def _able(path: str) -> list[str]:
+    suffix = "" if os.path.isdir(path) else os.path.splitext(path)[1].lower() or "?"
+    return [name for name, runtime in RUNTIMES.items() if suffix in runtime.SUFFIXES]
+
+
+def _identity(shown: Values, swept: list[str]) -> Values:
+    """What makes a case another case: not how it is checked, nor where its files lie."""
+    default = Settings()
+    identity = {}
+    for key, value in shown.items():
+        if key == "runtime" or value == getattr(default, key, None):
+            continue
+        if key in ("inputs", "data") and key not in swept:
+            identity[key] = [os.path.basename(path) for path in value]
+        elif (
+            key in (*swept, "warmup", "iterations", "build_tool")
+            or key not in OPTIONS
+            or OPTIONS[key].many == "axis"
+            or (key in RUNTIME_KEYS and OPTIONS[key].many == "list")
+        ):
+            identity[key] = value
+    return identity
+
+
+def _short_names(paths: Iterable[str]) -> dict[str, str]:
+    """For each path, its shortest ending that no other has."""
+    parts = {path: redacted(path).rstrip("/").split("/") for path in paths}
+    names: dict[str, str] = {}
+    for depth in range(1, max(map(len, parts.values()), default=0) + 1):
+        endings = {path: "/".join(own[-depth:]) for path, own in parts.items()}
+        counts = Counter(endings.values())
+        names = {path: end for path, end in endings.items() if counts[end] == 1} | names
+    return {path: names.get(path, redacted(path)) for path in parts}
+
+
+def _text(value: Any) -> str:
+    if isinstance(value, tuple):
+        return ",".join(os.path.basename(str(part)) for part in value)
+    return "auto" if value is None else str(value)
+
+
+def _digest(value: Any) -> str:
+    plain = msgspec.to_builtins(value, order="sorted")
+    return hashlib.sha256(ascii(plain).encode()).hexdigest()

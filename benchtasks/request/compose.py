@@ -1,0 +1,127 @@
+"""Lays the sources of a request over each other.
+
+From weakest to strongest: a noxfile's defaults, the experiment file, the defaults of a script
+whose own options were used, and the command line.
+"""
+
+from __future__ import annotations
+
+import os
+import socket
+from collections.abc import Sequence
+from pathlib import Path
+
+from msgspec.structs import replace
+
+from benchtasks.devices.base import DeviceSpec
+from benchtasks.errors import BenchError
+from benchtasks.request import arguments
+from benchtasks.request.model import Request, Values
+from benchtasks.request.table import CASE_KEYS, OPTIONS
+from benchtasks.results import journal
+from benchtasks.runtimes import RUNTIMES
+
+# Device names that stand for whatever is attached.
+WILDCARDS = ("", "adb", "sdb", "all")
+_MAY_CHANGE_ON_RESUME = frozenset(
+    {"resume", "log_format", "sinks", "cleanup", "verify", "timeout", "cool_timeout", "store_cap"}
+)
+
+
+def compose(
+    words: Sequence[str], cwd: Path, defaults: Values, sessions: Sequence[str] = ()
+) -> Request:
+    typed = arguments.parse(words, cwd)
+    implied = {"etdump": True} if "etdump-inspect" in sessions else {}
+    if "resume" in typed:
+        return _resume(typed, defaults, sessions)
+    return _request(words, typed | implied, cwd, defaults)
+
+
+def all_settings(request: Request) -> list[Values]:
+    return [request.settings, *(model.values for model in request.models)]
+
+
+def _request(words: Sequence[str], typed: Values, cwd: Path, defaults: Values) -> Request:
+    values = defaults
+    if config := typed.get("config", defaults.get("config")):
+        from benchtasks.request import experiment
+
+        values = _over(values, experiment.load(Path(config), cwd))
+    for runtime in RUNTIMES.values():
+        if script := runtime.translate(_over(values, typed), cwd):
+            typed = _with_script(script, typed, cwd)
+    values = _over(values, typed)
+    values["models"] = tuple(
+        replace(model, values={k: v for k, v in model.values.items() if k not in typed})
+        for model in values.get("models", ())
+    )
+    values["devices"] = _bridged(values.get("devices", ()), values.get("bridge"))
+    return Request(
+        cwd=str(cwd),
+        arguments=tuple(words),
+        typed=frozenset(typed),
+        settings={key: value for key, value in values.items() if key in CASE_KEYS},
+        **{key: value for key, value in values.items() if key in Request.__struct_fields__},
+    )
+
+
+def _over(lower: Values, upper: Values) -> Values:
+    named = {
+        key: lower[key] | upper[key]
+        for key in lower.keys() & upper.keys() & OPTIONS.keys()
+        if OPTIONS[key].many in ("map", "map-axis")
+    }
+    return lower | upper | named
+
+
+def _with_script(script: Values, typed: Values, cwd: Path) -> Values:
+    models = arguments.shape(OPTIONS["models"], script.get("models", ()), cwd)
+    added = {"models": models, "sinks": script.get("sinks", ())}
+    return script | typed | {k: typed.get(k, ()) + more for k, more in added.items() if more}
+
+
+def _bridged(devices: tuple[DeviceSpec, ...], bridge: str | None) -> tuple[DeviceSpec, ...]:
+    if bridge and not devices:
+        return (DeviceSpec(bridge),)
+    if bridge != "sdb":
+        return devices
+    return tuple(
+        d if "://" in d.name or d.name in ("local", *WILDCARDS) else DeviceSpec(f"sdb://{d.name}")
+        for d in devices
+    )
+
+
+def _resume(typed: Values, defaults: Values, sessions: Sequence[str]) -> Request:
+    folder = Path(typed["resume"])
+    result = journal.load(folder)
+    if "arguments" not in result.request or result.provenance.get("host") != socket.gethostname():
+        raise BenchError(
+            "cannot-resume",
+            f"{folder} doesn't hold a run that was started on this machine.",
+            "Resume it where it began, or run its plan here with --replay.",
+        )
+    words, cwd = result.request["arguments"], Path(result.request["cwd"])
+    if (result.session == "compare") != ("compare" in sessions) and "plan" not in sessions:
+        cause = f"{folder} holds a run of {result.session}."
+        raise BenchError("cannot-resume", cause, "Resume it with that session.")
+    first = arguments.parse(words, cwd)
+    if result.session == "etdump-inspect":
+        first["etdump"] = True
+    for key in sorted(typed.keys() - _MAY_CHANGE_ON_RESUME):
+        if typed[key] != first.get(key) and (key, typed[key]) != ("output", str(folder)):
+            raise BenchError(
+                "cannot-resume",
+                f"A resumed run keeps its plan, so {(*OPTIONS[key].flags, key)[0]} can't change.",
+                "Pass --resume alone, or start a new run.",
+            )
+    request = _request(words, first | typed, cwd, defaults)
+    # "Whatever is attached" means what was attached then.
+    named = [device for device in request.devices if device.name not in WILDCARDS]
+    found = [DeviceSpec(name) for name in result.request.get("found", ())]
+    return replace(
+        request,
+        devices=(*named, *found) if found else request.devices,
+        output=str(folder if os.path.isdir(folder) else folder.parent),
+        resumed=result,
+    )

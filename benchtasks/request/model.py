@@ -1,0 +1,74 @@
+"""The typed request: everything the user asked for, however it was said."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from msgspec import Struct
+
+from benchtasks.devices.base import DeviceSpec, Target
+from benchtasks.results.model import Notice, Result
+
+# Parsed options by key, each in the shape that its `Option.many` gives. Options, experiment
+# files and a noxfile's defaults all yield these, so they can be laid over each other.
+Values = dict[str, Any]
+
+
+class Sweep(tuple[Any, ...]):
+    """Several values for a setting that takes one on the command line: a matrix axis."""
+
+
+class ModelSpec(Struct, frozen=True):
+    path: str  # absolute, or `device:/path`
+    name: str | None = None  # default: the file's name
+    tags: dict[str, str] = {}
+    values: Values = {}  # settings for this model alone
+
+
+class Request(Struct, frozen=True, kw_only=True):
+    cwd: str
+    arguments: tuple[str, ...] = ()  # as they were typed
+    typed: frozenset[str] = frozenset()  # the keys among them
+
+    # What makes the cases.
+    models: tuple[ModelSpec, ...] = ()
+    devices: tuple[DeviceSpec, ...] = ()
+    settings: Values = {}  # for each case: `Settings` fields, runtimes' options and `runtime`
+    exclude: tuple[Values, ...] = ()  # a case that has all of one entry's values is left out
+    shard: tuple[int, int] | None = None
+    target: Target | None = None
+
+    # How to run them.
+    repeats: int = 1
+    rebuild: bool = False
+    verify: bool = False
+    cleanup: bool = False
+    push_dir: str | None = None
+    store_cap: int | None = None
+    max_temperature: float | None = None
+    cool_timeout: float = 300.0
+    remeasure: int = 2
+    fixed_performance: bool = False
+    fail_on: tuple[str, ...] = ()
+
+    # Comparing.
+    pairs: int = 10
+    threshold: float = 3.0  # per cent
+    seed: int | None = None
+    fail_on_regression: bool = False
+
+    # What to write.
+    output: str | None = None
+    sinks: tuple[tuple[str, str], ...] = ()
+    tags: dict[str, str] = {}
+    aggregate: bool = True
+    include_raw: bool = False
+    log_format: str = "human"
+    name: str | None = None
+    label: str | None = None
+    description: str | None = None
+
+    # Where it came from.
+    config: str | None = None
+    notices: tuple[Notice, ...] = ()  # such as keys of an experiment file that have no effect
+    resumed: Result | None = None

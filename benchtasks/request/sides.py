@@ -1,0 +1,80 @@
+"""Works out what `compare` sets against what."""
+
+from __future__ import annotations
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from benchtasks.errors import BenchError
+from benchtasks.request import cases
+from benchtasks.request.cases import Case
+from benchtasks.request.model import Request
+from benchtasks.request.table import OPTIONS
+
+
+class Sides(Struct, frozen=True):
+    baseline: Case
+    candidate: Case
+    across_devices: bool = False  # the same case on the request's two devices
+
+
+def pair_up(request: Request) -> list[Sides]:
+    expanded = cases.expand(request)
+    axis = _axis(request)
+    if axis == "devices":
+        return [Sides(case, case, across_devices=True) for case in expanded]
+
+    values = request.models if axis == "models" else cases.axes(request.settings)[axis]
+    if values[0] == values[1]:
+        return [Sides(case, _twin(case)) for case in expanded]
+    groups: dict[str, list[Case]] = {}
+    mixed = axis in ("runtime", "models") and len({case.runtime for case in expanded}) > 1
+    for case in expanded:
+        groups.setdefault(_shared(case, axis, mixed), []).append(case)
+    for group in groups.values():
+        if len(group) != 2:
+            raise refusal(f"{group[0].label} has no counterpart to be compared with.")
+    return [Sides(first, second) for first, second in groups.values()]
+
+
+def _axis(request: Request) -> str:
+    """The one thing that was given twice. What was typed counts before an experiment's matrix."""
+    several = {key: v for key, v in cases.axes(request.settings).items() if len(v) > 1}
+    typed = [key for key in several if (key if key in OPTIONS else "defines") in request.typed]
+    if not typed and "models" in request.typed and len(request.models) == 2:
+        return "models"
+    doubled = typed or list(several)
+    flags = [(OPTIONS[key].flags[0] if key in OPTIONS else key) for key in doubled]
+    if len(doubled) > 1:
+        raise refusal(f"{' and '.join(flags)} both vary, so it isn't clear what to compare.")
+    if doubled and len(several[doubled[0]]) > 2:
+        raise refusal(f"{flags[0]} has {len(several[doubled[0]])} values, not two.")
+    if doubled:
+        return doubled[0]
+    if len(request.models) == 2:
+        return "models"
+    if len(request.devices) == 2:
+        return "devices"
+    raise refusal("There are no two sides to compare.")
+
+
+def _shared(case: Case, axis: str, mixed_runtimes: bool) -> str:
+    """What the two sides have in common. A runtime's or a model's own settings go with it."""
+    apart = {axis, *(case.model.values if axis == "models" else ())}
+    if mixed_runtimes:
+        apart |= {"runtime", *case.settings.extra}
+    shared = sorted((key, value) for key, value in case.values.items() if key not in apart)
+    return ascii([shared, None if axis == "models" else case.model])
+
+
+def _twin(case: Case) -> Case:
+    """The same case again, as a side of its own: the comparison then measures the noise."""
+    return replace(case, key=f"{case.key}#2", label=f"{case.label} (again)")
+
+
+def refusal(cause: str) -> BenchError:
+    return BenchError(
+        "nothing-to-compare",
+        cause,
+        "Give two models, two runs' folders, or one option twice (--ref main --ref my-branch).",
+    )

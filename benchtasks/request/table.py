@@ -1,0 +1,211 @@
+"""Every option, once. The command line, `--help`, experiment files and their schema read this."""
+
+from __future__ import annotations
+
+import re
+from pathlib import Path
+from urllib.parse import urlsplit
+
+from benchtasks import options as o
+from benchtasks.devices import cpus, probe
+from benchtasks.devices.base import DeviceSpec
+from benchtasks.options import Option, Type
+from benchtasks.request.model import ModelSpec
+from benchtasks.results import sinks
+from benchtasks.runtimes import RUNTIMES
+from benchtasks.runtimes.base import Settings
+
+MAX_ITERATIONS = 10_000_000
+_URL = re.compile(r"[A-Za-z][A-Za-z0-9+.-]*://|[\w.-]+@[\w.-]+:")
+
+
+def _model(text: str, base: Path) -> ModelSpec:
+    return ModelSpec(o.LOCATION.parse(text, base))
+
+
+def _device(text: str, base: Path) -> DeviceSpec:
+    name = o.TEXT.parse(text, base).strip()
+    scheme, found, rest = name.partition("://")
+    if found and urlsplit(f"//{rest.rpartition('@')[0]}@host").password is not None:
+        raise ValueError("free of passwords (set BENCHTASKS_SSH_PASSWORD instead)")
+    if found or name.lower() in ("local", "adb", "sdb", "all"):
+        name = scheme.lower() + found + rest
+    return DeviceSpec(name)
+
+
+def _threads(text: str, base: Path) -> int | None:
+    count = -1 if text.strip().lower() == "auto" else o.integer(-1, 1024).parse(text, base)
+    return count if count > 0 else None
+
+
+def _cpus(text: str, _base: Path) -> str:
+    cpus.check(name := text.strip().lower())
+    return name
+
+
+def _source(text: str, base: Path) -> str:
+    return text if _URL.match(text) else str(o.PATH.parse(text, base))
+
+
+def _program(text: str, base: Path) -> str:
+    """A path, or a name to look up on PATH."""
+    return str((o.PATH if "/" in text else o.TEXT).parse(text, base))
+
+
+def _device_folder(text: str, _base: Path) -> str:
+    if not text.startswith("/") or not text.strip("/") or ".." in text.split("/"):
+        raise ValueError("an absolute path on the device, other than /")
+    return text.rstrip("/")
+
+
+def _sink(text: str, base: Path) -> tuple[str, str]:
+    kind, _, path = text.partition("=")
+    if not path:
+        raise ValueError(f"TYPE=PATH, where TYPE is one of {', '.join(sinks.TYPES)}")
+    return o.choice(*sinks.TYPES).parse(kind, base), o.PATH.parse(path, base)
+
+
+def _shard(text: str, _base: Path) -> tuple[int, int]:
+    match = re.fullmatch(r"([0-9]{1,3})/([0-9]{1,3})", text.strip())
+    if not match or not 1 <= int(match[1]) <= int(match[2]):
+        raise ValueError("I/N with I from 1 to N, such as 2/3")
+    return int(match[1]), int(match[2])
+
+
+_ANY = Type(lambda text, _base: text)
+_TARGET = Type(lambda text, _base: probe.parse_target(text))
+_RUNTIME = o.choice(*RUNTIMES, aliases={"one": "onert"})
+_TOLERANCE = o.number(0, 1e9)
+
+MODELS = Option("models", (), Type(_model), "MODEL", "model files or folders", "axis")
+
+# fmt: off
+GROUPS: dict[str, tuple[Option, ...]] = {
+    "what to measure": (
+        Option("runtime", ("--runtime",), _RUNTIME, "NAME",
+               f"{', '.join(RUNTIMES)} (default: follows from the model)", "axis"),
+        Option("backends", ("--backends",), o.NAMES, "A,B",
+               "one ordered set of backends (default: what the model needs)", "axis"),
+        Option("method", ("--method",), o.TEXT, "NAME",
+               "the method to run (default: the model's first)", "axis"),
+        Option("threads", ("--num-threads",), Type(_threads, "integer"), "N",
+               "CPU threads (default: -1, the runtime's choice)", "axis"),
+        Option("warmup", ("--warmup",), o.integer(0, MAX_ITERATIONS), "N",
+               "untimed iterations at the start of each process (default: 1)"),
+        Option("iterations", ("--iterations",), o.integer(1, MAX_ITERATIONS), "N",
+               "timed iterations in each process (default: 10)"),
+        Option("repeats", ("--repeats",), o.integer(1, 10_000), "N",
+               "measured processes per case; two or more give an interval (default: 1)"),
+        Option("inputs", ("--input",), o.PATH, "FILE",
+               "the next input, .npy or raw (default: ones)", "list"),
+        Option("data", ("--data",), o.PATH, "FILE", "external weights (.ptd)", "list"),
+        Option("etdump", ("--etdump",), o.SWITCH, "",
+               "also profile the operators, in a process of its own"),
+    ),
+    "checking outputs": (
+        Option("expect", ("--expect",), o.PATH, "FILE",
+               "the next expected output: .npy, .json or raw", "list"),
+        Option("rtol", ("--rtol",), _TOLERANCE, "X",
+               f"relative tolerance (default: {Settings().rtol:g})"),
+        Option("atol", ("--atol",), _TOLERANCE, "X",
+               f"absolute tolerance (default: {Settings().atol:g})"),
+        Option("validate", ("--validate",), o.TEXT, "COMMAND",
+               "your own check; it gets the case's folder as its last argument"),
+    ),
+    "devices": (
+        Option("devices", ("--device",), Type(_device), "DEVICE",
+               "local, an adb serial, adb (the only one), all, ssh://user@host:port or "
+               "sdb://serial (default: ANDROID_SERIAL, else the only adb device)", "axis"),
+        Option("bridge", ("--bridge",), o.choice("adb", "sdb"), "NAME",
+               "adb or sdb: what a bare serial, or no --device, refers to"),
+        Option("push_dir", ("--push-dir",), Type(_device_folder), "DIR",
+               "the store on the device (default on Android: /data/local/tmp/benchtasks)"),
+        Option("store_cap", ("--store-cap",), o.SIZE, "SIZE",
+               "evict the least recently used files from the store past this size"),
+        Option("verify", ("--verify",), o.SWITCH, "", "hash the store's files again"),
+        Option("cleanup", ("--cleanup",), o.SWITCH, "",
+               "remove this run's models, inputs and outputs from the device afterwards"),
+    ),
+    "conditions": (
+        Option("cpus", ("--cpus",), Type(_cpus), "CPUS",
+               "pin to a list (4-7), a hex mask (0xf0), big, little or prime", "axis"),
+        Option("cooldown", ("--cooldown",), o.SECONDS, "SECONDS", "pause between processes"),
+        Option("timeout", ("--timeout",), o.number(0.001, 1e6, "s"), "SECONDS",
+               "stop a process that takes longer (default: no limit)"),
+        Option("max_temperature", ("--max-temperature",), o.number(0, 150, "c"), "CELSIUS",
+               "also wait until the device is this cool"),
+        Option("cool_timeout", ("--cool-timeout",), o.SECONDS, "SECONDS",
+               "how long to wait for a hot device (default: 300)"),
+        Option("remeasure", ("--remeasure",), o.integer(0, 100), "N",
+               "how often to measure a throttled process again (default: 2)"),
+        Option("fixed_performance", ("--fixed-performance",), o.SWITCH, "",
+               "use Android's fixed performance mode while measuring"),
+        Option("fail_on", ("--fail-on",), o.NAMES, "CODES",
+               "make these warnings errors, such as low-battery,emulator; or all", "list"),
+    ),
+    "the runner": (
+        Option("source", ("--source",), Type(_source), "DIR|URL",
+               "build the runtime's own tool from this checkout or git URL", "axis"),
+        Option("ref", ("--ref",), o.TEXT, "REF",
+               "a branch, tag or commit of the source; WORKTREE is its files as they are", "axis"),
+        Option("defines", ("-D",), _ANY, "NAME=VALUE", "a CMake definition", "map-axis"),
+        Option("target", ("--target",), _TARGET, "TARGET",
+               "build without a device, such as for linux-aarch64 or android-arm64-v8a"),
+        Option("rebuild", ("--rebuild",), o.SWITCH, "", "configure and build although fresh"),
+        Option("build_dir", ("--build-dir",), o.PATH, "DIR",
+               "use the runner in this build directory", "axis"),
+        Option("runner", ("--runner",), o.LOCATION, "FILE",
+               "use this runner; device:/path is one that is already there", "axis"),
+        Option("sdk_version", ("--sdk-version",), o.TEXT, "VERSION",
+               "the release of the runtime's wheel to use", "axis"),
+        Option("python", ("--python",), Type(_program), "PYTHON",
+               "a Python with PyTorch, for a checkout's build (default: the active one)"),
+        Option("ndk", ("--ndk",), o.PATH, "DIR",
+               "the Android NDK (default: ANDROID_NDK, else an SDK's newest)"),
+        Option("android_api", ("--android-api",), o.integer(21, 99), "LEVEL",
+               "the API level to build for"),
+        Option("cmake", ("--cmake",), Type(_program), "PROGRAM", "in place of PyPI's CMake"),
+        Option("ninja", ("--ninja",), Type(_program), "PROGRAM", "in place of PyPI's Ninja"),
+        Option("build_tool", ("--build-tool",), o.choice("cmake", "buck"), "TOOL",
+               "cmake (default) or buck"),
+        Option("buck_target", ("--buck-target",), o.TEXT, "TARGET", "what buck2 builds"),
+        Option("buck_modes", ("--buck-mode",), o.TEXT, "MODE",
+               "a buck2 mode file, in place of the default ones", "list"),
+        Option("extra_files", ("--extra-file",), o.PATH, "FILE",
+               "add this file to the runner's bundle", "list"),
+        Option("include_symbols", ("--include-symbols",), o.SWITCH, "",
+               "keep symbols in the bundle (default: yes)"),
+    ),
+    "compare": (
+        Option("pairs", ("--pairs",), o.integer(2, 10_000), "N",
+               "interleaved pairs of processes (default: 10)"),
+        Option("threshold", ("--threshold",), o.number(0, 1000, "%"), "PERCENT",
+               "the smallest change that matters, in per cent (default: 3)"),
+        Option("seed", ("--seed",), o.integer(0, 2**53), "N",
+               "for the order within pairs (default: random, and recorded)"),
+        Option("fail_on_regression", ("--fail-on-regression",), o.SWITCH, "",
+               "exit non-zero on the verdict 'slower'"),
+    ),
+    "experiments and output": (
+        Option("config", ("--config",), o.PATH, "FILE", "an experiment file; options override it"),
+        Option("resume", ("--resume",), o.PATH, "DIR", "finish the interrupted run in this folder"),
+        Option("shard", ("--shard",), Type(_shard), "I/N", "run the I-th of N parts of the cases"),
+        Option("output", ("--output",), o.PATH, "DIR",
+               "the run's folder (default: bench-results/RUN_ID)"),
+        Option("sinks", ("--sink",), Type(_sink), "TYPE=PATH",
+               f"also write {', '.join(sinks.TYPES)}", "list"),
+        Option("aggregate", ("--aggregate",), o.SWITCH, "",
+               "in sinks, a row per case rather than per repeat (default: yes)"),
+        Option("include_raw", ("--include-raw",), o.SWITCH, "", "put the samples in sinks too"),
+        Option("tags", ("--tag",), _ANY, "KEY=VALUE", "record this with the results", "map"),
+        Option("log_format", ("--log-format",), o.choice("human", "json"), "FORMAT",
+               "human (default), or json to print the events instead"),
+    ),
+    **{name: runtime.OPTIONS for name, runtime in RUNTIMES.items() if runtime.OPTIONS},
+}
+# fmt: on
+
+OPTIONS = {MODELS.key: MODELS} | {opt.key: opt for group in GROUPS.values() for opt in group}
+RUNTIME_KEYS = frozenset(opt.key for runtime in RUNTIMES.values() for opt in runtime.OPTIONS)
+# What may differ from case to case, and so can be swept or set for one model.
+CASE_KEYS = RUNTIME_KEYS | {"runtime"} | (OPTIONS.keys() & set(Settings.__struct_fields__))

@@ -1,0 +1,14 @@
+"""bench: the measured processes, and their statistics."""
+
+from __future__ import annotations
+
+from benchtasks.request.plan import Item
+from benchtasks.steps import leasing, measuring, push
+from benchtasks.steps.run import Run
+
+
+def perform(run: Run) -> None:
+    def work(items: list[Item]) -> None:
+        measuring.measure(run, items, run.request.repeats, lambda group, _round: group)
+
+    leasing.on_each_device(run, push.ready(run), work)

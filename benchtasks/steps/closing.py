@@ -1,0 +1,112 @@
+"""The end of a run, however it ends: its result, sinks and summary."""
+
+from __future__ import annotations
+
+import os
+import shlex
+import shutil
+from collections.abc import Callable, Iterable
+from functools import partial
+from pathlib import Path
+
+from benchtasks.errors import BenchError, explain
+from benchtasks.request.model import Request
+from benchtasks.request.plan import Item
+from benchtasks.results import sinks, summary
+from benchtasks.results.model import Notice, Result
+from benchtasks.steps import leasing, opening
+from benchtasks.steps.run import Run, as_failure
+from benchtasks.steps.views import printable
+
+_MEASURING = {"bench", "compare", "etdump-inspect"}
+
+
+def close(run: Run, program: str) -> tuple[bool, list[BenchError]]:
+    """Whether all went well, and what went wrong that the summary doesn't tell."""
+    result, measuring = run.result, bool(_MEASURING.intersection(run.steps))
+    leasing.tidy_up(run)
+    if run.plan.comparisons:
+        from benchtasks.steps import compare
+
+        compare.judge(run)
+    if run.request.fail_on_regression:
+        _gate(run)
+    if run.describing:
+        run.describing.join()
+    result.finished = opening.now()
+
+    writing: list[Callable[[], None]] = [run.recorder.save]
+    if measuring:
+        writing += sink_writers(run.request, result)
+        writing += [partial(_export, run, item) for item in run.plan.items if item.trees]
+    errors = each_of(writing) + [explain(error) for error in [run.log.write_error] if error]
+
+    failed = bool(result.error or any(case.status == "failed" for case in run.result.cases))
+    if run.files and "compare" in run.steps:  # a stored run's other cases aren't this one's
+        failed = bool(result.error or any(comparison.error for comparison in result.comparisons))
+    if measuring or failed or result.warnings:
+        nothing = failed and not any(case.status == "ok" for case in result.cases)
+        run.log.show(summary.render(result, run.folder), failure=nothing)
+    run.log.show(_footer(run, program, measuring))
+    return not failed and not errors, errors
+
+
+def sink_writers(request: Request, result: Result) -> list[Callable[[], None]]:
+    return [
+        partial(sinks.write, sinks.Sink(*sink), result, request.aggregate, request.include_raw)
+        for sink in request.sinks
+    ]
+
+
+def each_of(writers: Iterable[Callable[[], None]]) -> list[BenchError]:
+    """One that fails doesn't keep the others from writing."""
+    errors = []
+    for write in writers:
+        try:
+            write()
+        except (BenchError, OSError) as error:
+            errors.append(explain(error))
+    return errors
+
+
+def _gate(run: Run) -> None:
+    judged = [comparison for comparison in run.result.comparisons if not comparison.error]
+    verdicts = [comparison.verdict for comparison in judged]
+    if count := verdicts.count("inconclusive"):
+        message = (
+            f"{count} of {len(verdicts)} comparisons passed without a verdict, so a regression "
+            "may have gone unseen. Raise --pairs."
+        )
+        run.warn_all([Notice("inconclusive", message)])
+    if (count := verdicts.count("slower")) and not run.result.error:
+        message = f"The candidate is slower in {count} of {len(verdicts)} comparisons."
+        hint = "Add --etdump to see which operators changed, or raise --threshold to accept it."
+        run.result.error = as_failure(BenchError("regression", message, hint))
+
+
+def _export(run: Run, item: Item) -> None:
+    """Leave in the user's folder what the replaced script left there."""
+    if item.result.status != "ok":
+        return
+    for target, name in item.runtime.exports(item.settings, item.model).items():
+        log = run.folder / (item.result.processes[-1].log or "")
+        path = Path(run.request.cwd, target)
+        path.parent.mkdir(parents=True, exist_ok=True)
+        shutil.copyfile(log if name == "log" else run.case_folder(item) / name, path)
+
+
+def _footer(run: Run, program: str, measuring: bool) -> str:
+    folder = os.path.relpath(run.folder, run.request.cwd)
+    folder = str(run.folder) if folder.startswith("..") else folder
+    lines = [
+        ("Results:", folder),
+        *(("Written:", path) for _, path in run.request.sinks if measuring),
+    ]
+    for site in run.plan.sites:
+        if site.left and site.id != "local":
+            lines.append(("Kept:", f"{site.store.root} on {site.id} (--cleanup removes models)"))
+    lines.append(("Repeat:", run.result.command or ""))
+    lost = any(case.error and case.error.code == "device-lost" for case in run.result.cases)
+    if measuring and (lost or run.pending()):
+        lines.append(("Finish:", f"{program} {shlex.join(['--resume', folder])}"))
+    return "\n".join(f"{label:<11} {printable(text)}" for label, text in lines)

@@ -1,0 +1,108 @@
+"""The measured processes: in rounds, so that drift falls on every case alike."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+
+from benchtasks import units
+from benchtasks.devices import conditions, cpus
+from benchtasks.errors import BenchError
+from benchtasks.request.plan import Item
+from benchtasks.results import advice, stats
+from benchtasks.results.model import Notice, Process
+from benchtasks.steps import processes, push, readiness, warmup
+from benchtasks.steps.push import Group
+from benchtasks.steps.run import Run
+from benchtasks.steps.tasks import Task
+
+
+def measure(
+    run: Run, items: list[Item], rounds: int, order: Callable[[Group, int], Sequence[Item]]
+) -> None:
+    """Give each case `rounds` processes. A comparison's two sides go in `order`, back to back."""
+    tasks = {item: run.case_task(item) for item in items}
+    for batch in push.batches(run, _alive(items)):
+        push.place(run, cases := [item for group in batch for item in group])
+        for item in _alive(cases):
+            if warmup.wanted(run, item) and not item.checked:
+                with run.attempt(tasks[item], [item]):
+                    warmup.check(run, item, tasks[item])
+        for index in range(rounds):
+            for group in batch:
+                due = [i for i in _alive(order(group, index)) if len(i.result.processes) == index]
+                _round(run, due, tasks, index, rounds)
+                for item in _alive(group) if index == rounds - 1 else ():
+                    with run.attempt(tasks[item], [item]):
+                        _conclude(run, item, tasks[item])
+
+
+def _alive(items: Sequence[Item]) -> list[Item]:
+    return [item for item in items if item.result.status == "pending"]
+
+
+def _round(run: Run, items: list[Item], tasks: dict[Item, Task], index: int, rounds: int) -> None:
+    """One process of each, kept or discarded together, on telemetry alone."""
+    paired = bool(run.plan.comparisons)
+    doing = f"{'pair' if paired else 'process'} {index + 1} of {rounds}"
+    for retries_left in reversed(range(run.request.remeasure + 1)):
+        taken: dict[Item, Process] = {}
+        try:
+            for item in _alive(items):
+                with run.attempt(tasks[item], [item]):
+                    taken[item] = _process(run, item, tasks[item], doing)
+                    taken[item].pair = index if paired else None
+        except BenchError as error:  # the device or its lease is gone
+            _discard(run, {item: Process()} | taken, error.message)
+            raise
+        evidence = (
+            conditions.throttled_between(process.before, process.after)
+            for process in taken.values()
+            if process.before and process.after
+        )
+        throttled = next(filter(None, evidence), None)
+        if not throttled or not retries_left or any(item.site.still_hot for item in taken):
+            break
+        _discard(run, taken, f"the device throttled: {throttled}")
+        tasks[items[0]].note(f"{items[0]}: {throttled}; measuring {doing} again")
+
+    for item, process in taken.items():
+        run.recorder.process(item.result, process)
+        if throttled:
+            message = (
+                f"Measured although the device was held back ({throttled}). "
+                "Cool it, or add --cooldown."
+            )
+            with run.attempt(tasks[item], [item]):
+                run.warn(item, [Notice("throttled", message)])
+
+
+def _process(run: Run, item: Item, task: Task, doing: str) -> Process:
+    site, result = item.site, item.result
+    before = readiness.settle(run, item, task)
+    job = processes.job(item, "measure", item.settings.warmup, item.settings.iterations)
+    log = run.case_folder(item) / f"process-{len(result.processes + result.discarded) + 1}.log"
+    process, notices = processes.execute(run, item, job, log, task, doing)
+    process.before, process.after = before, conditions.read(site.device, site.facts)
+    run.warn(item, notices)
+    return process
+
+
+def _discard(run: Run, taken: dict[Item, Process], reason: str) -> None:
+    for item, process in taken.items():
+        process.reason = reason
+        run.recorder.process(item.result, process, discarded=True)
+
+
+def _conclude(run: Run, item: Item, task: Task) -> None:
+    result = item.result
+    result.effective = result.processes[-1].effective | (
+        {"cpus": list(item.pinned)} if item.pinned else {}
+    )
+    result.stats = stats.summarise(result.processes)
+    fast = cpus.fast(item.site.facts)
+    run.warn(item, advice.advise(result, len(fast) if fast else None))
+    result.status = "ok"
+    run.recorder.case(result)
+    median = result.stats.median_ms
+    found = [f"median {units.millis(median)} ms"] if median is not None else []
+    task.finish("ran", ", ".join([units.plural(len(result.processes), "process"), *found]))

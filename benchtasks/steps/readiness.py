@@ -1,0 +1,42 @@
+"""Waiting until a device is fit to be measured on."""
+
+from __future__ import annotations
+
+import time
+
+from benchtasks import interrupts
+from benchtasks.devices import conditions
+from benchtasks.progress import Progress
+from benchtasks.request.plan import Item
+from benchtasks.results.model import Conditions
+from benchtasks.steps.run import Run
+
+
+def arrive(run: Run, item: Item, progress: Progress) -> None:
+    """Before a case's first process: the device's preflight, made once per run."""
+    if item.site.preflight is None:
+        settle(run, item, progress)
+    run.warn(item, [*(item.site.preflight or ()), *item.site.mode_notices])
+
+
+def settle(run: Run, item: Item, progress: Progress) -> Conditions:
+    """Sit out the cool-down and any heat, and return the conditions after them."""
+    site, request = item.site, run.request
+    if site.idle_since is not None:
+        while (idle := time.monotonic() - site.idle_since) < item.settings.cooldown:
+            progress.update("cooling down", idle, item.settings.cooldown, "s")
+            interrupts.sleep(min(0.5, item.settings.cooldown - idle))
+    now, notice = conditions.wait_until_cool(
+        site.device,
+        site.facts,
+        conditions.read(site.device, site.facts),
+        max_temperature=request.max_temperature,
+        # A device that outlasted one deadline isn't waited for again until it has cooled.
+        deadline=0 if site.still_hot else request.cool_timeout,
+        progress=progress,
+    )
+    hot = notice if notice and notice.code == "still-hot" else None
+    site.still_hot = hot and (site.still_hot or hot)
+    site.preflight = conditions.preflight(site.facts, now)
+    run.warn(item, [site.still_hot or notice, *site.preflight, *site.mode_notices])
+    return now

@@ -1,0 +1,50 @@
+"""report: merge any number of run folders into any sink, without a device."""
+
+from __future__ import annotations
+
+from contextlib import ExitStack
+from pathlib import Path
+
+from msgspec.structs import replace
+
+from benchtasks.errors import BenchError
+from benchtasks.log import Log
+from benchtasks.request.model import Request
+from benchtasks.results import journal, merge, sinks, summary
+from benchtasks.steps import closing, opening, views
+
+
+def perform(request: Request, log: Log) -> int:
+    if "models" not in request.typed:
+        raise BenchError("no-runs", "No run was given.", "Name run folders, or folders of them.")
+    run_id = opening.new_run_id()
+    paths = [path for given in request.models for path in _runs(Path(given.path))]
+    if request.output and any(Path(request.output) in (path, path.parent) for path in paths):
+        cause = f"{request.output} is one of the runs to merge."
+        raise BenchError("bad-output", cause, "Give --output a folder of its own.")
+    for sink in request.sinks:
+        sinks.check(sinks.Sink(*sink))
+    result = merge.merge([journal.load(path) for path in paths], run_id)
+    result.tags |= request.tags
+
+    with ExitStack() as stack:
+        folder = opening.claim_folder(request, run_id, stack)
+        journal.Recorder(folder, result)
+    if not request.sinks:
+        request = replace(request, sinks=(("html", str(folder / "report.html")),))
+    errors = closing.each_of(closing.sink_writers(request, result))
+    log.show(summary.render(result, None))
+    for path in (folder / journal.RESULT, *(path for _, path in request.sinks)):
+        log.show(f"{'Written:':<11} {views.printable(str(path))}")
+    log.logger.info("report.finished", folder=str(folder), runs=len(result.runs))
+    if errors:
+        raise errors[0]
+    return 0
+
+
+def _runs(path: Path) -> list[Path]:
+    """A run, or the runs within a folder such as bench-results or a CI job's downloads."""
+    if (path / journal.RESULT).is_file() or not path.is_dir():
+        return [path]
+    within = (f"*/{journal.RESULT}", f"*/*/{journal.RESULT}")
+    return sorted(file.parent for pattern in within for file in path.glob(pattern)) or [path]

@@ -1,0 +1,108 @@
+"""What is printed while a run goes: lines for people, or the events themselves."""
+
+from __future__ import annotations
+
+import os
+import re
+import shutil
+import sys
+import time
+from typing import TextIO
+
+from benchtasks import units
+from benchtasks.errors import BenchError
+from benchtasks.log import Event, View, as_line
+
+_COLOURS = {"ran": "32", "cached": "36", "skipped": "2", "failed": "31"}
+_REDRAW_SECONDS = 0.1
+_PLAIN_PROGRESS_SECONDS = 10.0
+
+
+class Events(View):
+    def event(self, event: Event) -> None:
+        put(as_line(event))
+
+
+class Console(View):
+    """A line per task. Below them, on a terminal, a live line for each device."""
+
+    def __init__(self) -> None:
+        self._live = sys.stdout.isatty() and not (os.getenv("CI") or os.getenv("TERM") == "dumb")
+        self._slots: dict[str, str] = {}
+        self._said: dict[str, float] = {}
+        self._drawn = 0
+        self._drawn_at = 0.0
+
+    def event(self, event: Event) -> None:
+        if event["event"] == "task.finished":
+            self.show(self._task_line(event))
+        elif event["event"] == "note":
+            self.show(printable(event["message"], keep="\n"))
+
+    def progress(self, slot: str, text: str | None) -> None:
+        now = time.monotonic()
+        if text is None:
+            self._slots.pop(slot, None)
+            self._said.pop(slot, None)
+            self._draw()
+        elif self._live:
+            self._slots[slot] = printable(text)
+            if now - self._drawn_at >= _REDRAW_SECONDS:
+                self._drawn_at = now
+                self._draw()
+        elif now - self._said.setdefault(slot, now) >= _PLAIN_PROGRESS_SECONDS:
+            self._said[slot] = now
+            put(f"  ... {printable(text)}\n")
+
+    def show(self, text: str, failure: bool = False) -> None:
+        self._erase()
+        put(text.rstrip("\n") + "\n", sys.stderr if failure else sys.stdout)
+        self._draw()
+
+    def _task_line(self, event: Event) -> str:
+        status = f"{event['status']:<7}"
+        if self._live and not os.getenv("NO_COLOR"):
+            status = f"\033[{_COLOURS[event['status']]}m{status}\033[0m"
+        cost = []
+        if event.get("bytes_pushed"):
+            cost.append(units.size(event["bytes_pushed"]))
+        if event["duration_ms"] >= 100:
+            cost.append(f"{event['duration_ms'] / 1000:.1f} s")
+        what = f"{event['task']}: {event['reason']}" + f" ({', '.join(cost)})" * bool(cost)
+        return f"{event['session']:<14} {status} {printable(what)}"
+
+    def _erase(self) -> None:
+        if self._drawn:
+            put(f"\r\033[{self._drawn}A\033[J")
+            self._drawn = 0
+
+    def _draw(self) -> None:
+        self._erase()
+        if self._slots:
+            columns, rows = shutil.get_terminal_size()
+            lines = [f"  {text}"[: columns - 1] for text in self._slots.values()][: rows - 1]
+            put("\n".join(lines) + "\n")
+            self._drawn = len(lines)
+
+
+def spell_out(error: BenchError) -> str:
+    lines = [f"error [{error.code}]: {printable(error.message)}", printable(error.hint, keep="\n")]
+    return "\n  ".join([*lines, *map(printable, error.detail.splitlines())])
+
+
+def printable(text: str, keep: str = "") -> str:
+    """Users' text must not steer the terminal, or start a line of its own."""
+    return re.sub(
+        "[\x00-\x1f\x7f-\x9f\ud800-\udfff]",
+        lambda match: match[0] if match[0] in keep else ascii(match[0])[1:-1],
+        text,
+    )
+
+
+def put(text: str, stream: TextIO | None = None) -> None:
+    stream = stream or sys.stdout
+    try:
+        stream.write(text.encode(stream.encoding, "backslashreplace").decode(stream.encoding))
+        stream.flush()
+    except OSError:  # nobody reads any more (`| head`, a closed terminal): the run goes on
+        os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())

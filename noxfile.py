@@ -1,0 +1,65 @@
+# /// script
+# requires-python = ">=3.11"
+# dependencies = [
+#   "adbutils>=2.12,<3",
+#   "cmake>=3.28",
+#   "msgspec>=0.19",
+#   "ninja>=1.11",
+#   "nox>=2026.10.20",
+#   "numpy>=1.26",
+#   "plotly>=6",
+#   "pyelftools>=0.31",
+#   "pyyaml>=6",
+#   "scikit-build-core>=1.2,<1.3",
+#   "structlog>=25",
+# ]
+# ///
+"""Benchmark a model with `nox -s bench -- MODEL`. Bare `nox` checks benchtasks itself."""
+
+import sys
+from pathlib import Path
+
+import nox
+
+# The header above can't name the project itself, and Nox doesn't put this folder on the path.
+sys.path.insert(0, str(Path(__file__).parent))
+
+from benchtasks.sessions import register
+
+register()
+
+
+def _install(session: nox.Session, *groups: str) -> None:
+    project = nox.project.load_toml("pyproject.toml")
+    tools = nox.project.dependency_groups(project, *groups)
+    session.install("--quiet", *project["project"]["dependencies"], *tools)
+
+
+@nox.session(reuse_venv=True)
+def lint(session: nox.Session) -> None:
+    """Check style, the direction of imports, and the workflows."""
+    _install(session, "lint")
+    session.run("ruff", "check", ".")
+    session.run("ruff", "format", "--check", ".")
+    session.run("lint-imports", "--no-cache")
+
+
+@nox.session(reuse_venv=True)
+def typecheck(session: nox.Session) -> None:
+    """Run strict mypy on the source."""
+    _install(session, "typecheck")
+    session.run("mypy")
+
+
+@nox.session(reuse_venv=True)
+def tests(session: nox.Session) -> None:
+    """Run the tests, in a network namespace where there can be one. Arguments go to pytest."""
+    _install(session, "tests")
+    session.run("python", "-m", "tests.wheelhouse")
+    pytest = ["python", "-m", "pytest", *(session.posargs or ["-n", "auto"])]
+    session.run("bash", "tests/rig/enter.sh", *pytest, external=True)
+
+
+@nox.session(python=False, default=False, requires=["lint", "typecheck", "tests"])
+def ci(session: nox.Session) -> None:
+    """Everything that CI checks."""
