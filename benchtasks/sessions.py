@@ -61,7 +61,7 @@ def _invocation(session: nox.Session, ours: list[str], defaults: list[str]) -> I
 
     # Nox has no public way to ask what else was selected, or whether sessions run in parallel.
     runner = session._runner
-    if (runner.global_config.parallel or 1) > 1 or os.environ.get("NOX_PARALLEL_WORKER"):
+    if (runner.global_config.parallel or 1) > 1 or runner.global_config.parallel_worker:
         session.error(
             "error [parallel-nox]: These sessions share one process, which -j takes away. "
             "Leave out -j; devices already work side by side."

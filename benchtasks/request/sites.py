@@ -14,7 +14,7 @@ from benchtasks.build import elf
 from benchtasks.cache.tree import Tree
 from benchtasks.devices import discovery, probe
 from benchtasks.devices.base import Device, DeviceSpec, Facts
-from benchtasks.devices.lease import Lease
+from benchtasks.devices.lease import Held
 from benchtasks.devices.store import Store
 from benchtasks.errors import BenchError, explain
 from benchtasks.options import ON_DEVICE
@@ -36,7 +36,7 @@ class Site:
     # Set unless `error` says why it can't be used.
     facts: Facts
     store: Store
-    held: Lease  # while a step works on it
+    held: Held  # while a step works on it
 
     def __init__(self, spec: DeviceSpec, connection: Device | None = None) -> None:
         self.spec = spec
