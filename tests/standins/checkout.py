@@ -1,8 +1,8 @@
 """A checkout in ExecuTorch's shape, and stand-ins for what building one needs.
 
 `environment(tmp_path)` and `make_checkout(tmp_path)` are enough to build for a rig with
-`android=True`. The runner times a loop of `WORK` steps (kernels/kernel.h), and replays the expected
-outputs of the models in tests/data/executorch and, when traced, a captured ten-run ETDump.
+`android=True`. The runner times a loop of `WORK` steps (kernels/kernel.h), and replays the first
+expected output of the models in tests/data/executorch and, when traced, a captured ten-run ETDump.
 """
 
 from __future__ import annotations
@@ -162,7 +162,7 @@ def _library(path: Path) -> None:
 
 def _recorded() -> str:
     def literal(data: bytes) -> str:
-        return '"\\x' + data.hex(" ").replace(" ", "\\x") + '"'
+        return '"' + "".join(f"\\x{byte:02x}" for byte in data) + '"'
 
     rows = []
     for expected in sorted((DATA / "executorch").glob("*.expected0.npy")):
