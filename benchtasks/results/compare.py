@@ -209,11 +209,11 @@ def _pairs_needed(comparison: Comparison, evidence: _Evidence, alpha: float) -> 
     margin = min(upper - change, change - lower) if lower <= change <= upper else abs(change)
 
     def needed(df: int) -> float:
-        return (_reach(alpha, df) * evidence.pair_stdev / margin) ** 2
+        # Past a few hundred, t hardly narrows, and each new value is slow to compute.
+        return (_reach(alpha, min(df, 200)) * evidence.pair_stdev / margin) ** 2
 
     if margin <= 0 or (least := needed(_MOST_PAIRS)) > _MOST_PAIRS:
         return None
-    # Fewer pairs widen t, but only by what a handful more make up for.
     pairs = max(math.ceil(least), (comparison.pairs or 1) + 1)
     while pairs < needed(pairs - 1):
         pairs += 1
