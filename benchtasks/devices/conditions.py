@@ -62,7 +62,8 @@ def wait_until_cool(
 ) -> tuple[Conditions, Notice | None]:
     """Wait at most `deadline` seconds. Returns the last reading, and a warning if it is no good."""
     started = time.monotonic()
-    if why := _too_hot(now, max_temperature):
+    why = _too_hot(now, max_temperature)
+    if why and deadline:
         progress.note(f"waiting up to {deadline:g} s for {device.id} to cool: {why}")
     while why:
         waited = time.monotonic() - started

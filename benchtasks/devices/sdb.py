@@ -101,7 +101,7 @@ class Sdb:
             raise push_failed(self.id, remote, cleared.stderr)
         said = _sdb(*self._select, "push", str(local.resolve()), remote)
         if self._size(remote) != size:
-            raise push_failed(self.id, remote, said)
+            raise push_failed(self.id, remote, _complaint(said))
         sent(size)
 
     def pull(self, remote: str, local: Path) -> None:
@@ -112,7 +112,7 @@ class Sdb:
             said = _sdb(*self._select, "pull", remote, str(copy))
             if not copy.is_file() or copy.stat().st_size != size:
                 self._size(remote)  # raises if the device has gone
-                raise pull_failed(self.id, remote, said)
+                raise pull_failed(self.id, remote, _complaint(said))
             copy.replace(local)
 
     def close(self) -> None:
@@ -131,10 +131,17 @@ def _problem(serial: str, state: str) -> BenchError | None:
     return BenchError(code, f"sdb lists {serial} as {state}.", remedy)
 
 
+def _complaint(said: str) -> str:
+    """Picked out of a copy's warnings, progress and totals."""
+    lines = [line for line in said.splitlines() if re.search("error|fail|cannot", line)]
+    return lines[-1] if lines else "the copy is incomplete"
+
+
 def _sdb(*arguments: str, timeout: float = float("inf")) -> str:
     """Everything it printed before it ended or the time ran out."""
     said, deadline = bytearray(), time.monotonic() + timeout
-    with closing(Client(["sdb", *arguments], watched=True)) as client:
+    argv = ["sh", "-c", 'exec sdb "$@" </dev/null', "sh", *arguments]
+    with closing(Client(argv, watched=True)) as client:
         while time.monotonic() < deadline:
             interrupts.check()
             if isinstance(event := client.read(interrupts.POLL), Exit):

@@ -1,0 +1,192 @@
+import signal
+import subprocess
+import sys
+
+import pytest
+from msgspec.structs import replace
+
+from benchtasks import interrupts
+from benchtasks.devices import conditions, discovery, performance, probe
+from benchtasks.devices.base import Cluster, DeviceSpec, Facts, Target
+from benchtasks.progress import SILENT, Progress
+from benchtasks.results.model import Conditions
+from tests.devices import sysfs
+
+FACTS = Facts(target=Target("android", "aarch64"), clusters=(Cluster((0, 1), 2_000_000),))
+ON, OFF = (f"power set-fixed-performance-mode-enabled {on}" for on in ("true", "false"))
+
+
+class Phone:
+    def __init__(self, rig):
+        self.rig = rig
+        spec = DeviceSpec(rig.serials[0])
+        [self.device] = discovery.select(spec, may_fall_back=False, progress=SILENT)
+        self.facts = probe.probe(self.device)
+        self.marker = rig.data() / performance.MARKER.removeprefix("/data/")
+        conditions.accept_limits(self.device)
+
+    def heat(self, status):
+        (self.rig.data() / "rig/dumpsys/thermalservice").write_text(f"Thermal Status: {status}\n")
+
+    def limit(self, khz):
+        sysfs.write(self.rig.sys(), {f"{sysfs.CPU}/cpu0/cpufreq/scaling_max_freq": khz})
+
+    def read(self):
+        return conditions.read(self.device, self.facts)
+
+    def wait(self, deadline, max_temperature=None, meanwhile=lambda: None):
+        progress = Progress()
+        progress.update = lambda *_: meanwhile()
+        settings = {"max_temperature": max_temperature, "deadline": deadline, "progress": progress}
+        return conditions.wait_until_cool(self.device, self.facts, self.read(), **settings)
+
+    def fixed(self, enable):
+        return performance.fixed(self.device, self.facts, enable)
+
+    def commands(self):
+        log = self.rig.data() / "rig/cmd.log"
+        return log.read_text().splitlines() if log.exists() else []
+
+
+@pytest.fixture
+def phone(rig, monkeypatch):
+    monkeypatch.setattr(conditions, "POLL_SECONDS", 0.01)
+    return Phone(rig(android=True))
+
+
+def test_a_phone_is_read_with_its_own_shell(phone):
+    assert phone.read() == Conditions(
+        thermal_status=0,
+        temperatures_c={"AP": 35.0, "cpu-0-0": 35.0},
+        battery_percent=100.0,
+        battery_c=28.0,
+        charging=True,
+    )
+
+
+def test_a_phone_that_heats_up_is_noticed_and_waited_for(phone):
+    before = phone.read()
+    phone.heat(2)
+    assert conditions.throttled_between(before, phone.read()) == "thermal status 2 (moderate)"
+    now, notice = phone.wait(60, meanwhile=lambda: phone.heat(0))
+    assert (now.thermal_status, notice) == (0, None)
+
+
+def test_the_wait_ends_at_its_deadline_with_a_warning(phone):
+    assert phone.wait(60, max_temperature=35, meanwhile=pytest.fail)[1] is None
+    _, notice = phone.wait(0.05, max_temperature=30)
+    assert notice.code == "still-hot"
+    assert "35 °C, above 30 °C" in notice.message
+
+
+def test_ctrl_c_ends_the_wait(phone):
+    phone.heat(3)
+    with interrupts.catching(), pytest.raises(interrupts.Interrupted):
+        phone.wait(600, meanwhile=lambda: signal.raise_signal(signal.SIGTERM))
+
+
+def test_a_fallen_limit_is_throttling_until_it_rises_or_has_been_waited_for(phone):
+    phone.limit(1_800_000)
+    assert phone.read().throttled is None
+    phone.limit(1_200_000)
+    phone.read()
+    assert phone.read().throttled == "core 0's clock limit fell from 1800 to 1200 MHz"
+    assert phone.wait(0)[1].code == "still-hot"
+    assert phone.read().throttled is None
+
+
+def test_a_temperature_limit_without_a_thermometer_is_a_warning():
+    settings = {"max_temperature": 40, "deadline": 60, "progress": SILENT}
+    _, notice = conditions.wait_until_cool(None, FACTS, Conditions(), **settings)
+    assert notice.code == "temperature-unknown"
+
+
+@pytest.mark.parametrize(
+    ("before", "after", "throttled"),
+    [
+        ({"cpu_khz": {0: 2_000_000}}, {"cpu_khz": {0: 300_000}}, False),
+        ({"temperatures_c": {"cpu": 30}}, {"temperatures_c": {"cpu": 70}}, False),
+        ({"cpu_limit_khz": {0: 1_000_000}}, {"cpu_limit_khz": {0: 1_000_000}}, False),
+        ({"cpu_limit_khz": {0: 2_000_000}}, {"cpu_limit_khz": {0: 1_000_000}}, True),
+        ({"cpu_limit_khz": {0: 2_000_000}}, {}, False),
+        ({"throttle_counts": {"heat": 5}}, {"throttle_counts": {"heat": 5}}, False),
+        ({"throttle_counts": {"heat": 5}}, {"throttle_counts": {"heat": 6}}, True),
+        ({}, {"throttle_counts": {"heat": 6}}, False),
+        ({"throttled": "hot"}, {}, True),
+    ],
+)
+def test_only_evidence_of_throttling_counts(before, after, throttled):
+    found = conditions.throttled_between(Conditions(**before), Conditions(**after))
+    assert bool(found) == throttled
+
+
+@pytest.mark.parametrize(
+    ("facts", "now", "codes"),
+    [
+        (FACTS, Conditions(), []),
+        (FACTS, Conditions(battery_percent=25, cpu_limit_khz={0: 2_000_000}), []),
+        (FACTS, Conditions(battery_percent=0, charging=True), ["low-battery"]),
+        (FACTS, Conditions(cpu_limit_khz={0: 1_200_000}), ["cpu-limited"]),
+        (replace(FACTS, emulator=True), Conditions(), ["emulator"]),
+    ],
+)
+def test_preflight_names_what_would_spoil_the_numbers(facts, now, codes):
+    assert [notice.code for notice in conditions.preflight(facts, now)] == codes
+
+
+def test_fixed_performance_is_on_only_inside_the_block(phone):
+    with phone.fixed(False):
+        assert phone.commands() == []
+    with phone.fixed(True) as notices:
+        assert (phone.commands(), phone.marker.exists()) == ([ON], True)
+    assert (phone.commands(), phone.marker.exists(), notices) == ([ON, OFF], False, [])
+
+
+def test_fixed_performance_is_restored_after_ctrl_c(phone):
+    def measure():
+        with phone.fixed(True):
+            signal.raise_signal(signal.SIGTERM)
+            interrupts.check()
+
+    with interrupts.catching(), pytest.raises(interrupts.Interrupted):
+        measure()
+    assert phone.commands() == [ON, OFF]
+
+
+def test_the_next_run_restores_fixed_performance_after_a_kill(phone):
+    program = (
+        "import os, sys; from benchtasks.devices import adb, base, performance, probe\n"
+        "device = adb.open(base.DeviceSpec(sys.argv[1]))\n"
+        "with performance.fixed(device, probe.probe(device), True): os.kill(os.getpid(), 9)"
+    )
+    subprocess.run([sys.executable, "-c", program, phone.device.id])
+    assert phone.commands() == [ON]
+    with phone.fixed(False):
+        assert (phone.commands(), phone.marker.exists()) == ([ON, OFF], False)
+
+
+def test_an_unplugged_phone_keeps_its_marker_and_the_user_is_told(phone):
+    with phone.fixed(True) as notices:
+        phone.rig.unplug()
+    assert [notice.code for notice in notices] == ["fixed-performance-left-on"]
+    assert phone.marker.exists()
+
+
+def test_a_mode_that_another_run_has_taken_over_is_left_on(phone):
+    with phone.fixed(True):
+        phone.marker.write_text("theirs\n")
+    assert phone.commands() == [ON]
+
+
+def test_the_mode_is_never_enabled_without_its_marker(phone):
+    phone.marker.mkdir()
+    with phone.fixed(True) as notices:
+        assert [notice.code for notice in notices] == ["fixed-performance-unsupported"]
+    assert ON not in phone.commands()
+
+
+def test_an_old_android_gets_a_warning_and_no_command(phone):
+    phone.facts = replace(phone.facts, api_level=29)
+    with phone.fixed(True) as notices:
+        assert [notice.code for notice in notices] == ["fixed-performance-unsupported"]
+    assert phone.commands() == []
