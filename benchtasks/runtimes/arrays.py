@@ -50,7 +50,8 @@ def numbers(tensor: Tensor) -> Array:
 
 def write_in_order(tensor: Tensor, path: Path) -> None:
     """Write the values raw, laid out as the runner stores them."""
-    path.write_bytes(stored(tensor).transpose(tensor.order).tobytes())
+    values = stored(tensor)
+    path.write_bytes((values.transpose(tensor.order) if tensor.order else values).tobytes())
 
 
 def restore_c_order(tensor: Tensor) -> None:

@@ -5,6 +5,7 @@
 #include <executorch/extension/threadpool/threadpool_guard.h>
 #include <executorch/runtime/platform/runtime.h>
 
+#include <algorithm>
 #include <cstdio>
 #include <cstdlib>
 #include <cstring>
@@ -43,17 +44,16 @@ using executorch::runtime::TensorInfo;
 
 // By ScalarType, as in runtimes/executorch/pte.py.
 constexpr const char* kDtypes[] = {
-    "uint8",         "int8",            "int16",           "int32",     "int64",   "float16",
-    "float32",       "float64",         "complex32",       "complex64", "complex128", "bool",
-    "qint8",         "quint8",          "qint32",          "bfloat16",  "quint4x2", "quint2x4",
-    "bits1x8",       "bits2x4",         "bits4x2",         "bits8",     "bits16",  "float8_e5m2",
-    "float8_e4m3fn", "float8_e5m2fnuz", "float8_e4m3fnuz", "uint16",    "uint32",  "uint64",
+    "uint8", "int8", "int16", "int32", "int64", "float16", "float32", "float64", "complex32",
+    "complex64", "complex128", "bool", "qint8", "quint8", "qint32", "bfloat16", "quint4x2",
+    "quint2x4", "bits1x8", "bits2x4", "bits4x2", "bits8", "bits16", "float8_e5m2", "float8_e4m3fn",
+    "float8_e5m2fnuz", "float8_e4m3fnuz", "uint16", "uint32", "uint64",
 };
 
 std::string dtype(executorch::aten::ScalarType type) {
   const auto index = static_cast<size_t>(type);
   if (index < std::size(kDtypes)) return kDtypes[index];
-  throw Failure("runner-failed", "tensors of scalar type " + std::to_string(index) + " are unknown");
+  throw Failure("runner-failed", "scalar type " + std::to_string(index) + " is unknown");
 }
 
 // In executor_runner's words, so that the host explains both runners' failures alike.
@@ -160,7 +160,7 @@ class ExecuTorch final : public Adapter {
   // Before every execution, because memory planning reuses the inputs' space.
   void set_inputs() override {
     for (TensorInput& input : tensors_) {
-      if (!input.lent.empty()) std::memcpy(input.lent.data(), input.values.data(), input.lent.size());
+      std::copy_n(input.values.begin(), input.lent.size(), input.lent.begin());
     }
     check(method_->set_inputs({inputs_.data(), inputs_.size()}), "Preparing inputs");
   }

@@ -28,10 +28,11 @@ class Function(nn.Module):
         return self.function(*inputs)
 
 
-def lower(exported, xnnpack=False, partitioner=None, **config):
+def lower(exported, xnnpack=False, partitioner=None, constant_methods=None, **config):
     edge = to_edge_transform_and_lower(
         exported,
         partitioner=[XnnpackPartitioner()] if xnnpack else partitioner,
+        constant_methods=constant_methods,
         compile_config=EdgeCompileConfig(_check_ir_validity=False),
     )
     return edge.to_executorch(ExecutorchBackendConfig(**config))
@@ -190,8 +191,9 @@ def scalars(stem):
 
 @exporter
 def string(stem):
+    """The exporter turns a string input into None; only a constant method gives a string."""
     model = Function(lambda x, mode: nn.functional.gelu(x, approximate=mode))
-    emit(stem, model, (torch.randn(4), "tanh"))
+    emit(stem, model, (torch.randn(4), "tanh"), constant_methods={"name": "tiny"})
 
 
 @exporter

@@ -36,7 +36,8 @@ _KNOWN = (
     ),
     (
         r"(input size \(\d+\) and tensor size \(\d+\) mismatch|Wrong number of inputs"
-        r"|Error resizing tensor at input \d+)",
+        r"|Error resizing tensor at input \d+|Unsupported scalar type \d+"
+        r"|Could not prepare inputs)",
         "bad-input",
         "The runner refused the inputs: {}.",
         "Give one --input for each input tensor, of its type and size.",

@@ -34,13 +34,7 @@ class ExecutorRunner:
                 "This executor_runner was built without logging, where it reports its timings.",
                 "Build it with -DEXECUTORCH_ENABLE_LOGGING=ON and a log level of Info.",
             )
-        _check_inputs(model)
-        if len(model.data) > 1:
-            raise BenchError(
-                "too-much-data",
-                f"executor_runner takes one --data file, not {len(model.data)}.",
-                f"Export the weights into one file, {_INSTEAD}.",
-            )
+        _check_model(model)
         # A build of ours comes as a pair, traced and not. A supplied one must do both jobs.
         if not (settings.runner or settings.build_dir):
             return []
@@ -107,7 +101,7 @@ class ExecutorRunner:
         return dumps.profile(job, folder)
 
 
-def _check_inputs(model: Model) -> None:
+def _check_model(model: Model) -> None:
     method: pte.Method = model.details
     for index, (value, spec) in enumerate(zip(method.inputs, model.inputs or (), strict=True)):
         if spec.shape != value.spec.shape:
@@ -117,12 +111,19 @@ def _check_inputs(model: Model) -> None:
                 f"at that bound and not as {spec}.",
                 f"Give an input of the full size, {_INSTEAD}.",
             )
-        if spec.dtype in ("string", "list"):
-            raise BenchError(
-                "bad-input",
-                f"executor_runner can't set input {index}, which is a {spec.dtype}.",
-                f"Export the method without it, {_INSTEAD}.",
-            )
+    if method.unplanned_outputs:
+        raise BenchError(
+            "unplanned-output",
+            f"Method {method.name} leaves its outputs' memory to the caller, "
+            "and executor_runner provides none.",
+            f"Export it with alloc_graph_output=True, {_INSTEAD}.",
+        )
+    if len(model.data) > 1:
+        raise BenchError(
+            "too-much-data",
+            f"executor_runner takes one --data file, not {len(model.data)}.",
+            f"Export the weights into one file, {_INSTEAD}.",
+        )
 
 
 def _with_inputs(argv: list[str], job: Job) -> tuple[str, ...]:

@@ -69,7 +69,7 @@ def _check_weights(model: str, needed: frozenset[str], paths: Sequence[str]) -> 
                 "Give --data only one of them: the runtime refuses a name that comes twice.",
             )
         holders |= dict.fromkeys(names, path)
-    if missing := needed - holders.keys():
+    if missing := needed.difference(holders):
         where = "that no --data file holds" if paths else "from another file"
         found = " ".join(f"--data {shlex.quote(str(path))}" for path in _siblings(model, missing))
         raise BenchError(

@@ -46,6 +46,7 @@ class Method(Struct, frozen=True):
     outputs: tuple[Value, ...]
     delegates: tuple[str, ...]  # ids such as XnnpackBackend, each once
     external: frozenset[str]  # the weights that only a .ptd file can give
+    unplanned_outputs: bool  # the caller must provide memory for some
 
 
 class _Truncated(Exception):
@@ -72,14 +73,15 @@ def read_method(path: str, name: str | None = None) -> Method:
             )
         index = 0 if name is None else names.index(name)
         plan = plans[index]
-        values = plan.tables(2)
+        values, inputs, outputs = plan.tables(2), plan.scalars(3, "i"), plan.scalars(4, "i")
         external = _external_tensors(plan) | _delegated_weights(data, program, base, plan)
         return Method(
             names[index],
-            tuple(_value(values[i]) for i in plan.scalars(3, "i")),
-            tuple(_value(values[i]) for i in plan.scalars(4, "i")),
+            tuple(_value(values[i]) for i in inputs),
+            tuple(_value(values[i]) for i in outputs),
             tuple(dict.fromkeys(delegate.string(0) or "" for delegate in plan.tables(7))),
             frozenset(external),
+            any(_unplanned(values[i]) for i in set(outputs) - set(inputs)),
         )
 
 
@@ -163,6 +165,14 @@ def _value(value: Table) -> Value:
         raise Malformed("a tensor has an impossible dim order")
     spec = TensorSpec(_DTYPES[dtype], shape, dynamic=body.scalar(8, "b") != 0)
     return Value(spec, None if order == plain else order)
+
+
+def _unplanned(value: Table) -> bool:
+    """A tensor with values, but neither planned memory nor constant data to hold them."""
+    if value.scalar(0, "B") != _TENSOR or not (tensor := value.table(1)):
+        return False
+    placed = tensor.table(6) or tensor.scalar(5, "I") or tensor.table(9)
+    return not placed and 0 not in tensor.scalars(2, "i")
 
 
 def _external_tensors(plan: Table) -> set[str]:
