@@ -66,6 +66,7 @@ class DeviceSpec(Struct, frozen=True):
     name: str  # local, a serial, adb, sdb, all, ssh://..., sdb://...; "" when none was named
     key_file: str | None = None
     password: Secret | None = None
+    push_dir: str | None = None
 
 
 class Attached(Struct, frozen=True):

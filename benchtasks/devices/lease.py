@@ -140,9 +140,9 @@ class Held:
                 unanswered, last_beat = unanswered + interval, now
             event = self._channel.read(min(interval, 1.0))
             if isinstance(event, Exit):
-                return complaint or "its holder on the device ended"
+                return complaint.strip() or "its holder on the device ended"
             if event and event.stream == "stderr":
-                complaint = event.data.decode(errors="replace").strip()
+                complaint += event.data.decode(errors="replace")
             elif event:
                 unanswered = 0.0
                 *lines, rest = (rest + event.data).split(b"\n")

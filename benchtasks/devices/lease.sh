@@ -82,7 +82,8 @@ if lock -n; then
   take
 else
   busy
-  { lock && echo @free || echo @broken; } &
+  # Not as our child: its exit would make mksh's read fail.
+  ({ lock && echo @free || echo @broken; } &)
 fi
 trap leave EXIT
 

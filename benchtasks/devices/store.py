@@ -132,9 +132,9 @@ class Store:
         if not trees:
             return {}
         named = {_name(tree): tree for tree in trees}
-        seals = each("cat", [_seal(tree) for tree in named.values()])
+        seals = each("cat", [_seal(tree) for tree in named.values()], "; echo")
         output = self._read([*seals, *self._stat_files(list(named)), *then])
-        sealed = dict(re.findall(r"^@seal (\S+) (\w+)$", output, re.MULTILINE))
+        sealed = dict(re.findall(r"@seal (\S+) (\w{64})\n", output))
         stats = _stats(output)
         stale = {}
         for name, tree in named.items():

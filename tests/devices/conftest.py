@@ -1,0 +1,3 @@
+from tests.devices.bench import bench, phone
+
+__all__ = ["bench", "phone"]
