@@ -130,6 +130,7 @@ def test_a_dump_alone_shows_only_its_profile():
     ("times", "sentence"),
     [
         ((13.0, 13.1, 12.9), "SLOWER: new takes 30.0% more time than old."),
+        ((170.0, 171.0, 169.0), "SLOWER: new takes 17.0 times as long as old."),
         ((8.0, 8.1, 7.9), "FASTER: new takes 20.0% less time than old."),
         ((10.0, 10.01, 9.99), "EQUIVALENT: new takes at most 3% more or less time than old."),
         ((11.0, 12.1, 10.0), "INCONCLUSIVE: new took 10.0% more time than old, but"),

@@ -61,6 +61,8 @@ def _sentence(comparison: Comparison, baseline: str, candidate: str) -> str:
         reason = f" {comparison.error.message}" if comparison.error else ""
         return f"NO VERDICT: {candidate} could not be compared with the baseline.{reason}"
     change = f"{percent(abs(ratio - 1))} {'more' if ratio >= 1 else 'less'} time than {baseline}"
+    if ratio >= 2:
+        change = f"{ratio:.1f} times as long as {baseline}"
     if verdict == "equivalent":
         limit = f"{comparison.threshold * 100:g}%"
         return f"EQUIVALENT: {candidate} takes at most {limit} more or less time than {baseline}."
