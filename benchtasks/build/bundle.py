@@ -107,10 +107,6 @@ def damage(bundle: Bundle, use: bool = True) -> str | None:
     return f"bundle damaged: {', '.join(names)}" if names else None
 
 
-def intact(bundle: Bundle, use: bool = True) -> bool:
-    return damage(bundle, use) is None
-
-
 def extra_files(choice: RunnerChoice) -> dict[str, str]:
     """The user's additions, under their own names."""
     named: dict[str, Path] = {}

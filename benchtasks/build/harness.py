@@ -172,6 +172,12 @@ class HarnessBuild:
 
     def _configure(self, recipe: _Recipe, reason: str, progress: Progress) -> _Stamp:
         entry = eviction.locate(_KIND, recipe.key)
+        if unfit := re.search("[,;]", str(eviction.home())):
+            raise BenchError(
+                "bad-cache-dir",
+                f"CMake and the linker would split the path {eviction.home()} at its {unfit[0]!r}.",
+                "Set BENCHTASKS_CACHE_DIR to a path without commas or semicolons.",
+            )
         self._wheel.fetch(progress)
         eviction.remove(entry)
         project = self._project(recipe)
@@ -206,8 +212,6 @@ class HarnessBuild:
         if not stamp or stamp.state != self._state(project):
             stamp = self._configure(recipe, reason, progress)
         executable = project.build(f"benchtasks-{self._adapter}", progress, force)
-        built = _Stamp(stamp.reason, self._state(project), built=True)
-        records.write(project.build_dir.with_name("stamp"), built)
         staged = bundle.stage(
             executable,
             self._target,
@@ -228,6 +232,8 @@ class HarnessBuild:
         }
         receipt = Receipt(bundle=staged, provenance=provenance, extras=extras)
         receipts.issue(key, receipt)
+        built = _Stamp(stamp.reason, self._state(project), built=True)
+        records.write(project.build_dir.with_name("stamp"), built)
         return Outcome("ran", reason), receipt
 
     def _state(self, project: cmake.Project) -> str:
@@ -243,7 +249,7 @@ def _stamp(recipe: _Recipe) -> _Stamp | None:
 
 
 def _why_build(stamp: _Stamp) -> str:
-    return "bundle contents changed" if stamp.built else stamp.reason
+    return "bundle options changed" if stamp.built else stamp.reason
 
 
 def _why_configure(recipe: _Recipe) -> str:

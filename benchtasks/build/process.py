@@ -7,6 +7,7 @@ import os
 import re
 import selectors
 import shlex
+import shutil
 import signal
 import subprocess
 import time
@@ -21,6 +22,7 @@ from benchtasks.progress import Progress
 
 _GRACE = 2
 _SHOWN = 20
+_FULL = 1 << 20
 
 # The guard waits for our end of a pipe to close, which also happens when we are killed. TERM
 # comes first because only Ninja knows the process groups of its compilers.
@@ -78,7 +80,8 @@ def run(
     status = _execute(command, cwd, env, log, take)
     if status == 0:
         return
-    if any(os.strerror(errno.ENOSPC) in line for line in (*errors, *tail)):
+    said_so = any(os.strerror(errno.ENOSPC) in line for line in (*errors, *tail))
+    if said_so or shutil.disk_usage(log.parent).free < _FULL:  # not every tool says why
         raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC), str(log.parent))
     detail = "\n".join([*(errors or tail), f"Full log: {log}"])
     raise BenchError(code, f"{what} failed with status {status}.", hint, detail)

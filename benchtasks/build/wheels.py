@@ -48,19 +48,15 @@ class Wheel(Struct, frozen=True):
         stamp = self._stamp()
         return stamp.sha256 if stamp else None
 
-    def cached(self) -> Path | None:
-        """The unpacked wheel, if every file is there and whole. Changes nothing."""
-        return self.folder if self._whole(remember=False) else None
-
     def fetch(self, progress: Progress) -> Path:
         """The unpacked wheel. Damage is mended from the kept archive, without the network."""
         entry = eviction.entry("wheels", self._key)
         with locks.locked(entry, progress, str(self)):
-            if self._whole(remember=True):
+            if self._whole():
                 return self.folder
             archive = self._kept_archive()
             if archive:
-                progress.note(f"The cached copy of {self} is damaged; unpacking it again.")
+                progress.note(f"The cached {self} is damaged or partial; unpacking it again.")
             else:
                 eviction.remove(entry)
                 archive = self.download(entry, progress)
@@ -132,14 +128,14 @@ class Wheel(Struct, frozen=True):
             return error
         return BenchError(code, message, hint, error.detail)
 
-    def _content(self, names: list[str], remember: bool) -> Tree:
+    def _content(self, names: list[str]) -> Tree:
         folder = self.folder
-        return digests.tree({name: f"{folder}/{name}" for name in names}, remember=remember)
+        return digests.tree({name: f"{folder}/{name}" for name in names})
 
-    def _whole(self, remember: bool) -> bool:
+    def _whole(self) -> bool:
         stamp = self._stamp()
         try:
-            return stamp is not None and self._content(stamp.names, remember).key == stamp.content
+            return stamp is not None and self._content(stamp.names).key == stamp.content
         except OSError:
             return False
 
@@ -176,7 +172,7 @@ class Wheel(Struct, frozen=True):
             raise BenchError("download-failed", message, "Run again to fetch it anew.") from None
         names = list(digests.listing(folder))
         sha256 = digests.tree({archive.name: str(archive)}, remember=False).sha256
-        stamp = _Stamp(sha256, names, self._content(names, remember=True).key)
+        stamp = _Stamp(sha256, names, self._content(names).key)
         records.write(folder.with_name("stamp"), stamp)
 
 

@@ -171,6 +171,12 @@ def test_building_alone_says_that_configure_is_missing():
         tiny(FOO="5").build(False, SILENT)
 
 
+def test_a_cache_path_that_the_linker_would_split_is_refused(tmp_path, monkeypatch):
+    monkeypatch.setenv("BENCHTASKS_CACHE_DIR", str(tmp_path / "a,b"))
+    with pytest.raises(BenchError, match="bad-cache-dir"):
+        tiny().configure(False, SILENT)
+
+
 def test_a_forecast_changes_nothing(world, tmp_path, monkeypatch):
     before = snapshot(world / "a cache")
     for build, force in ((tiny(), False), (tiny(), True), (tiny(FOO="6"), False)):

@@ -99,7 +99,7 @@ def test_a_damaged_bundle_is_named_and_mended(built, damage):
     staged = build(build_dir=built)[1]
     damage(path_of(staged))
     assert build(build_dir=built) == (Outcome("ran", "bundle damaged: tool"), staged)
-    assert bundle.intact(staged)
+    assert bundle.damage(staged) is None
 
 
 def test_a_copied_cache_does_not_lean_on_the_original(built, cache_dir, tmp_path, monkeypatch):

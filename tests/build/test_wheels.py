@@ -26,17 +26,15 @@ def index(tmp_path, monkeypatch, cache_dir):
 
 
 def test_the_target_s_wheel_is_fetched_once_and_mended_without_the_index(index):
-    assert WHEEL.cached() is None
     tool = WHEEL.fetch(SILENT) / "sdk/tool"
     assert "aarch64" in tool.read_text()
     assert os.access(tool, os.X_OK)
     eviction.remove(index)
-    assert WHEEL.cached() == WHEEL.fetch(SILENT) == WHEEL.folder
+    assert WHEEL.fetch(SILENT) == WHEEL.folder
     stamp = WHEEL.folder.with_name("stamp")
     for damage in (lambda: tool.write_text("x"), tool.unlink, lambda: stamp.write_text("{")):
         damage()
         progress = Listener()
-        assert WHEEL.cached() is None
         WHEEL.fetch(progress)
         assert "aarch64" in tool.read_text()
         assert "damaged" in progress.notes[0]
