@@ -47,7 +47,7 @@ def _request(words: Sequence[str], typed: Values, cwd: Path, defaults: Values) -
     if config := typed.get("config", defaults.get("config")):
         from benchtasks.request import experiment
 
-        values = _over(values, experiment.load(Path(config), cwd))
+        values = _over(values, experiment.load(Path(config), cwd, scan="models" not in typed))
     for runtime in RUNTIMES.values():
         if script := runtime.translate(_over(values, typed), cwd):
             typed = _with_script(script, typed, cwd)

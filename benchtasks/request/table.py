@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import re
 from pathlib import Path
-from urllib.parse import urlsplit
 
 from benchtasks import options as o
 from benchtasks.devices import cpus, probe
@@ -26,7 +25,7 @@ def _model(text: str, base: Path) -> ModelSpec:
 def _device(text: str, base: Path) -> DeviceSpec:
     name = o.TEXT.parse(text, base).strip()
     scheme, found, rest = name.partition("://")
-    if found and urlsplit(f"//{rest.rpartition('@')[0]}@host").password is not None:
+    if found and ":" in rest.rpartition("@")[0]:
         raise ValueError("free of passwords (set BENCHTASKS_SSH_PASSWORD instead)")
     if found or name.lower() in ("local", "adb", "sdb", "all"):
         name = scheme.lower() + found + rest

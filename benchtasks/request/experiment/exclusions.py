@@ -1,0 +1,56 @@
+"""`run.exclude`, as the rules that `cases.excluded` applies."""
+
+from __future__ import annotations
+
+import itertools
+import math
+import os
+from collections.abc import Sequence
+from typing import Any
+
+from benchtasks import options
+from benchtasks.devices import discovery
+from benchtasks.errors import BenchError
+from benchtasks.request.experiment import devices, layout, settings
+from benchtasks.request.experiment.document import Node
+from benchtasks.request.experiment.reader import Reader, wrong
+from benchtasks.request.model import ModelSpec, Values
+
+MAX_RULES = 1000
+
+
+def read(reader: Reader, node: Node, models: Sequence[ModelSpec]) -> tuple[Values, ...]:
+    """An entry with lists stands for a rule per combination. Names must be among any `models`."""
+    names = _names(models)
+    rules: list[Values] = []
+    for entry in node.each():
+        fields = reader.fields(entry, ("models", "devices", *layout.PER_CASE), nulls=True)
+        # A key that was passed over would widen the rule.
+        if not fields or len(fields) < len(reader.entries(entry)):
+            raise wrong(entry, "a list of mappings from a case's settings to their values")
+        choices = [
+            [_wanted(reader, key, item, names) for item in settings.several(value)]
+            for key, value in fields.items()
+        ]
+        if len(rules) + math.prod(map(len, choices)) > MAX_RULES:
+            cause = f"{entry.place}: there are more than {MAX_RULES:,} exclusions."
+            raise BenchError("config-too-large", cause, "Take values out of the matrix instead.")
+        rules += [dict(zip(fields, rule, strict=True)) for rule in itertools.product(*choices)]
+    return tuple(rules)
+
+
+def _names(models: Sequence[ModelSpec]) -> set[str]:
+    files = {os.path.basename(model.path) for model in models}
+    own = {name for model in models for name in (model.name, model.path) if name}
+    return own | files | {os.path.splitext(file)[0] for file in files}
+
+
+def _wanted(reader: Reader, key: str, node: Node, models: set[str]) -> Any:
+    if key == "devices":
+        return discovery.canonical(devices.name(reader, node))
+    if key != "models":
+        return settings.one(reader, key, node)
+    name = reader.scalar(node, options.LOCATION if "/" in node.text else options.TEXT)
+    if models and name not in models:
+        raise wrong(node, f"one of the file's models{options.suggest(name, models)}")
+    return name

@@ -1,0 +1,120 @@
+"""Options' values from a file, in the shapes that the command line gives them."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Mapping
+from typing import Any
+
+from msgspec.structs import replace
+
+from benchtasks import options
+from benchtasks.errors import BenchError
+from benchtasks.options import Option
+from benchtasks.request import cases
+from benchtasks.request.experiment import layout
+from benchtasks.request.experiment.document import Node
+from benchtasks.request.experiment.reader import Reader, twice, wrong
+from benchtasks.request.model import Sweep, Values
+from benchtasks.request.table import OPTIONS
+from benchtasks.results import sinks
+from benchtasks.runtimes.base import Settings
+
+_DEFAULTS = Settings()
+_SWITCHED = {"true": "ON", "yes": "ON", "false": "OFF", "no": "OFF"}
+_THEIR_WARMUP = 10  # the iterations of OVMobileBench's warm-up run
+
+
+def read(reader: Reader, fixed: Mapping[str, Node], matrix: Node | None) -> Values:
+    """`fixed` holds options with one value each, and `matrix` those with several."""
+    values = {key: _shaped(OPTIONS[key], [one(reader, key, node)]) for key, node in fixed.items()}
+    swept = reader.fields(matrix, layout.PER_CASE)
+    for key, node in swept.items():
+        if OPTIONS[key].many == "map-axis":
+            for name, listed in reader.entries(node).items():
+                if earlier := reader.entries(fixed.get(key)).get(name):
+                    raise twice(listed, earlier)
+                choices = tuple(_named(reader, key, item) for item in several(listed))
+                values.setdefault(key, {})[name] = choices
+        elif key in fixed:
+            raise twice(node, fixed[key])
+        else:
+            values[key] = _shaped(OPTIONS[key], [one(reader, key, n) for n in several(node)])
+    axes = cases.axes({key: values[key] for key in swept if key in values})
+    if matrix and math.prod(map(len, axes.values())) > cases.MAX_CASES:
+        raise BenchError(
+            "too-many-cases",
+            f"{matrix.key_place}: the matrix has more than {cases.MAX_CASES:,} cases.",
+            "That is the limit; take values out, or split it into several runs.",
+        )
+    return values
+
+
+def several(node: Node) -> list[Node]:
+    if node.items == []:
+        raise wrong(node, "one or more values")
+    return node.each()
+
+
+def one(reader: Reader, key: str, node: Node) -> Any:
+    """What one case gets for an option."""
+    option = OPTIONS[key]
+    if node.is_null and getattr(_DEFAULTS, key, "") in (None, ()):
+        return getattr(_DEFAULTS, key)
+    if option.many in ("map", "map-axis"):
+        entries = reader.entries(node)
+        if reader.foreign:  # whose tags may hold anything
+            nested = [n for n in entries.values() if (n.items, n.entries) != (None, None)]
+            reader.unsupported(nested, "only text can be recorded")
+            entries = {name: n for name, n in entries.items() if n not in nested}
+        return {name: _named(reader, key, entry) for name, entry in entries.items()}
+    if key == "sinks":
+        return tuple(_sink(reader, item) for item in node.each())
+    if option.many == "list":
+        parsed = [reader.scalar(item, option.type) for item in node.each()]
+        return sum(parsed, ()) if option.type is options.NAMES else tuple(parsed)
+    if node.items and layout.is_set(option):
+        text = ",".join(reader.scalar(item) for item in node.each())
+        node = Node(node.place, text, key=node.key)
+    elif node.items and key in layout.PER_CASE:
+        raise wrong(node, "one value", "To measure each of several, list them under matrix.")
+    elif key == "warmup":
+        node = _as_count(reader, node)
+    return reader.scalar(node, option.type)
+
+
+def _shaped(option: Option, choices: list[Any]) -> Any:
+    if option.many == "map-axis":
+        return {name: (value,) for name, value in choices[0].items()}
+    if option.many == "axis":
+        return tuple(choices)
+    return choices[0] if len(choices) == 1 else Sweep(choices)
+
+
+def _named(reader: Reader, key: str, node: Node) -> Any:
+    """The value for one name of a map."""
+    text = "" if node.is_null else node.text
+    if key == "defines":  # one spelling of a switch, so that it is one build and one case
+        if text.lower() in ("on", "off"):
+            text = text.upper()
+        elif node.plain:
+            text = _SWITCHED.get(text.lower(), text)
+    return reader.scalar(replace(node, text=text, plain=False), OPTIONS[key].type)
+
+
+def _as_count(reader: Reader, node: Node) -> Node:
+    """The warm-up may be written as a switch."""
+    try:
+        wanted = options.SWITCH.parse(node.text, reader.base)
+    except ValueError:
+        return node
+    count = _THEIR_WARMUP if reader.foreign else _DEFAULTS.warmup
+    return replace(node, text=str(count if wanted else 0))
+
+
+def _sink(reader: Reader, node: Node) -> Any:
+    if node.entries is None:
+        return reader.scalar(node, OPTIONS["sinks"].type)
+    fields = reader.fields(node, ("type", "path"))
+    kind = reader.scalar(reader.required(node, fields, "type"), options.choice(*sinks.TYPES))
+    return kind, reader.scalar(reader.required(node, fields, "path"), options.PATH)
