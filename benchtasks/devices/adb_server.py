@@ -7,6 +7,7 @@ import re
 import selectors
 import socket
 import subprocess
+import sys
 import time
 from contextlib import closing
 
@@ -106,6 +107,9 @@ class Link:
             if not self._wait(selectors.EVENT_READ, timeout):
                 return False
             data = self._socket.recv(1 << 18)
+            if sys.platform == "linux":
+                # The server holds a small packet back until we acknowledge the last: 40 ms.
+                self._socket.setsockopt(socket.IPPROTO_TCP, socket.TCP_QUICKACK, 1)
         except (OSError, ValueError):
             data = b""
         if not data:

@@ -12,7 +12,7 @@ import re
 import shlex
 import time
 from collections.abc import Callable, Sequence
-from contextlib import ExitStack, closing, suppress
+from contextlib import ExitStack, closing
 from pathlib import Path
 
 from benchtasks import interrupts
@@ -56,8 +56,7 @@ def launch(
                     watch = _Watch(device, channel, held, transcript, command)
                     ended = watch.run(timeout, "logcat" in facts.tools)
             except BaseException:
-                with suppress(BenchError):
-                    held.reap()
+                held.abort()
                 raise
         held.reap()
     except BenchError as error:

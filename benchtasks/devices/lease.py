@@ -7,7 +7,7 @@ import shlex
 import threading
 import time
 from collections.abc import Iterator
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 
 from benchtasks import interrupts
@@ -75,6 +75,13 @@ class Held:
         """Returns once the recorded process is dead, and only if the lease was held until then."""
         self._ask("reap")
 
+    def abort(self) -> None:
+        """`reap` as a clean-up: it never raises, and gives a silent device up soon."""
+        self._leave_by = time.monotonic() + _LEAVING_SECONDS
+        with interrupts.shielded(), suppress(BenchError):
+            self.reap()
+            self._leave_by = float("inf")
+
     def close(self) -> None:
         self._leave_by = time.monotonic() + _LEAVING_SECONDS
         with interrupts.shielded():
@@ -84,9 +91,8 @@ class Held:
     def _ask(self, question: str) -> None:
         self.check()
         self._say(question)
-        with interrupts.shielded():  # an answer left unread would pass for the next one's
-            while self._answer() != "@done":
-                pass
+        while self._answer() != f"@{question.split()[0]}":
+            pass  # it answers a question that was interrupted
 
     def _say(self, line: str) -> None:
         try:
@@ -149,7 +155,7 @@ class Held:
                 for line in lines:
                     if line != b"@alive":
                         self._answers.put(line.decode(errors="replace"))
-        return "it was released"
+        return "the device didn't answer"
 
 
 def _script(device: Device, facts: Facts, holder: str) -> str:

@@ -5,8 +5,8 @@
 #   (start)     @held, or @busy NAME and later @free
 #   take        @held
 #   beat        @alive, or @busy NAME
-#   run PID     @done: that process dies with the lease
-#   reap        @done: it is dead
+#   run PID     @run: that process dies with the lease
+#   reap        @reap: it is dead
 
 # The lock is on the folder itself. A file could be deleted, and then there would be two holders.
 folder=/tmp
@@ -91,8 +91,8 @@ while read -r $patience word argument; do
   case $word in
   take) take ;;
   beat) if [ -z "$mine" ]; then busy; else [ -e "$note" ] || write_note; echo @alive; fi ;;
-  run) identify "$argument"; pid=$argument was=$is; write_note; echo @done ;;
-  reap) reap; echo @done ;;
+  run) identify "$argument"; pid=$argument was=$is; write_note; echo @run ;;
+  reap) reap; echo @reap ;;
   *) break ;;
   esac
 done

@@ -17,7 +17,7 @@ from benchtasks.progress import Progress
 from tests.devices.bench import Bench, Notes, eventually
 from tests.needs import need
 
-# Another host: it takes the lease, starts a runner, and prints the runner's pid.
+# Another host: it takes the lease, starts a runner, and prints the pid of the runner's child.
 OTHER_RUN = """
 import sys, types, pathlib
 from benchtasks.devices import lease
@@ -26,7 +26,7 @@ folder, serial = sys.argv[1:]
 lease.BEAT_SECONDS, lease.PATIENCE_SECONDS = 0.2, 2
 bench = Bench(pathlib.Path(folder), types.SimpleNamespace(serials=[serial]))
 with bench.hold("the other run") as held:
-    bench.launch(held, "echo $$; exec sleep 1000", on_line=lambda _, pid: print(pid, flush=True))
+    bench.launch(held, "sleep 99 & echo $!; wait", on_line=lambda _, pid: print(pid, flush=True))
 """
 
 
@@ -170,6 +170,17 @@ def test_a_device_that_stops_answering_is_given_up(phone, monkeypatch):
     monkeypatch.setattr(lease, "PATIENCE_SECONDS", 1)
     with pytest.raises(BenchError, match="lease-lost"), phone.hold() as held:
         phone.launch(held, f"kill -STOP {holder_pid(phone)}; exec sleep 1000", timeout=None)
+
+
+def test_an_interrupt_does_not_wait_long_for_a_silent_device(phone, monkeypatch):
+    monkeypatch.setattr(lease, "PATIENCE_SECONDS", 10**6)
+    monkeypatch.setattr(lease, "_LEAVING_SECONDS", 0.1)
+    with phone.hold() as held, pytest.raises(interrupts.Interrupted), interrupts.catching():
+        phone.launch(
+            held,
+            f"kill -STOP {holder_pid(phone)}; echo; exec sleep 1000",
+            on_line=lambda *_: os.kill(os.getpid(), signal.SIGINT),
+        )
 
 
 def test_a_missing_lock_folder_is_explained(tmp_path, cache_dir, monkeypatch):
