@@ -23,6 +23,7 @@ from benchtasks.runtimes import RUNTIMES
 
 # Device names that stand for whatever is attached.
 WILDCARDS = ("", "adb", "sdb", "all")
+_ORIGINS = ({"source", "ref"}, {"build_dir"}, {"runner"}, {"sdk_version"})
 _MAY_CHANGE_ON_RESUME = frozenset(
     {"resume", "log_format", "sinks", "cleanup", "verify", "timeout", "cool_timeout", "store_cap"}
 )
@@ -51,12 +52,14 @@ def _request(words: Sequence[str], typed: Values, cwd: Path, defaults: Values) -
     for runtime in RUNTIMES.values():
         if script := runtime.translate(_over(values, typed), cwd):
             typed = _with_script(script, typed, cwd)
-    values = _over(values, typed)
+    described = {device.name: device for device in values.get("devices", ())}
+    values = _over(_yielding(values, typed), typed)
     values["models"] = tuple(
-        replace(model, values={k: v for k, v in model.values.items() if k not in typed})
-        for model in values.get("models", ())
+        replace(model, values=_yielding(model.values, typed)) for model in values.get("models", ())
     )
-    values["devices"] = _bridged(values.get("devices", ()), values.get("bridge"))
+    # A device that is picked from the file's keeps its key, password and store.
+    devices = tuple(described.get(device.name, device) for device in values.get("devices", ()))
+    values["devices"] = _bridged(devices, values.get("bridge"))
     return Request(
         cwd=str(cwd),
         arguments=tuple(words),
@@ -75,6 +78,17 @@ def _over(lower: Values, upper: Values) -> Values:
     return lower | upper | named
 
 
+def _yielding(values: Values, typed: Values) -> Values:
+    """`values` less what the command line overrides. One way to get a runner ousts the others."""
+    others = [keys for keys in _ORIGINS if not keys & typed.keys()]
+    ousted = set().union(*others) if len(others) < len(_ORIGINS) else set()
+    kept = {key: value for key, value in values.items() if key not in ousted | typed.keys()}
+    for key in values.keys() & typed.keys() & OPTIONS.keys():
+        if OPTIONS[key].many in ("map", "map-axis"):
+            kept[key] = {name: v for name, v in values[key].items() if name not in typed[key]}
+    return kept
+
+
 def _with_script(script: Values, typed: Values, cwd: Path) -> Values:
     models = arguments.shape(OPTIONS["models"], script.get("models", ()), cwd)
     added = {"models": models, "sinks": script.get("sinks", ())}
@@ -87,7 +101,9 @@ def _bridged(devices: tuple[DeviceSpec, ...], bridge: str | None) -> tuple[Devic
     if bridge != "sdb":
         return devices
     return tuple(
-        d if "://" in d.name or d.name in ("local", *WILDCARDS) else DeviceSpec(f"sdb://{d.name}")
+        d
+        if "://" in d.name or d.name in ("local", *WILDCARDS)
+        else replace(d, name=f"sdb://{d.name}")
         for d in devices
     )
 
