@@ -50,7 +50,14 @@ class WheelRunner(Harness):
             hint = "Check that the device has free space, and run again."
             raise BenchError("missing-output", message, hint) from error
         operators = [
-            Operator(name=name, kind=kind, backend=kernel, calls=1, mean_ms=ms, share=ms / total)
+            Operator(
+                name=f"{name} ({kind})",
+                kind=kind,
+                backend=kernel,
+                calls=1,
+                mean_ms=ms,
+                share=ms / total,
+            )
             for ms, kind, kernel, name in sorted(layers, reverse=True)
         ]
         return Profile(
