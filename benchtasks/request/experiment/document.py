@@ -6,6 +6,7 @@ key. Nor does an error quote the file, which may hold a password.
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
@@ -24,6 +25,11 @@ _LOADER = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
 _NULLS = ("", "~", "null", "Null", "NULL")
 _STANDARD_TAGS = ("str", "int", "float", "bool", "null", "seq", "map", "merge")
 _QUOTE = "Quote a value that starts with a symbol or holds ': '."
+_SLIPS = {
+    rb"^ *\t": "Indent with spaces, not tabs.",
+    rb"\xc2\xa0": "Replace the no-break spaces (U+00A0) around here with plain ones.",
+    rb"^```": "Remove the lines of backticks around the text.",
+}
 
 
 class Node(Struct, frozen=True):
@@ -61,11 +67,7 @@ def read(path: Path) -> Node:
     try:
         found = [node for node in _Composer(path, data).documents() if not node.is_null]
     except yaml.MarkedYAMLError as error:
-        cause = f"this isn't valid YAML ({error.problem}"
-        if (start := error.context_mark) and error.context:
-            cause += f", {error.context} from line {start.line + 1}"
-        hint = f"Indent with spaces, not tabs. {_QUOTE}"
-        raise _malformed(_place(path, error.problem_mark), f"{cause})", hint) from None
+        raise _invalid(path, data, error) from None
     except yaml.reader.ReaderError as error:
         line = data.count(b"\n", 0, error.position) + 1
         cause = f"this isn't UTF-8 or UTF-16 text ({error.reason})"
@@ -146,6 +148,18 @@ def _entries(keys: list[Node], values: list[Node]) -> dict[str, Node]:
         else:
             own[key.text] = replace(value, key=key.text, key_place=key.place)
     return merged | own
+
+
+def _invalid(path: Path, data: bytes, error: yaml.MarkedYAMLError) -> BenchError:
+    cause = f"this isn't valid YAML ({error.problem}"
+    if (start := error.context_mark) and error.context:
+        cause += f", {error.context} from line {start.line + 1}"
+    end = error.problem_mark.line if error.problem_mark else 0
+    # The parser often stumbles a line after the slip.
+    lines = data.splitlines()[max(end - 1, 0) : end + 1]
+    slips = (hint for slip, hint in _SLIPS.items() if any(re.search(slip, n) for n in lines))
+    hint = next(slips, f"Check the indentation. {_QUOTE}")
+    return _malformed(_place(path, error.problem_mark), f"{cause})", hint)
 
 
 def _place(path: Path, mark: Any) -> str:

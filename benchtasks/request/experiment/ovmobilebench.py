@@ -90,7 +90,7 @@ def _devices(reader: Reader, node: Node | None) -> tuple[DeviceSpec, ...]:
 
 def _url(reader: Reader, node: Node, fields: Mapping[str, Node]) -> str:
     place = reader.required(node, fields, "host")
-    host = reader.scalar(place).strip().lower()
+    host = reader.scalar(place).strip()
     host = f"[{host}]" if host.count(":") > 1 and "[" not in host and "@" not in host else host
     user = f"{reader.scalar(fields['username'])}@" if "username" in fields else ""
     port = (
