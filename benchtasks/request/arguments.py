@@ -94,8 +94,6 @@ def shape(option: options.Option, texts: Sequence[str], base: Path) -> Any:
             named[name.strip()] = one(value) if option.many == "map" else (*earlier, one(value))
         return named
     parsed = tuple(map(one, texts))
-    if option.many == "list" and option.type is options.NAMES:
-        return tuple(name for names in parsed for name in names)
     return parsed[-1] if option.many == "last" else parsed
 
 

@@ -49,7 +49,7 @@ class Request(Struct, frozen=True, kw_only=True):
     cool_timeout: float = 300.0
     remeasure: int = 2
     fixed_performance: bool = False
-    fail_on: tuple[str, ...] = ()
+    fail_on: tuple[tuple[str, ...], ...] = ()  # sets of warning codes
 
     # Comparing.
     pairs: int = 10

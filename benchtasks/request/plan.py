@@ -12,7 +12,6 @@ from msgspec.structs import replace
 
 from benchtasks.build.base import Build, Bundle
 from benchtasks.cache.tree import Tree
-from benchtasks.devices import cpus
 from benchtasks.devices.base import Target
 from benchtasks.errors import BenchError, explain
 from benchtasks.options import ON_DEVICE
@@ -27,6 +26,7 @@ from benchtasks.runtimes import RUNTIMES
 from benchtasks.runtimes.base import Model, Runtime, Settings, Tensor, Tool
 
 _ALWAYS_RECORDED = ("threads", "method", "backends", "warmup", "iterations", "cpus", "cooldown")
+_NO_PARAMETERS = {"inputs", "data", "expect", "etdump"}
 
 
 class Runner(Struct, eq=False):
@@ -119,6 +119,7 @@ def resolve(
     for item in plan.items:
         try:
             _resolve(item, models[item.case.key], request, plan, builds)
+            item.pinned = item.site.cores(item.settings.cpus, progress)
         except (BenchError, OSError) as error:
             item.error = explain(error)
     return plan
@@ -187,8 +188,6 @@ def _resolve(
     item.result.model.method = model.method
     item.result.model.inputs = None if model.inputs is None else list(model.inputs)
     target, site = _target(item.site, request), item.site
-    if item.settings.cpus and site.connection:
-        item.pinned = cpus.resolve(item.settings.cpus, site.facts)
     settings = replace(item.settings, backends=model.backends)
 
     def runner(traced: bool) -> Runner:
@@ -222,9 +221,7 @@ def _result(case: Case, site: Site, request: Request, run_id: str) -> CaseResult
     given = msgspec.structs.asdict(case.settings)
     params: dict[str, Any] = {key: given[key] for key in _ALWAYS_RECORDED}
     params |= {"repeats": request.repeats, "timeout": case.settings.timeout}
-    params |= {
-        k: given[k] for k in given.keys() & case.values.keys() - {"inputs", "data", "expect"}
-    }
+    params |= {k: given[k] for k in given.keys() & case.values.keys() - _NO_PARAMETERS}
     params |= {"defines": case.settings.defines} if case.settings.defines else {}
     params |= {"source": redacted(case.settings.source)} if case.settings.source else {}
     return CaseResult(

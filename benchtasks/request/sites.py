@@ -12,7 +12,7 @@ import msgspec
 
 from benchtasks.build import elf
 from benchtasks.cache.tree import Tree
-from benchtasks.devices import discovery, probe
+from benchtasks.devices import cpus, discovery, probe
 from benchtasks.devices.base import Device, DeviceSpec, Facts
 from benchtasks.devices.lease import Held
 from benchtasks.devices.store import Store
@@ -55,11 +55,20 @@ class Site:
         self.mode_notices: list[Notice] = []
         self.still_hot: Notice | None = None
         self.idle_since: float | None = None
+        self._cores: dict[str, tuple[int, ...]] = {}
 
     @property
     def device(self) -> Device:
         assert self.connection is not None
         return self.connection
+
+    def cores(self, asked: str | None, progress: Progress) -> tuple[int, ...] | None:
+        """What --cpus means here; worked out, and explained, once."""
+        if asked is None or not self.connection:
+            return None
+        if asked not in self._cores:
+            self._cores[asked] = cpus.resolve(asked, self.facts, progress)
+        return self._cores[asked]
 
     def close(self) -> None:
         if self.connection:

@@ -9,6 +9,7 @@ from benchtasks import options as o
 from benchtasks.devices import cpus, probe
 from benchtasks.devices.base import DeviceSpec
 from benchtasks.options import Option, Type
+from benchtasks.request import warning_codes
 from benchtasks.request.model import ModelSpec
 from benchtasks.results import sinks
 from benchtasks.runtimes import RUNTIMES
@@ -139,7 +140,7 @@ GROUPS: dict[str, tuple[Option, ...]] = {
                "how often to measure a throttled process again (default: 2)"),
         Option("fixed_performance", ("--fixed-performance",), o.SWITCH, "",
                "use Android's fixed performance mode while measuring"),
-        Option("fail_on", ("--fail-on",), o.NAMES, "CODES",
+        Option("fail_on", ("--fail-on",), Type(warning_codes.parse), "CODES",
                "make these warnings errors, such as low-battery,emulator; or all", "list"),
     ),
     "the runner": (

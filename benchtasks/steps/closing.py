@@ -15,7 +15,7 @@ from benchtasks.request.plan import Item
 from benchtasks.results import sinks, summary
 from benchtasks.results.model import Notice, Result
 from benchtasks.steps import leasing, opening
-from benchtasks.steps.run import Run, as_failure
+from benchtasks.steps.run import Run, as_failure, promoted
 from benchtasks.steps.views import printable
 
 _MEASURING = {"bench", "compare", "etdump-inspect"}
@@ -31,6 +31,9 @@ def close(run: Run, program: str) -> tuple[bool, list[BenchError]]:
         compare.judge(run)
     if run.request.fail_on_regression:
         _gate(run)
+    notices = [notice for part in (result, *result.comparisons) for notice in part.warnings]
+    if not result.error and (error := promoted(notices, run.request)):
+        result.error = as_failure(error)
     if run.describing:
         run.describing.join()
     result.finished = opening.now()

@@ -71,7 +71,9 @@ def files(item: Item, progress: Progress, remember: bool = True) -> dict[str, li
     return found | {
         "model": [hashed(item.model.files)] if item.model.files else [],
         "data": [single(path) for path in item.model.data],
-        "inputs": [single(tensors.raw_file(tensor, stage=remember)) for tensor in item.model.tensors],
+        "inputs": [
+            single(tensors.raw_file(tensor, stage=remember)) for tensor in item.model.tensors
+        ],
     }
 
 

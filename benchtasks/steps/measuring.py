@@ -103,6 +103,6 @@ def _conclude(run: Run, item: Item, task: Task) -> None:
     run.warn(item, advice.advise(result, len(fast) if fast else None))
     result.status = "ok"
     run.recorder.case(result)
-    median = result.stats.median_ms
+    median = result.stats.median_ms or result.stats.typical_ms
     found = [f"median {units.millis(median)} ms"] if median is not None else []
     task.finish("ran", ", ".join([units.plural(len(result.processes), "process"), *found]))

@@ -21,7 +21,7 @@ from benchtasks.request import arguments, plan, sites
 from benchtasks.request.model import Request
 from benchtasks.results import journal, sinks
 from benchtasks.results.model import Result
-from benchtasks.steps.run import Run
+from benchtasks.steps.run import Run, promoted
 from benchtasks.steps.tasks import Speaker
 
 EVENTS = "events.jsonl"
@@ -87,6 +87,8 @@ def open_run(
 
 def make_plan(run: Run) -> None:
     request, result, speaker = run.request, run.result, Speaker(run.log)
+    if error := promoted(request.notices, request):
+        raise error
     run.warn_all(request.notices)
     if run.files:
         return

@@ -105,6 +105,7 @@ def _launch(
             timeout=timeout,
             log=log,
             on_line=on_line,
+            iterations=item.settings.warmup + item.settings.iterations,
         )
     finally:
         site.idle_since = time.monotonic()

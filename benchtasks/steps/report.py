@@ -12,6 +12,7 @@ from benchtasks.log import Log
 from benchtasks.request.model import Request
 from benchtasks.results import journal, merge, sinks, summary
 from benchtasks.steps import closing, opening, views
+from benchtasks.steps.run import promoted
 
 
 def perform(request: Request, log: Log) -> int:
@@ -37,8 +38,8 @@ def perform(request: Request, log: Log) -> int:
     for path in (folder / journal.RESULT, *(path for _, path in request.sinks)):
         log.show(f"{'Written:':<11} {views.printable(str(path))}")
     log.logger.info("report.finished", folder=str(folder), runs=len(result.runs))
-    if errors:
-        raise errors[0]
+    if error := next(iter(errors), None) or promoted(result.warnings, request):
+        raise error
     return 0
 
 

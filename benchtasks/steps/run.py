@@ -81,9 +81,8 @@ class Run:
     def warn(self, item: Item, notices: Iterable[Notice | None]) -> None:
         """Record warnings, each code once; raise the first that --fail-on makes an error."""
         for notice in filter(None, notices):
-            if {notice.code, "all"} & set(self.request.fail_on):
-                hint = f"Mend that, or take {notice.code} out of --fail-on."
-                raise BenchError(notice.code, notice.message, hint)
+            if error := promoted([notice], self.request):
+                raise error
             if all(notice.code != known.code for known in item.result.warnings):
                 item.result.warnings.append(notice)
                 self.log.logger.warning(
@@ -96,6 +95,15 @@ class Run:
             if notice not in self.result.warnings:
                 self.result.warnings.append(notice)
                 self.log.logger.warning("warning", code=notice.code, message=notice.message)
+
+
+def promoted(notices: Iterable[Notice], request: Request) -> BenchError | None:
+    """The first of these warnings that --fail-on makes an error."""
+    for notice in notices:
+        if any(notice.code in codes or "all" in codes for codes in request.fail_on):
+            hint = f"Mend that, or leave {notice.code} out of --fail-on."
+            return BenchError(notice.code, notice.message, hint)
+    return None
 
 
 def as_failure(error: BenchError) -> Failure:

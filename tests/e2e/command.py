@@ -15,9 +15,9 @@ PATIENCE = 300
 class Ran:
     """One command. `wait()` fills in `status` and `output` (both streams)."""
 
-    def __init__(self, argv, cwd, folder, env):
+    def __init__(self, argv, cwd, folder, env, transcript):
         self.folder = folder
-        self._transcript = folder.with_suffix(".txt")
+        self._transcript = transcript
         with self._transcript.open("wb") as transcript:
             self.process = subprocess.Popen(
                 argv,
@@ -118,7 +118,8 @@ class Command:
         folder = folder or self.cwd / f"run-{len(self._started) + 1}"
         own = {"PYTHONPATH": str(ROOT), "NOX_SCRIPT_MODE": "none"}
         argv = [*map(str, [*argv, *words]), "--output", str(folder)]
-        self._started.append(Ran(argv, cwd or self.cwd, folder, os.environ | own | (env or {})))
+        env, transcript = os.environ | own | (env or {}), f"run-{len(self._started) + 1}.txt"
+        self._started.append(Ran(argv, cwd or self.cwd, folder, env, self.cwd / transcript))
         return self._started[-1]
 
     def stop_all(self):

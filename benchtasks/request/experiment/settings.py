@@ -72,7 +72,7 @@ def one(reader: Reader, key: str, node: Node) -> Any:
         return tuple(_sink(reader, item) for item in node.each())
     if option.many == "list":
         parsed = [reader.scalar(item, option.type) for item in node.each()]
-        return sum(parsed, ()) if option.type is options.NAMES else tuple(parsed)
+        return tuple(parsed)
     if node.items and layout.is_set(option):
         text = ",".join(reader.scalar(item) for item in node.each())
         node = Node(node.place, text, key=node.key)

@@ -31,6 +31,8 @@ def build(settings: Settings, target: Target) -> Build:
             f"The wheel of executorch {version} holds no C++ SDK; those from 1.5.0 on do.",
             "Choose a newer --sdk-version, or build that release with --source and --ref.",
         )
+    if absent := [name for name in settings.backends or () if name not in _BACKENDS]:
+        raise _lacks(f"the {' and '.join(absent)} backend")
     return HarnessBuild(
         "executorch",
         Wheel("executorch", version, target),
@@ -40,23 +42,20 @@ def build(settings: Settings, target: Target) -> Build:
     )
 
 
+def _lacks(what: str) -> BenchError:
+    return BenchError(
+        "missing-backend",
+        f"The runner built from the executorch wheel lacks {what}.",
+        "Build a runner with it from a checkout (--source DIR), pass your own --runner, "
+        "or export the model for XNNPACK.",
+    )
+
+
 class WheelRunner(Harness):
     def accept(self, model: Model, settings: Settings) -> list[Notice]:
         delegates = model.details.delegates
         if lacking := [name for name in delegates if backends.of_delegate(name) not in _BACKENDS]:
-            raise BenchError(
-                "missing-backend",
-                f"{model.entry} needs {backends.describe(lacking)}, "
-                "which the runner built from the executorch wheel lacks.",
-                "Build a runner with it from a checkout (--source DIR), pass your own --runner, "
-                "or export the model for XNNPACK.",
-            )
-        if absent := [name for name in model.backends if name not in _BACKENDS]:
-            message = (
-                f"The runner built from the executorch wheel has no {' or '.join(absent)} backend, "
-                "which this model doesn't use. --source builds exactly the set."
-            )
-            return [Notice("backend-not-built", message)]
+            raise _lacks(f"{backends.describe(lacking)}, which {model.entry} needs")
         return []
 
     def explain(self, lines: Sequence[str], ended: Ended) -> BenchError | None:

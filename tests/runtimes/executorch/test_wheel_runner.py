@@ -146,10 +146,10 @@ def test_a_model_for_a_backend_that_the_wheel_lacks_is_refused(bundle, tmp_path)
         execute(executorch.tool(bundle), job, tmp_path)
 
 
-def test_an_unused_backend_that_the_wheel_lacks_is_only_a_warning(bundle):
+def test_a_set_with_a_backend_that_the_wheel_lacks_is_refused_before_the_build():
     job = make_job("conv_xnnpack", backends=("xnnpack", "vulkan"))
-    notices = executorch.tool(bundle).accept(job.model, job.settings)
-    assert [notice.code for notice in notices] == ["backend-not-built"]
+    with refused("missing-backend", "vulkan", "--source"):
+        executorch.runner(job.settings, job.target, False, frozenset())
 
 
 @pytest.mark.parametrize(

@@ -1,0 +1,120 @@
+"""Bad input gets a code, its cause and the remedy, and never a number."""
+
+import json
+
+import pytest
+
+from tests.e2e import scripted
+from tests.e2e.command import MODELS
+
+CONV = MODELS / "conv_xnnpack.pte"
+LOCAL = ("--device", "local")
+
+
+@pytest.mark.parametrize(
+    ("name", "content", "code"),
+    [
+        ("m.pte", None, "model-not-found"),
+        ("m", None, "model-not-found"),
+        ("m.pte", b"", "model-empty"),
+        ("m.pte", CONV.read_bytes()[:5000], "model-truncated"),
+        ("m.pte", b"PK\3\4 some other kind of file" * 9, "model-foreign"),
+        ("m.txt", b"text", "unknown-model-type"),
+    ],
+    ids=lambda value: value if isinstance(value, str) else "",
+)
+def test_bad_models(bench, tmp_path, name, content, code):
+    if content is not None:
+        (tmp_path / name).write_bytes(content)
+    error = bench(name, *LOCAL).refused(code).case["error"]
+    assert name in error["message"]
+    assert error["hint"]
+
+
+def test_an_unknown_method_lists_the_real_ones(bench):
+    ran = bench(MODELS / "two_methods.pte", *LOCAL, "--method", "nope").refused("unknown-method")
+    assert "encode" in ran.output
+    assert "decode" in ran.output
+
+
+@pytest.mark.parametrize(
+    ("words", "code", "text"),
+    [
+        ([CONV, "--iter", "3"], "unknown-option", "--iter"),
+        ([CONV, "--warmups=3"], "unknown-option", "did you mean --warmup?"),
+        ([CONV, "--warmup", "many"], "bad-value", "whole number"),
+        ([CONV, "--method"], "bad-option", "--method"),
+        ([CONV, "--sink", "csv=/dev/null/a.csv"], "sink-unwritable", "csv"),
+        ([], "no-model", "model.pte"),
+    ],
+)
+def test_bad_options_start_nothing(bench, words, code, text):
+    ran = bench(*LOCAL, *words).refused(code)
+    assert text in ran.output
+    assert not ran.folder.exists()
+
+
+def test_a_bad_option_is_an_event_in_json_format(bench):
+    event = json.loads(bench("--log-format", "json", "--nope").output)
+    assert (event["level"], event["code"]) == ("error", "unknown-option")
+
+
+def test_a_password_in_a_url_is_refused_unrepeated(bench):
+    assert (
+        "hunter2" not in bench(CONV, "--device", "ssh://pi:hunter2@pi").refused("bad-value").output
+    )
+
+
+def test_absent_and_ambiguous_devices(bench, rig):
+    device = rig(devices=2)
+    assert device.serials[1] in bench(CONV).refused("device-ambiguous").output
+    bench(CONV, "--device", "NOSUCH").refused("device-not-found")
+    chosen = bench(CONV, env={"ANDROID_SERIAL": device.serials[1]}).ok()
+    assert chosen.case["device"]["id"] == device.serials[1]
+    assert chosen.result["command"].endswith(f"--device {device.serials[1]}")
+
+
+def test_this_machine_stands_in_only_when_that_is_harmless(bench, rig, tmp_path):
+    rig().unplug()
+    ran = bench(CONV).ok()
+    assert ran.case["device"]["id"] == "local"
+    assert "THIS MACHINE" in ran.output
+
+    (tmp_path / "study.yaml").write_text(f"models: [{CONV}]")
+    bench(CONV, env={"CI": "true"}).refused("no-device")
+    bench(CONV, "--target", "android-arm64-v8a").refused("no-device")
+    bench("--config", "study.yaml").refused("no-device")
+
+
+def test_a_target_that_the_device_cannot_run(bench):
+    bench(CONV, *LOCAL, "--target", "android-arm64-v8a").refused("wrong-target")
+
+
+def test_a_full_device_is_refused_before_the_push(bench, rig):
+    rig()
+    bench(CONV, "--push-dir", "/data/small/store").refused("device-full")
+
+
+def test_a_runner_that_cannot_start_is_found_before_the_model_is_pushed(bench, rig, tmp_path):
+    device = rig()
+    (runner := tmp_path / "runner").write_text("#!/no/such/interpreter\n")
+    runner.chmod(0o755)
+    assert bench(CONV, "--runner", runner).statuses["push"] == "failed"
+    assert scripted.stored(device) == ["runner"]
+
+
+@pytest.mark.parametrize(
+    ("each", "options", "code"),
+    [
+        ("[ $i != 5 ] || kill -9 $$", [], "out-of-memory"),
+        ("[ $i != 5 ] || kill -SEGV $$", [], "runner-crashed"),
+        ("[ $i != 5 ] || exit 0", [], "incomplete-run"),
+        ("sleep 987", ["--timeout", "3"], "timeout"),
+        ("yes", [], "output-flood"),
+    ],
+)
+def test_a_misbehaving_runner_gives_no_number(bench, rig, tmp_path, each, options, code):
+    device = rig()
+    ran = bench(MODELS / "add.pte", "--runner", scripted.runner(tmp_path, each=each), *options)
+    assert (ran.refused(code).case["stats"], ran.case["processes"]) == (None, [])
+    assert scripted.running(device) == []
