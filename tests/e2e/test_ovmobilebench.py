@@ -3,9 +3,11 @@
 import csv
 import itertools
 import json
+import platform
 import shutil
 
 from tests.e2e.command import ROOT
+from tests.standins.checkout import make_ndk
 
 MLP = ROOT / "tests/data/mlp"
 OLDER = """
@@ -84,3 +86,27 @@ def test_the_newer_spelling_logs_in_with_a_password_that_it_never_shows(bench, s
     assert "archive_url" in ran.output
     written = [path for path in ran.folder.rglob("*") if path.is_file()]
     assert "$ecret" not in ran.output + "".join(p.read_text(errors="replace") for p in written)
+
+
+def test_an_enabled_build_gets_the_files_toolchain_and_options(bench, rig, tmp_path):
+    """The checkout and the NDK are stand-ins."""
+    rig(android=True)
+    shutil.copytree(ROOT / "tests/standins/openvino_checkout", tmp_path / "ov")
+    make_ndk(tmp_path / "ndk")
+    abi = platform.machine().replace("aarch64", "arm64-v8a")
+    text = f"""
+        build:
+          openvino_repo: ov
+          openvino_commit: HEAD
+          toolchain: {{android_ndk: ndk, abi: {abi}, api_level: 29, cmake: cmake}}
+          options: {{THREADING: SEQ}}
+        device: {{kind: android}}
+        models: [{{name: net, path: {MLP / "mlp.xml"}}}]
+        run: {{repeats: 1, warmup: yes, matrix: {{niter: [10]}}}}
+    """
+
+    case = bench("--config", experiment(tmp_path, text)).ok().case
+
+    arguments = str(case["runner"]["build"]["cmake_args"])
+    for wanted in ("THREADING=SEQ", "BUILD_TYPE=RelWithDebInfo", "android-29", f"ABI={abi}"):
+        assert wanted in arguments

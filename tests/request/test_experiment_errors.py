@@ -75,6 +75,7 @@ def test_a_mistake_is_named_with_its_place(study, text, start, words):
         (LAUGHS, "config-too-large", "aliases stand for more than 1 MiB"),
         (f"models: [&a a{', *a' * 1001}]", "config-too-large", "1,000 aliases"),
         ("[" * 500, "config-too-large", "20 deep"),
+        (f"models: [{'a,' * 400_000}]", "config-too-large", "20,000 keys and values"),
         (f"run: {{exclude: {{warmup: {MANY}, threads: {MANY}}}}}", "config-too-large", "1,000 ex"),
         (
             f"run: {{matrix: {{warmup: &n {MANY}, threads: *n, iterations: *n, timeout: *n}}}}",
@@ -87,7 +88,7 @@ def test_a_mistake_is_named_with_its_place(study, text, start, words):
             "20,000",
         ),
     ],
-    ids=["size", "laughs", "aliases", "depth", "exclusions", "matrix", "cases"],
+    ids=["size", "laughs", "aliases", "depth", "length", "exclusions", "matrix", "cases"],
 )
 def test_a_file_past_a_limit_is_refused(study, text, code, words):
     said = study.refusal(text)

@@ -20,6 +20,7 @@ from benchtasks.errors import BenchError
 MAX_BYTES = 2**20  # of the file, and of what its aliases stand for
 MAX_ALIASES = 1000
 MAX_DEPTH = 20
+MAX_PARTS = 20_000  # of one list or mapping
 
 _LOADER = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
 _NULLS = ("", "~", "null", "Null", "NULL")
@@ -43,6 +44,10 @@ class Node(Struct, frozen=True):
     size: int = 1  # roughly its bytes, with aliases written out
     key: str = "the file"  # that it stands under
     key_place: str = ""
+
+    @property
+    def is_scalar(self) -> bool:
+        return self.items is None and self.entries is None
 
     @property
     def is_null(self) -> bool:
@@ -109,6 +114,8 @@ class _Composer:
             inside = []
             while not isinstance(following := next(self._events), yaml.CollectionEndEvent):
                 inside.append(self._node(following, depth + 1))
+                if len(inside) > MAX_PARTS:
+                    raise _past_limit(place, f"this has over {MAX_PARTS:,} keys and values")
             size = 1 + sum(child.size for child in inside)
             if isinstance(event, yaml.MappingStartEvent):
                 node = Node(place, entries=_entries(inside[::2], inside[1::2]), size=size)
@@ -135,13 +142,13 @@ def _entries(keys: list[Node], values: list[Node]) -> dict[str, Node]:
     own: dict[str, Node] = {}
     merged: dict[str, Node] = {}
     for key, value in zip(keys, values, strict=True):
-        if key.items is not None or key.entries is not None:
+        if not key.is_scalar:
             raise _malformed(key.place, "a key must be a name", _QUOTE)
         if key.plain and key.text == "<<":
-            for other in value.each():
+            for other in reversed(value.each()):  # the first one wins
                 if other.entries is None:
                     raise _malformed(key.place, "<< can only merge mappings", "Write `<<: *name`.")
-                merged = other.entries | merged
+                merged |= other.entries
         elif key.text in own:
             cause = f"this key was already given at {own[key.text].key_place}"
             raise _malformed(key.place, cause, "Keep one of the two.")

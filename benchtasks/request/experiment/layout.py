@@ -5,7 +5,10 @@ from __future__ import annotations
 from benchtasks.options import NAMES, Option
 from benchtasks.request.table import CASE_KEYS, GROUPS
 
-_COMMAND_LINE_ONLY = ("config", "resume", "replay")
+_COMMAND_LINE_ONLY = (
+    *("config", "resume", "replay", "allow_mismatch", "args"),
+    *("job_matrix", "baseline", "runner_label"),
+)
 # These stand for a replaced script's whole run, so they can't differ from case to case.
 _OF_SCRIPTS = {"iree_model", "targets", "benchmark_key", "git_hash", "nnpackage", "num_runs"}
 _SECTION_OF_GROUP = {

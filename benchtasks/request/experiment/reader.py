@@ -60,7 +60,7 @@ class Reader:
         return node.entries
 
     def scalar(self, node: Node, kind: options.Type = options.TEXT) -> Any:
-        if node.items is not None or node.entries is not None or node.is_null:
+        if not node.is_scalar or node.is_null:
             raise wrong(node, "one value")
         try:
             return kind.parse(node.text, self.base)

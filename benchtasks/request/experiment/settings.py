@@ -64,9 +64,9 @@ def one(reader: Reader, key: str, node: Node) -> Any:
     if option.many in ("map", "map-axis"):
         entries = reader.entries(node)
         if reader.foreign:  # whose tags may hold anything
-            nested = [n for n in entries.values() if (n.items, n.entries) != (None, None)]
+            nested = [n for n in entries.values() if not n.is_scalar]
             reader.unsupported(nested, "only text can be recorded")
-            entries = {name: n for name, n in entries.items() if n not in nested}
+            entries = {name: n for name, n in entries.items() if n.is_scalar}
         return {name: _named(reader, key, entry) for name, entry in entries.items()}
     if key == "sinks":
         return tuple(_sink(reader, item) for item in node.each())
