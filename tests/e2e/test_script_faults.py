@@ -18,11 +18,12 @@ ADD, CONV = MODELS / "add.pte", MODELS / "conv_xnnpack.pte"
 @pytest.fixture(scope="module")
 def logcat_runner(tmp_path_factory):
     """Named executor_runner, so the rig sends its log to logcat as Android does."""
-    return checkout.make_runner(checkout.make_checkout(tmp_path_factory.mktemp("checkout")))
+    top = checkout.make_checkout(tmp_path_factory.mktemp("checkout"))
+    return checkout.make_runner(top, static=False)
 
 
 def test_1_runs_at_once_keep_their_own_results(bench, rig, logcat_runner):
-    rig(android=True)
+    rig()
     counts = (20, 30, 40, 50)
     runs = [bench.start(CONV, "--runner", logcat_runner, "--iterations", n) for n in counts]
     for ran, count in zip(runs, counts, strict=True):
@@ -81,8 +82,9 @@ def test_7_zero_iterations_is_refused(bench):
 
 
 def test_8_thousands_of_iterations_all_arrive_through_logcat(bench, rig, logcat_runner):
-    rig(android=True)
+    device = rig()
     ran = bench(CONV, "--runner", logcat_runner, "--iterations", "5000").ok()
+    assert "Iteration 5001 of 5001" in (device.data() / "rig/log").read_text()
     assert ran.case["stats"]["count"] == 5000
 
 

@@ -77,14 +77,14 @@ def set_work(checkout: Path, steps: int) -> None:
     header.write_text(f"#define WORK {steps}\n" + header.read_text().partition("\n")[2])
 
 
-def make_runner(checkout: Path, traced: bool = False) -> Path:
+def make_runner(checkout: Path, traced: bool = False, static: bool = True) -> Path:
     """A built executor_runner with XNNPACK, for --runner; its folder is one for --build-dir.
 
-    It is static, because a supplied runner that needs glibc is refused for Android.
+    Only a static one is accepted for Android; only a dynamic one's log reaches the rig's logcat.
     """
     tracer = ["executorch.event_tracer_enabled=true"] if traced else []
     argv = [str(HERE / "buck2"), "build", *tracer, "root//:executor_runner"]
-    env = {**os.environ, "LDFLAGS": "-static"}
+    env = {**os.environ, "LDFLAGS": "-static" * static}
     done = subprocess.run(argv, cwd=checkout, env=env, check=True, capture_output=True, text=True)
     return checkout / done.stdout.split()[1]
 
