@@ -41,21 +41,20 @@ def settle(declared: Sequence[TensorSpec] | None, paths: Sequence[str]) -> Input
     if declared is None:
         files = tensors.read_inputs(paths, None)
         return Inputs(tuple(file.spec for file in files) or None, files)
-    specs, warnings = list(declared), []
+    specs = list(declared)
     slots = [index for index, spec in enumerate(specs) if spec.shape is not None]
     shaped = {i for i, path in zip(slots, paths, strict=False) if path.lower().endswith(".npy")}
-    for index in slots:
-        if is_open(specs[index]) and index not in shaped:
-            specs[index] = _batch_of_one(index, specs[index])
-            message = (
-                f"Input {index} has an open batch size, so it ran as {specs[index]}. "
-                "A .npy file after --input sets another."
-            )
-            warnings.append(Notice("assumed-batch", message))
+    guessed = [index for index in slots if is_open(specs[index]) and index not in shaped]
+    for index in guessed:
+        specs[index] = _batch_of_one(index, specs[index])
     files = tensors.read_inputs(paths, [specs[index] for index in slots])
     for index, file in zip(slots, files, strict=False):
         specs[index] = file.spec
-    return Inputs(tuple(specs), files, tuple(warnings))
+    message = (
+        "The model leaves its batch size open, so it ran with a batch of 1. "
+        "A .npy file after --input sets another."
+    )
+    return Inputs(tuple(specs), files, (Notice("assumed-batch", message),) if guessed else ())
 
 
 def open_shape(what: str, detail: str = "") -> BenchError:
@@ -69,11 +68,9 @@ def open_shape(what: str, detail: str = "") -> BenchError:
 
 def unused(settings: Settings, runtime: str, *keys: str) -> tuple[Notice, ...]:
     """Warnings, not errors: the option may be meant for another runtime's case in the run."""
-    return tuple(
-        Notice("option-unused", f"{runtime} has no use for {_FLAGS[key]}, so it was left out.")
-        for key in keys
-        if getattr(settings, key)
-    )
+    flags = " or ".join(_FLAGS[key] for key in keys if getattr(settings, key))
+    message = f"{runtime} has no use for {flags}, so the case ran without."
+    return (Notice("option-unused", message),) if flags else ()
 
 
 def with_links(argv: Sequence[str], links: Mapping[str, str]) -> tuple[str, ...]:

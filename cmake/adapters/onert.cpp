@@ -49,7 +49,8 @@ constexpr Dtype kDtypes[] = {{"float32", 4}, {"int32", 4}, {"uint8", 1}, {"bool"
 
 void check(int status, const char* what) {
   if (status == 0) return;
-  throw Failure("runner-failed", std::string(what) + " failed with status " + std::to_string(status));
+  throw Failure("runner-failed",
+                std::string(what) + " failed with status " + std::to_string(status));
 }
 
 const Dtype& dtype(const nnfw_tensorinfo& info) {
@@ -88,13 +89,15 @@ class One final : public Adapter {
     for (uint32_t i = 0; i < inputs_.size(); ++i) {
       const nnfw_tensorinfo info = describe(nnfw_input_tensorinfo, i);
       Bytes& values = inputs_[i] = input_bytes(options_, i, dtype(info).name, size(info));
-      check(nnfw_set_input(session_, i, info.dtype, values.data(), values.size()), "Setting an input");
+      check(nnfw_set_input(session_, i, info.dtype, values.data(), values.size()),
+            "Setting an input");
     }
     outputs_.resize(count(nnfw_output_size));
     for (uint32_t i = 0; i < outputs_.size(); ++i) {
       const nnfw_tensorinfo info = describe(nnfw_output_tensorinfo, i);
       Bytes& room = outputs_[i] = Bytes(size(info));
-      check(nnfw_set_output(session_, i, info.dtype, room.data(), room.size()), "Setting an output");
+      check(nnfw_set_output(session_, i, info.dtype, room.data(), room.size()),
+            "Setting an output");
     }
   }
 

@@ -16,7 +16,7 @@ std::string dtype(const ov::element::Type& type) {
   if (type == ov::element::boolean) return "bool";
   if (type == ov::element::bf16) return "bfloat16";
   if (type == ov::element::string || type.bitwidth() < 8) {
-    throw Failure("runner-failed", "inputs and outputs of " + type.to_string() + " aren't supported");
+    throw Failure("runner-failed", "tensors of " + type.to_string() + " aren't supported");
   }
   const char* kind = type.is_real() ? "float" : type.is_signed() ? "int" : "uint";
   return kind + std::to_string(type.bitwidth());
@@ -152,7 +152,7 @@ class OpenVino final : public Adapter {
     return found;
   }
 
-  // Microseconds per measured inference: in all, then for each layer with its type, kernel and name.
+  // Microseconds per measured inference: in all, then each layer's with its type, kernel and name.
   void finish() override {
     if (!tracing()) return;
     const auto counters = requests_[0].get_profiling_info();
@@ -168,9 +168,10 @@ class OpenVino final : public Adapter {
         micros += (micros - warm_counters_.at(i).real_time.count()) * options_.warmup /
                   options_.iterations;
       }
+      if (micros <= 0) continue;  // too short for a counter of whole microseconds
       std::string name = layer.node_name;
       std::replace(name.begin(), name.end(), '\n', ' ');
-      lines << std::max(micros, 0.0) << '\t' << layer.node_type << '\t' << layer.exec_type << '\t'
+      lines << micros << '\t' << layer.node_type << '\t' << layer.exec_type << '\t'
             << name << '\n';
     }
     write_file(options_.trace, lines.str().data(), lines.str().size());

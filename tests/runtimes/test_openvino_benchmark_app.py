@@ -90,5 +90,6 @@ def test_tuning_by_hand_turns_the_hint_off():
 
     assert flags() == "-d CPU -api sync -niter 200"
     assert flags(threads=4, nireq=2, nstreams="2", infer_precision="FP16") == (
-        "-d CPU -api sync -niter 200 -hint none -nstreams 2 -nthreads 4 -infer_precision f16"
+        "-d CPU -api sync -niter 200 -nireq 2 "
+        "-hint none -nstreams 2 -nthreads 4 -infer_precision f16"
     )

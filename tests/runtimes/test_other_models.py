@@ -140,6 +140,7 @@ def test_a_name_is_given_the_suffix_that_the_runtime_goes_by(tmp_path):
         ('{"models": ["gone.circle"]}', "'gone.circle'"),
         ('{"models": ["../package/mlp.circle"]}', "doesn't hold"),
         ('{"models": ["mlp.circle"], "model-types": ["tflite"]}', "but it is circle"),
+        ('{"models": ["mlp.circle"], "model-types": ["Circle"]}', "'Circle', but it is circle"),
     ],
 )
 def test_a_broken_manifest_says_what_is_wrong(package, manifest, cause):

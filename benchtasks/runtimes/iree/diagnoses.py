@@ -23,17 +23,16 @@ _KNOWN = (
         "Name it with --function, and give its inputs with --iree-input or a --flagfile.",
     ),
     (
+        r"((?:version|signature) mismatch|no function `[^`]*` exported by module `hal`)",
+        "version-mismatch",
+        "The module was compiled for another version of IREE's runtime: {}.",
+        "Give --sdk-version the compiler's version, or compile the module again.",
+    ),
+    (
         r"no function `(.*)` exported",
         "unknown-method",
         "The module has no function '{}'.",
         "Pass one of its functions to --function.",
-    ),
-    (
-        r"(bytecode version mismatch|signature mismatch|version mismatch|required import"
-        r"|required module 'hal')",
-        "version-mismatch",
-        "The module was compiled for another version of IREE's runtime ({}).",
-        "Give --sdk-version the compiler's version, or compile the module again.",
     ),
     (
         r"no provider registered that handles scopes like '(.*?)'|required module 'io_param",

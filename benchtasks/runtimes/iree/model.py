@@ -91,7 +91,9 @@ def renamed(flag: str) -> str:
     """The remedy for a flag that the tool doesn't know."""
     if flag in _NEW_FLAGS:
         return f"IREE now calls it --{_NEW_FLAGS[flag]}; change the flagfile."
-    return "Take it out; a flagfile holds only IREE's own flags, one --name=value a line."
+    return (
+        "A flagfile holds only IREE's own flags, one --name=value a line, and no byte-order mark."
+    )
 
 
 def _scripts_flagfile(path: str, settings: Settings) -> str | None:

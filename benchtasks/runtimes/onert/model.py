@@ -58,10 +58,11 @@ def _package(folder: str) -> tuple[dict[str, str], Signature]:
         if (path := files.get(posixpath.normpath(name))) is None:
             raise _broken(folder, f"lists the model {name!r}, which the package doesn't hold")
         kind = [*manifest.model_types[index:], Path(name).suffix[1:]][0]
-        if f".{kind}" in _FORMATS.values():  # other kinds are for accelerators' own loaders
+        # Other kinds are for accelerators' own loaders.
+        if {f".{kind}", Path(name).suffix} & set(_FORMATS.values()):
             suffix, declared = tflite.read(path, _FORMATS)
             if suffix != f".{kind}":
-                raise _broken(folder, f"calls {name} {kind}, but it is {suffix[1:]}")
+                raise _broken(folder, f"calls {name} {kind!r}, but it is {suffix[1:]}")
             signatures.append(declared)
     is_simple = len(signatures) == len(manifest.models) == 1 and not manifest.pkg_inputs
     return files, signatures[0] if is_simple else Signature()

@@ -49,7 +49,7 @@ def profile(folder: Path, skipped: int) -> Profile:
         raise BenchError(
             "no-tracer",
             "ONE left no whole trace, and gives no error when it can't write one.",
-            "Check the device's free space and that this build can trace, or pass --etdump=false.",
+            "Check the device's free space and that this build can trace, or pass --no-etdump.",
         )
     if skipped:
         _summarise(runs, folder / SUMMARY)

@@ -50,12 +50,14 @@ class BenchmarkApp:
 
     def command(self, job: Job) -> Command:
         asked, threads = tuning.of(job.settings), job.settings.threads
+        # With the sync API it refuses more requests than iterations.
+        fits = asked.api == "async" or (asked.nireq or 0) <= job.iterations
         flags = {
             "-m": job.model_path,
             "-d": asked.device,
             "-api": asked.api,
             "-niter": job.iterations,
-            "-nireq": asked.api == "async" and asked.nireq,
+            "-nireq": fits and asked.nireq,
             "-hint": (asked.nstreams or threads) and "none",  # or it refuses both
             "-nstreams": asked.nstreams,
             "-nthreads": threads,

@@ -70,8 +70,8 @@ _KNOWN = (
 
 def explain(lines: Iterable[str], ended: Ended) -> BenchError | None:
     text = "\n".join(lines)
-    if found := re.search(r"input \d+ has no fixed shape|[Ii]nput \S+ is dynamic", text):
-        return signature.open_shape(f"The model's {found[0]}", ended.tail)
+    if re.search(r"input \d+ has no fixed shape|[Ii]nput \S+ is dynamic", text):
+        return signature.open_shape("The shape of an input is open", ended.tail)
     for pattern, code, message, hint in _KNOWN:
         if found := re.search(pattern, text):
             parts = ((part or "").strip(" .") for part in found.groups())
