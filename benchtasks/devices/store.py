@@ -68,6 +68,19 @@ class Store:
         """Why each stale tree is stale, by its key. Changes nothing."""
         return self._survey(list(trees), verify, [])
 
+    def check(self, trees: Iterable[Tree]) -> None:
+        """Raises unless they still hold what was pushed. A runner may add files beside them."""
+        trees = list(trees)
+        stale = self.survey(trees)
+        for tree in (tree for tree in trees if tree.key in stale):
+            if bad := transfer.mismatched(self._device, self._facts, tree.files, self.folder(tree)):
+                raise BenchError(
+                    "store-changed",
+                    f"{bad[0].name} changed on {self._device.id} while it was in use.",
+                    "Run again, which pushes it again. If this recurs, see what writes to "
+                    f"{self.root}.",
+                )
+
     def touch(self, trees: Iterable[Tree]) -> None:
         """Mark them as just used."""
         if commands := each("touch -c", [_seal(tree) for tree in trees]):

@@ -68,6 +68,7 @@ def execute(
     started = datetime.now(UTC).isoformat(timespec="milliseconds")
     ended = _launch(item, runner, tool.command(job), item.settings.timeout, log, on_line)
     item.site.held.check()
+    item.site.store.check(content.trees(item).values())
     process, notices = reader.finish(ended)
     process.started, process.wall_ms = started, round(ended.seconds * 1000, 3)
     process.log = log.relative_to(run.folder).as_posix()
