@@ -9,6 +9,7 @@ from __future__ import annotations
 import json
 import threading
 import time
+import zlib
 from pathlib import Path
 from typing import Any, NoReturn
 
@@ -87,7 +88,8 @@ class Recorder:
         return self._indices[id(case)]
 
     def _append(self, entry: _Entry) -> None:
-        line = encode(entry)
+        fields = encode(entry)[1:-1]
+        line = _opening(fields) + fields + b"\n"
         with self._journal.open("ab") as file:
             file.truncate(self._size)  # drops half a line that a full disk left
             file.write(line)
@@ -167,13 +169,24 @@ def _decode(data: bytes) -> Any:
     return json.loads(data, parse_constant=refuse)
 
 
+def _opening(fields: bytes) -> bytes:
+    """A line's start, with a checksum of the rest: a flipped digit would still be valid JSON."""
+    return b'{"crc32":"%08x",' % zlib.crc32(fields)
+
+
+def _entry(line: bytes) -> _Entry:
+    if not line.startswith(_opening(line.partition(b",")[2].removesuffix(b"\n"))):
+        raise ValueError("wrong checksum")
+    return msgspec.convert(_decode(line), _Entry, str_keys=True)
+
+
 def _replay(journal: Path, result: Result) -> None:
     with journal.open("rb") as lines:
         lines.seek(max(result.journal_bytes, 0))
         damaged = False
         for line in lines:
             try:
-                entry = msgspec.convert(_decode(line), _Entry, str_keys=True)
+                entry = _entry(line)
             except (ValueError, RecursionError, msgspec.ValidationError):
                 damaged |= line.endswith(b"\n")  # a torn last line is just what a kill leaves
                 continue

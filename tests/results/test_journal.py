@@ -69,6 +69,15 @@ def test_a_damaged_line_costs_only_itself_and_is_reported(recorder, tmp_path):
     assert [notice.code for notice in loaded.warnings] == ["journal-damaged"]
 
 
+def test_a_flipped_digit_is_damage_and_not_a_sample(recorder, tmp_path):
+    recorder.process(recorder.result.cases[0], process(12.5))
+    path = tmp_path / "journal.jsonl"
+    path.write_bytes(path.read_bytes().replace(b"12.5", b"13.5"))
+    loaded = journal.load(tmp_path)
+    assert loaded.cases[0].processes == []
+    assert [notice.code for notice in loaded.warnings] == ["journal-damaged"]
+
+
 def test_half_a_line_from_a_full_disk_does_not_spoil_the_next(recorder, tmp_path):
     (tmp_path / "journal.jsonl").write_bytes(b'{"run_id": "ru')
     recorder.process(recorder.result.cases[0], process())
