@@ -12,7 +12,13 @@ from benchtasks.steps.table import STEPS, split_backend_set, with_requirements
 
 
 def main(argv: Sequence[str] | None = None) -> int:
-    name, *words = (sys.argv[1:] if argv is None else argv) or ["--help"]
+    try:
+        return _command(*((sys.argv[1:] if argv is None else argv) or ["--help"]))
+    except KeyboardInterrupt:  # before a run has begun, or after it has been closed
+        return 130
+
+
+def _command(name: str, *words: str) -> int:
     if name == "--version":
         print(f"benchtasks {__version__}")
         return 0
@@ -33,6 +39,6 @@ def main(argv: Sequence[str] | None = None) -> int:
     from benchtasks.steps.invocation import Invocation
 
     names = with_requirements(name) if name in STEPS else [name]
-    words = words[1:] if words[:1] == ["--"] else words
+    words = words[1:] if words[:1] == ("--",) else words
     invocation = Invocation(names, words, Path.cwd(), shlex.join(["benchtasks", name]))
     return next(filter(None, map(invocation.perform, names)), 0)
