@@ -19,6 +19,11 @@ from benchtasks.steps.run import Run, as_failure, promoted
 from benchtasks.steps.views import printable
 
 _MEASURING = {"bench", "compare", "etdump-inspect"}
+# Failures that say nothing about a case, so that --resume is worth suggesting.
+_MISHAPS = {
+    *("interrupted", "device-lost", "lease-lost"),
+    *("store-changed", "device-full", "host-disk-full"),
+}
 
 
 def close(run: Run, program: str) -> tuple[bool, list[BenchError]]:
@@ -109,7 +114,8 @@ def _footer(run: Run, program: str, measuring: bool) -> str:
         if site.left and site.id != "local":
             lines.append(("Kept:", f"{site.store.root} on {site.id} (--cleanup removes models)"))
     lines.append(("Repeat:", run.result.command or ""))
-    lost = any(case.error and case.error.code == "device-lost" for case in run.result.cases)
-    if measuring and (lost or run.pending()):
+    errors = [run.result.error, *(case.error for case in run.result.cases)]
+    mishap = any(error and error.code in _MISHAPS for error in errors)
+    if measuring and run.plan.items and (mishap or run.pending()):
         lines.append(("Finish:", f"{program} {shlex.join(['--resume', folder])}"))
     return "\n".join(f"{label:<11} {printable(text)}" for label, text in lines)

@@ -29,6 +29,13 @@ def perform(run: Run) -> None:
         measuring.measure(run, items, pairs, order)
 
     items = push.ready(run)
+    for sides in run.plan.comparisons:
+        # A resumed comparison's pairs count only if all were measured in one sitting.
+        if any(len(item.result.processes) < pairs for item in sides):
+            for item in sides:
+                if item.result.status == "pending" and item.result.processes:
+                    run.set_aside(item, "the comparison was interrupted")
+                    run.recorder.case(item.result)
     if any(baseline.site is not candidate.site for baseline, candidate in run.plan.comparisons):
         leasing.leased(run, items, work)
     else:

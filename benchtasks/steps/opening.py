@@ -177,7 +177,12 @@ def _take_over(run: Run) -> None:
             "Undo the change to its experiment file or model folders, or start a new run.",
         )
     partner = {item: other for pair in run.plan.comparisons for item, other in (pair, pair[::-1])}
-    finished = {key for key, case in stored.items() if case.status == "ok"}
+    traced = {item.result.id for item in run.plan.items if not item.error and item.traced}
+    finished = {
+        key
+        for key, case in stored.items()
+        if case.status == "ok" and (case.profile or key not in traced)
+    }
     for item in run.plan.items:
         if not (earlier := stored.get(item.result.id)):
             continue
@@ -188,6 +193,4 @@ def _take_over(run: Run) -> None:
         item.result.warnings = earlier.warnings
         item.result.model.sha256, item.result.runner = earlier.model.sha256, earlier.runner
         item.result.files = earlier.files
-        if item in partner:  # pairs count only if they were measured back to back
-            run.set_aside(item, "the comparison was interrupted")
     run.result.cases = [item.result for item in run.plan.items]
