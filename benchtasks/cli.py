@@ -7,7 +7,7 @@ import sys
 from collections.abc import Sequence
 from pathlib import Path
 
-from benchtasks import __version__
+from benchtasks import __version__, startup
 from benchtasks.steps.table import STEPS, split_backend_set, with_requirements
 
 
@@ -36,7 +36,8 @@ def _command(name: str, *words: str) -> int:
         )
         return 2
 
-    from benchtasks.steps.invocation import Invocation
+    with startup.importing():
+        from benchtasks.steps.invocation import Invocation
 
     names = with_requirements(name) if name in STEPS else [name]
     words = words[1:] if words[:1] == ("--",) else words

@@ -13,6 +13,7 @@ from typing import TYPE_CHECKING
 
 import nox
 
+from benchtasks import startup
 from benchtasks.runtimes import RUNTIMES
 from benchtasks.steps.table import STEPS, with_requirements
 
@@ -57,7 +58,8 @@ def _backend_sets() -> list[str]:
 
 
 def _invocation(session: nox.Session, ours: list[str], defaults: list[str]) -> Invocation:
-    from benchtasks.steps.invocation import Invocation
+    with startup.importing():
+        from benchtasks.steps.invocation import Invocation
 
     # Nox has no public way to ask what else was selected, or whether sessions run in parallel.
     runner = session._runner

@@ -17,15 +17,8 @@ from benchtasks.errors import BenchError, DeviceLost
 
 _PORT = "ANDROID_ADB_SERVER_PORT"
 
-# adbutils reads the port as it is imported, and crashes on one that is no number.
-_port = os.environ.pop(_PORT, None)
-try:
-    import adbutils
-finally:
-    if _port is not None:
-        os.environ[_PORT] = _port
-
 SILENCE_SECONDS = 120.0  # where an answer is due
+_CONNECT_SECONDS = 3.0
 
 _PROBLEMS = {
     "unauthorized": (
@@ -50,13 +43,6 @@ class Refused(Exception):
     """The server's FAIL, with its reason."""
 
 
-class _Connection(adbutils.AdbConnection):  # type: ignore[misc,unused-ignore]
-    def _safe_connect(self) -> socket.socket:
-        """adbutils would start a server whenever none answers, even for a remote address."""
-        connected: socket.socket = self._create_socket()  # type: ignore[no-untyped-call,unused-ignore]
-        return connected
-
-
 class Link:
     """One connection. Any failure of it is the loss of `peer`."""
 
@@ -64,8 +50,8 @@ class Link:
         self.peer = peer
         self.buffer = bytearray()
         try:
-            self._socket: socket.socket = _Connection(*server).conn
-        except adbutils.AdbError:
+            self._socket = socket.create_connection(server, _CONNECT_SECONDS)
+        except OSError:
             raise DeviceLost(peer, "the adb server has gone") from None
         self._socket.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
         self._socket.setblocking(False)
@@ -177,6 +163,14 @@ def _start(server: tuple[str, int]) -> None:
     host, port = server
     if host not in ("127.0.0.1", "localhost"):
         raise _unreachable(server, "")
+    # Only now: importing it takes a quarter of a warm run. It reads the port as it is imported,
+    # and crashes on one that is no number.
+    named = os.environ.pop(_PORT, None)
+    try:
+        import adbutils
+    finally:
+        if named is not None:
+            os.environ[_PORT] = named
     try:
         argv = [adbutils.adb_path(), "-P", str(port), "start-server"]
         done = subprocess.run(argv, stdin=subprocess.DEVNULL, capture_output=True, timeout=30)

@@ -12,6 +12,7 @@ from benchtasks.devices import shell
 from benchtasks.devices.base import Chunk, Device
 
 _ENTRY = re.compile(r"^\S+ +\S+ +\d+ +\d+ [A-Z] .*?: ?(.*)$", re.MULTILINE)
+_LAG_SECONDS = 0.03  # waiting this long for the last line is cheaper than asking for it
 _SILENCE_SECONDS = 2.0
 
 
@@ -28,10 +29,14 @@ class Follower:
         self._rest = b""
         self._last = ""
         started = time.monotonic()
-        self._old = set(self._dump(""))
+        self._channel = device.start(f"{shell.TETHER}; exec logcat {self._options} </dev/null")
+        try:
+            self._old = set(self._dump(""))
+        except BaseException:
+            self.close()
+            raise
         # Nothing may come to show that it is attached, but the dump took as long as attaching does.
         self.attach_seconds = max(0.1, 3 * (time.monotonic() - started))
-        self._channel = device.start(f"{shell.TETHER}; exec logcat {self._options} </dev/null")
 
     def read(self, timeout: float) -> bool:
         """Pass on what has come. False if nothing has."""
@@ -48,7 +53,7 @@ class Follower:
 
     def catch_up(self, done: Callable[[], bool]) -> None:
         """After the process has ended: read on until `done`, or up to the log's last line."""
-        while self.read(0):
+        while self.read(_LAG_SECONDS if self._last and not done() else 0):
             interrupts.check()
         if done():
             return

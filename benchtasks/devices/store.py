@@ -56,7 +56,7 @@ class Store:
         self._enter = f"cd {shlex.quote(self.root)} 2>/dev/null || exit 0"
         macos = facts.target.system == "macos"
         form = "-f '@stat %z %i %Fm %Fc %N'" if macos else "-c '@stat %s %i %y %z %n'"
-        self._stat = f"env TZ=UTC0 stat {form}"
+        self._stat = f"stat {form}"
         # The root's stat after our last push, and the bytes it then held. While that stands, the
         # next push needn't list every entry.
         self._tally: tuple[str, int] | None = None
@@ -64,9 +64,14 @@ class Store:
     def folder(self, tree: Tree) -> str:
         return posixpath.join(self.root, _name(tree))
 
-    def survey(self, trees: Iterable[Tree], verify: bool = False) -> dict[str, str]:
-        """Why each stale tree is stale, by its key. Changes nothing."""
-        return self._survey(list(trees), verify, [])
+    def survey(
+        self, trees: Iterable[Tree], verify: bool = False, use: bool = False
+    ) -> dict[str, str]:
+        """Why each stale tree is stale, by its key. Only `use` changes anything: their age."""
+        trees = list(trees)
+        upkeep = each("touch -c", [_seal(tree) for tree in trees])
+        upkeep.append(f"[ ! -e {_INCOMING} ] || rm -rf {_INCOMING}")
+        return self._survey(trees, verify, upkeep if use else [])
 
     def check(self, trees: Iterable[Tree]) -> None:
         """Raises unless they still hold what was pushed. A runner may add files beside them."""
@@ -80,11 +85,6 @@ class Store:
                     "Run again, which pushes it again. If this recurs, see what writes to "
                     f"{self.root}.",
                 )
-
-    def touch(self, trees: Iterable[Tree]) -> None:
-        """Mark them as just used."""
-        if commands := each("touch -c", [_seal(tree) for tree in trees]):
-            self._read(commands)
 
     def room(self) -> int:
         """How many bytes the store may hold."""
@@ -100,10 +100,7 @@ class Store:
     ) -> list[Placed]:
         """Have the trees on the device. Neither they nor `keep` are evicted to make room."""
         trees = list(trees)
-        upkeep = each("touch -c", [_seal(tree) for tree in trees])
-        stale = self._survey(
-            trees, verify, [*upkeep, f"[ ! -e {_INCOMING} ] || rm -rf {_INCOMING}"]
-        )
+        stale = self.survey(trees, verify, use=True)
         if missing := list({tree.key: tree for tree in trees if tree.key in stale}.values()):
             self.remove([tree for tree in missing if stale[tree.key] != _ABSENT])
             held = self._make_room(missing, [*trees, *keep], progress)
@@ -130,7 +127,7 @@ class Store:
         self._delete(self._list(f"rm -rf {_SCRATCH} {_INCOMING}")[1])
 
     def collect(self, local: Path) -> None:
-        """Move the files in the working folder to `local`."""
+        """Copy the files in the working folder to `local`."""
         found = shell.run(self._device, f"cd {shlex.quote(self.scratch)} && find . -type f -print0")
         if found.status:
             raise pull_failed(self._device.id, self.scratch, found.stderr)
@@ -139,7 +136,6 @@ class Store:
             if not name.startswith("/") and ".." not in name.split("/"):
                 (local / name).parent.mkdir(parents=True, exist_ok=True)
                 self._device.pull(f"{self.scratch}/{name}", local / name)
-        self._delete([_SCRATCH])
 
     def _survey(self, trees: list[Tree], verify: bool, then: list[str]) -> dict[str, str]:
         if not trees:
@@ -171,7 +167,7 @@ class Store:
         size = sum(tree.size for tree in new)
         need = size + _BLOCK * sum(len(tree.files) + 2 for tree in new)
         root = shlex.quote(self.root)
-        commands = [f"mkdir -p {root}", f"cd {root}", f"{self._stat} .", _df(self.root)]
+        commands = [f"mkdir -p {root}", f"cd {root}", f"TZ=UTC0 {self._stat} .", _df(self.root)]
         output = transfer.change(self._device, self.root, commands)
         free = _free(output)
         short = 0 if free is None else need + min(_HEADROOM, need) - free
@@ -217,7 +213,7 @@ class Store:
         publish = [enter, f"rm -rf {name}", f"mv {_INCOMING} {name}", *self._stat_files([name])]
         digest = _digest(_stats(transfer.change(self._device, self.root, publish)).get(name, []))
         seal = [enter, f"rm -rf {_seal(tree)}", f"echo @seal {name} {digest} >{_seal(tree)}"]
-        return transfer.change(self._device, self.root, [*seal, f"{self._stat} ."])
+        return transfer.change(self._device, self.root, [*seal, f"TZ=UTC0 {self._stat} ."])
 
     def _list(self, first: str = ":") -> tuple[dict[str, int], list[str]]:
         """The entries' sizes, least recently used first, and the names that killed runs left."""
@@ -230,7 +226,7 @@ class Store:
         return sizes, sorted(ours.difference(_with_seals(sizes)))
 
     def _stat_files(self, names: list[str]) -> list[str]:
-        return each("find", names, f"! -type d -print0 | xargs -0 {self._stat}")
+        return each("find", names, f"! -type d -print0 | TZ=UTC0 xargs -0 {self._stat}")
 
     def _read(self, commands: list[str]) -> str:
         """The commands' output, whatever their status: some of the names may be absent."""

@@ -82,10 +82,8 @@ def _place(run: Run, site: Site, uses: list[tuple[str, Tree, list[Item]]]) -> No
     wanted = [tree for _, tree, _ in uses]
     site.left |= {tree.key: tree for role, tree, _ in uses if role not in content.RUNNER_ROLES}
     verify = run.request.verify and not site.verified.issuperset(tree.key for tree in wanted)
-    stale = site.store.survey(wanted, verify)
+    stale = site.store.survey(wanted, verify, use=run.step.name == "push")
     site.folders = {tree.key: site.store.folder(tree) for tree in wanted}
-    if run.step.name == "push":
-        site.store.touch([tree for tree in wanted if tree.key not in stale])
     for role, tree, users in uses:
         if tree.key in stale and role not in content.RUNNER_ROLES:
             _try_runners(run, site, users)

@@ -213,4 +213,5 @@ def test_collect_moves_the_working_folders_files_here(bench, tmp_path):
     (scratch / "sub" / ODD_NAME).write_bytes(b"out")
     bench.store.collect(tmp_path / "case")
     assert (tmp_path / "case/sub" / ODD_NAME).read_bytes() == b"out"
+    bench.store.tidy()
     assert not scratch.exists()
