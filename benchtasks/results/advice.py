@@ -159,17 +159,17 @@ def _threads(case: CaseResult, fast_cores: int | None) -> Notice | None:
 
 
 def _ignored_settings(case: CaseResult) -> list[Notice]:
-    notices = []
+    changes = []
     for key, used in case.effective.items():
         # --cpus is asked for in words, and a device that can't honour it is an error.
         asked = None if key == "cpus" else case.params.get(key)
         if used is not None and _spelling(asked) not in {*_LEFT_OPEN, _spelling(used)}:
-            message = (
-                f"You asked for {key} {asked}, but the runner used {used}, so that is what was "
-                "measured. Ask for a value that this runner and device support."
-            )
-            notices.append(Notice("setting-ignored", message))
-    return notices
+            changes.append(f"{key} {asked}, but the runner used {used}")
+    message = (
+        f"You asked for {'; for '.join(changes)}, so that is what was measured. "
+        "Ask for a value that this runner and device support."
+    )
+    return [Notice("setting-ignored", message)] if changes else []
 
 
 def _spelling(value: object) -> str:

@@ -120,7 +120,8 @@ def summarise(processes: Sequence[Process]) -> Stats:
     logs = log_centres(processes)
     return replace(
         stats,
-        throughput_fps=mean(rates) if rates else None,
+        # Each process did the same work, so it is their times that average.
+        throughput_fps=1 / mean([1 / rate for rate in rates]) if rates and all(rates) else None,
         typical_ms=exp(mean(logs)) if logs else None,
         ci_ms=estimate_mean(logs).exp_interval(ALPHA) if logs and len(logs) > 1 else None,
     )

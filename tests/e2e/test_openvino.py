@@ -44,7 +44,6 @@ def test_every_cell_of_the_reference_matrix_gives_latency_and_throughput(bench):
         assert ("infer_precision" in ignored) == (used["infer_precision"] != "f16")
 
 
-@pytest.mark.xfail(strict=True, reason="a case keeps only its first warning of each code")
 def test_every_setting_that_openvino_changed_is_warned_of(bench):
     case = bench(XML, *LOCAL, "--nireq=2", "--num-threads=1024").ok().case
     assert ("nireq" in (said := warned(case, "setting-ignored")), "threads" in said) == (True, True)

@@ -96,3 +96,8 @@ def test_the_slope_agrees_with_scipy():
     values = [1.0, 1.4, 1.1, 1.9, 2.2, 1.8]
     found, expected = stats.estimate_slope(values), scipy.stats.linregress(range(6), values)
     assert (found.value, found.p_value) == pytest.approx((expected.slope, expected.pvalue))
+
+
+def test_throughput_over_processes_is_their_work_over_their_time():
+    processes = [Process(samples_ms=[1.0], throughput_fps=rate) for rate in (100, 300)]
+    assert stats.summarise(processes).throughput_fps == pytest.approx(150)
