@@ -10,6 +10,8 @@ from typing import Any, BinaryIO
 
 import structlog
 
+from benchtasks.errors import BenchError
+
 Event = MutableMapping[str, Any]
 
 
@@ -24,6 +26,12 @@ class View:
 
     def show(self, text: str, failure: bool = False) -> None:
         """Text for people, such as the summary."""
+
+    def result(self, result: Any, folder: Path) -> None:
+        """A run's or a report's `Result` is complete."""
+
+    def failure(self, error: BenchError) -> None:
+        """Something failed that no result tells of."""
 
 
 def as_line(event: Event) -> str:
@@ -72,6 +80,14 @@ class Log:
         with self._lock:
             for view in self._views:
                 view.show(text, failure)
+
+    def result(self, result: Any, folder: Path) -> None:
+        for view in self._views:
+            view.result(result, folder)
+
+    def failure(self, error: BenchError) -> None:
+        for view in self._views:
+            view.failure(error)
 
     def _dispatch(self, _logger: object, _method: str, event: Event) -> str:
         with self._lock:

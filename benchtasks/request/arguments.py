@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import argparse
 import re
+import shlex
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, NoReturn
@@ -14,8 +15,9 @@ from benchtasks.request.model import Values
 from benchtasks.request.table import GROUPS, MODELS, OPTIONS
 
 _SEE_HELP = "Pass --help to list the options."
-# benchmark_android.sh takes an empty value for these as "the default".
-_MAY_BE_EMPTY = ("method", "devices", "build_dir")
+# benchmark_android.sh takes an empty value for these as "the default", and a workflow's
+# input that wasn't given is empty.
+_MAY_BE_EMPTY = ("method", "devices", "build_dir", "labels", "baseline")
 
 
 class _Parser(argparse.ArgumentParser):
@@ -101,6 +103,24 @@ def redacted(text: str) -> str:
     """Without the password or token that a URL in it may carry."""
     text = re.sub(r"(?i)\b(https?://)[^/\s]*@", r"\1", text)
     return re.sub(r"(://[^/:@\s]*):.*@", r"\1@", text)
+
+
+def spliced(words: Sequence[str]) -> list[str]:
+    """`words` with each `--args TEXT` replaced by the words of that text."""
+    flat: list[str] = []
+    rest = iter(words)
+    for word in rest:
+        flag, equals, text = word.partition("=")
+        try:
+            flat += (
+                spliced(shlex.split(text if equals else next(rest, "")))
+                if flag == "--args"
+                else [word]
+            )
+        except ValueError as error:
+            cause = f"--args can't be split into words ({str(error).lower()})."
+            raise BenchError("bad-value", cause, "Quote as in a shell.") from None
+    return flat
 
 
 def without(words: Sequence[str], *flags: str) -> list[str]:

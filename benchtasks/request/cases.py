@@ -22,7 +22,7 @@ from benchtasks.runtimes import RUNTIMES
 from benchtasks.runtimes.base import Settings
 
 MAX_CASES = 10_000
-_DEFINE = "-D"  # an axis is named by its option's key, or by this and a definition's name
+DEFINE = "-D"  # an axis is named by its option's key, or by this and a definition's name
 _PLACES = ("source", "build_dir", "runner")
 
 Axes = dict[str, tuple[Any, ...]]
@@ -48,7 +48,7 @@ def axes(values: Values) -> Axes:
     found: Axes = {}
     for key, value in values.items():
         if key == "defines":
-            found |= {_DEFINE + name: choices for name, choices in value.items()}
+            found |= {DEFINE + name: choices for name, choices in value.items()}
         else:
             several = isinstance(value, Sweep) or OPTIONS[key].many == "axis"
             found[key] = tuple(value) if several else (value,)
@@ -84,7 +84,7 @@ def expand(request: Request) -> list[Case]:
                 values=values,
                 settings=settings(values, request.cwd),
                 key=key,
-                label=" ".join([name, *(f"{k}={_text(shown[k])}" for k in swept)]),
+                label=" ".join([model.label or name, *(f"{k}={text(shown[k])}" for k in swept)]),
             )
             cases.setdefault(key, case)
     return list(cases.values())
@@ -112,7 +112,7 @@ def shard(keys: Iterable[str], part: tuple[int, int] | None) -> set[str]:
 
 
 def settings(values: Values, cwd: str) -> Settings:
-    defines = {k.removeprefix(_DEFINE): v for k, v in values.items() if k.startswith(_DEFINE)}
+    defines = {k.removeprefix(DEFINE): v for k, v in values.items() if k.startswith(DEFINE)}
     return Settings(
         invoked_from=cwd,
         defines=defines,
@@ -169,7 +169,7 @@ def _short_names(paths: Iterable[str]) -> dict[str, str]:
     return {path: names.get(path, redacted(path)) for path in parts}
 
 
-def _text(value: Any) -> str:
+def text(value: Any) -> str:
     if isinstance(value, tuple):
         return ",".join(os.path.basename(str(part)) for part in value)
     return "auto" if value is None else str(value)

@@ -32,15 +32,24 @@ _MAY_CHANGE_ON_RESUME = frozenset(
 def compose(
     words: Sequence[str], cwd: Path, defaults: Values, sessions: Sequence[str] = ()
 ) -> Request:
+    words = arguments.spliced(words)
     typed = arguments.parse(words, cwd)
     implied = {"etdump": True} if "etdump-inspect" in sessions else {}
     if "resume" in typed:
         return _resume(typed, defaults, sessions)
-    return _request(words, typed | implied, cwd, defaults)
+    return _replayed(_request(words, typed | implied, cwd, defaults), typed, sessions)
 
 
 def all_settings(request: Request) -> list[Values]:
     return [request.settings, *(model.values for model in request.models)]
+
+
+def _replayed(request: Request, typed: Values, sessions: Sequence[str]) -> Request:
+    if "replay" not in typed:
+        return request
+    from benchtasks.request import replay
+
+    return replay.apply(request, typed["replay"], "compare" in sessions)
 
 
 def _request(words: Sequence[str], typed: Values, cwd: Path, defaults: Values) -> Request:
@@ -48,7 +57,8 @@ def _request(words: Sequence[str], typed: Values, cwd: Path, defaults: Values) -
     if config := typed.get("config", defaults.get("config")):
         from benchtasks.request import experiment
 
-        values = _over(values, experiment.load(Path(config), cwd, scan="models" not in typed))
+        scan = "models" not in typed and not typed.get("job_matrix")
+        values = _over(values, experiment.load(Path(config), cwd, scan=scan))
     for runtime in RUNTIMES.values():
         if script := runtime.translate(_over(values, typed), cwd):
             typed = _with_script(script, typed, cwd)
@@ -131,7 +141,7 @@ def _resume(typed: Values, defaults: Values, sessions: Sequence[str]) -> Request
                 f"A resumed run keeps its plan, so {(*OPTIONS[key].flags, key)[0]} can't change.",
                 "Pass --resume alone, or start a new run.",
             )
-    request = _request(words, first | typed, cwd, defaults)
+    request = _replayed(_request(words, first | typed, cwd, defaults), first, sessions)
     # "Whatever is attached" means what was attached then.
     named = [device for device in request.devices if device.name not in WILDCARDS]
     found = [DeviceSpec(name) for name in result.request.get("found", ())]

@@ -7,11 +7,17 @@ from typing import Any
 from msgspec import Struct
 
 from benchtasks.devices.base import DeviceSpec, Target
-from benchtasks.results.model import Notice, Result
+from benchtasks.results.model import CaseResult, Notice, Result
 
 # Parsed options by key, each in the shape that its `Option.many` gives. Options, experiment
 # files and a noxfile's defaults all yield these, so they can be laid over each other.
 Values = dict[str, Any]
+
+# Of a request's settings for the whole run, those that its result records for a replay.
+RUN_SETTINGS = (
+    *("pairs", "threshold", "fail_on_regression"),
+    *("max_temperature", "cool_timeout", "remeasure", "fixed_performance"),
+)
 
 
 class Sweep(tuple[Any, ...]):
@@ -23,6 +29,17 @@ class ModelSpec(Struct, frozen=True):
     name: str | None = None  # default: the file's name
     tags: dict[str, str] = {}
     values: Values = {}  # settings for this model alone
+    label: str | None = None  # of its case, in a replay
+    sha256: str | None = None  # what a replay expects of a model on the device
+
+
+class Replay(Struct, frozen=True, kw_only=True):
+    """What a request repeats. Each of its models is one case; a comparison's come in twos."""
+
+    runs: dict[str, Result]  # by id
+    originals: dict[str | None, list[CaseResult]]  # by a model's label: the case on each device
+    comparing: bool
+    across_devices: bool  # then one model stands for both sides
 
 
 class Request(Struct, frozen=True, kw_only=True):
@@ -68,7 +85,15 @@ class Request(Struct, frozen=True, kw_only=True):
     label: str | None = None
     description: str | None = None
 
+    # Spreading it over CI jobs.
+    job_matrix: bool = False
+    labels: tuple[tuple[str, int], ...] = ()  # each with its number of shards
+    baseline: str | None = None
+    runner_label: str | None = None
+
     # Where it came from.
     config: str | None = None
     notices: tuple[Notice, ...] = ()  # such as keys of an experiment file that have no effect
     resumed: Result | None = None
+    replayed: Replay | None = None
+    allow_mismatch: bool = False

@@ -21,7 +21,7 @@ from benchtasks.request.arguments import redacted
 from benchtasks.request.cases import Case
 from benchtasks.request.model import Request
 from benchtasks.request.sites import Site
-from benchtasks.results.model import CaseResult, ModelInfo, RunnerInfo
+from benchtasks.results.model import CaseResult, FileInfo, ModelInfo, RunnerInfo
 from benchtasks.runtimes import RUNTIMES
 from benchtasks.runtimes.base import Model, Runtime, Settings, Tensor, Tool
 
@@ -92,6 +92,10 @@ def resolve(
     paired = sides.pair_up(request) if comparing else []
     groups: list[tuple[Case, ...]] = [(pair.baseline, pair.candidate) for pair in paired]
     groups = groups or [(case,) for case in cases.expand(request)]
+    # Dealt out after the exclusions that hold on any device, so that the shards come out even.
+    groups = [g for g in groups if not any(cases.excluded(c, "", request.exclude) for c in g)]
+    if not groups:
+        raise BenchError("no-cases", "Every case is excluded.", "Loosen the exclusions.")
     mine = cases.shard((group[0].key for group in groups), request.shard)
     groups = [group for group in groups if group[0].key in mine]
     models = _read_models(case for group in groups for case in group)
@@ -112,7 +116,7 @@ def resolve(
             plan.items += items
             if comparing:
                 plan.comparisons.append((items[0], items[1]))
-    if not plan.items:
+    if not plan.items and not request.shard:
         raise BenchError("no-cases", "Every case is excluded.", "Loosen the exclusions.")
 
     builds: dict[str, Build] = {}
@@ -233,5 +237,10 @@ def _result(case: Case, site: Site, request: Request, run_id: str) -> CaseResult
         runtime=case.runtime,
         device=site.info,
         params=msgspec.to_builtins(params | case.settings.extra, order="sorted"),
+        files={  # hashed later; named now, so that a case that fails early can be replayed
+            role: [FileInfo(name=os.path.basename(path), path=path) for path in given[role]]
+            for role in ("inputs", "data", "expect")
+            if given[role]
+        },
         tags=case.model.tags,
     )

@@ -20,7 +20,12 @@ class Sides(Struct, frozen=True):
 
 def pair_up(request: Request) -> list[Sides]:
     expanded = cases.expand(request)
-    axis = _axis(request)
+    if request.replayed:
+        if len(expanded) != len(request.models):
+            raise refusal("An option that is given several times multiplies the replayed sides.")
+        if not request.replayed.across_devices:
+            return [Sides(*pair) for pair in zip(expanded[::2], expanded[1::2], strict=True)]
+    axis = "devices" if request.replayed else _axis(request)
     if axis == "devices":
         return [Sides(case, case, across_devices=True) for case in expanded]
 

@@ -132,6 +132,9 @@ def _may_fall_back(request: Request) -> bool:
     given = request.settings
     if request.config or request.target or request.resumed:
         return False
+    originals = request.replayed.originals.values() if request.replayed else ()
+    if any(case.device.kind != "local" for cases in originals for case in cases):
+        return False
     if given.get("build_tool") == "buck" or "ndk" in given or "android_api" in given:
         return False
     places = [*given.get("runner", ()), *given.get("build_dir", ())]

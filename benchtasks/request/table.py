@@ -72,6 +72,25 @@ def _shard(text: str, _base: Path) -> tuple[int, int]:
     return int(match[1]), int(match[2])
 
 
+def _label(text: str, _base: Path) -> str:
+    if not re.fullmatch(r"[a-z0-9][a-z0-9_.-]{0,63}", label := text.strip().lower()):
+        raise ValueError("a runner label of letters, digits, dots, dashes and underscores")
+    return label
+
+
+def _labels(text: str, base: Path) -> tuple[tuple[str, int], ...]:
+    parts = [part.partition(":") for part in o.NAMES.parse(text, base)]
+    try:
+        shards = {
+            _label(name, base): o.integer(1, 256).parse(n or "1", base) for name, _, n in parts
+        }
+    except ValueError:
+        shards = {}
+    if len(shards) != len(parts):
+        raise ValueError("distinct runner labels, each with any :SHARDS, such as pixel-8:2,rpi5")
+    return tuple(shards.items())
+
+
 _ANY = Type(lambda text, _base: text)
 _TARGET = Type(lambda text, _base: probe.parse_target(text))
 _RUNTIME = o.choice(*RUNTIMES, aliases={"one": "onert"})
@@ -186,9 +205,25 @@ GROUPS: dict[str, tuple[Option, ...]] = {
         Option("fail_on_regression", ("--fail-on-regression",), o.SWITCH, "",
                "exit non-zero on the verdict 'slower'"),
     ),
+    "CI jobs": (
+        Option("job_matrix", ("--job-matrix",), o.SWITCH, "",
+               "with plan: list a job per label and shard, without devices or model files"),
+        Option("labels", ("--labels",), Type(_labels), "A,B",
+               "the jobs' runner labels; pixel-8:2 splits the cases between two such devices"),
+        Option("baseline", ("--baseline",), o.TEXT, "REF",
+               "make the jobs check for a regression since this ref, or since last-green"),
+        Option("runner_label", ("--runner-label",), Type(_label), "LABEL",
+               "record which label this job ran for"),
+    ),
     "experiments and output": (
         Option("config", ("--config",), o.PATH, "FILE", "an experiment file; options override it"),
         Option("resume", ("--resume",), o.PATH, "DIR", "finish the interrupted run in this folder"),
+        Option("replay", ("--replay",), o.PATH, "RESULT",
+               "run a stored result's cases here; its files are looked for among the paths given"),
+        Option("allow_mismatch", ("--allow-mismatch",), o.SWITCH, "",
+               "replay although a file's hash differs from the original's"),
+        Option("args", ("--args",), _ANY, "TEXT",
+               "more arguments, split as a shell would but with nothing expanded or run"),
         Option("shard", ("--shard",), Type(_shard), "I/N", "run the I-th of N parts of the cases"),
         Option("output", ("--output",), o.PATH, "DIR",
                "the run's folder (default: bench-results/RUN_ID)"),

@@ -11,7 +11,8 @@ _CODES = """
     drift empty-scan emulator extra-file-missing fixed-performance-left-on
     fixed-performance-unsupported inconclusive journal-damaged low-battery means-compared
     missing-shard model-folder-missing no-delegate no-latency no-variation noisy
-    non-finite-output not-interleaved option-unused outputs-differ same-runner setting-ignored
+    non-finite-output not-interleaved option-unused outputs-differ replay-differs
+    replay-left-out replay-mismatch same-runner setting-ignored
     still-hot temperature-unknown throttled too-few-processes too-little-warmup
     too-many-threads traced-latency unmatched-cases unsupported-key
 """

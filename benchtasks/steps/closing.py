@@ -34,6 +34,10 @@ def close(run: Run, program: str) -> tuple[bool, list[BenchError]]:
         from benchtasks.steps import compare
 
         compare.judge(run)
+    if run.request.replayed and measuring:
+        from benchtasks.steps import replayed
+
+        replayed.conclude(run, run.request.replayed)
     if run.request.fail_on_regression:
         _gate(run)
     notices = [notice for part in (result, *result.comparisons) for notice in part.warnings]
@@ -56,6 +60,8 @@ def close(run: Run, program: str) -> tuple[bool, list[BenchError]]:
         nothing = failed and not any(case.status == "ok" for case in result.cases)
         run.log.show(summary.render(result, run.folder), failure=nothing)
     run.log.show(_footer(run, program, measuring))
+    if measuring or failed:
+        run.log.result(result, run.folder)
     return not failed and not errors, errors
 
 

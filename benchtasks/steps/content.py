@@ -12,6 +12,7 @@ from benchtasks.devices import probe
 from benchtasks.errors import BenchError
 from benchtasks.options import ON_DEVICE
 from benchtasks.progress import Progress
+from benchtasks.request.finder import mismatch
 from benchtasks.request.plan import Item, Runner
 from benchtasks.request.sites import Site
 from benchtasks.results.model import FileInfo, Notice, RunnerInfo
@@ -31,6 +32,8 @@ def identify(item: Item, progress: Progress) -> list[Notice]:
     trees = files(item, progress)
     result, own = item.result, bundle(item.runner)
     model = (trees["model"] or [_on_device(item.site, item.case.model.path)])[0]
+    if (expected := item.case.model.sha256) and expected != model.sha256:
+        raise mismatch(item.case.model.path, item.case.name, expected)
     executable = posixpath.join(own.on_device or "", own.executable)
     runner_tree = (trees["runner"] or [_on_device(item.site, executable)])[0]
     result.model.sha256, result.model.bytes = model.sha256, model.size

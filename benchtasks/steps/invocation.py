@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import importlib
-import itertools
+import re
 from collections.abc import Sequence
 from contextlib import ExitStack
 from pathlib import Path
@@ -90,6 +90,8 @@ class Invocation:
         else:
             chain = [later for later in (name, *self._left) if later in STEPS]
             steps = [later for later in chain if not STEPS[later].alone]
+            if request.replayed and request.replayed.comparing:  # it stays a comparison
+                step, *steps = ("compare" if each == "bench" else each for each in (step, *steps))
             work, last = [step], steps == [step]
         if self._run is None:
             self._open(request, steps)
@@ -157,6 +159,7 @@ class Invocation:
     def _report(self, error: BenchError) -> None:
         self._log.logger.error("error", **error_fields(error))
         self._log.show(views.spell_out(error), failure=True)
+        self._log.failure(error)
 
     def _end_run(self) -> bool:
         run, self._run = self._run, None
@@ -176,9 +179,13 @@ class Invocation:
 
 def _asks_for_json(words: Sequence[str]) -> bool:
     """For an error in the arguments themselves."""
-    lower = [word.lower() for word in words]
-    return "--log-format=json" in lower or ("--log-format", "json") in itertools.pairwise(lower)
+    return bool(re.search(r"(?i)--log-format[= ]json\b", " ".join(words)))
 
 
 def _views(json: bool) -> list[View]:
-    return [views.Events() if json else views.Console()]
+    printing = views.Events() if json else views.Console()
+    if not views.under_actions():
+        return [printing]
+    from benchtasks.steps.actions import Actions
+
+    return [Actions(json), printing]

@@ -18,7 +18,7 @@ from benchtasks.build import git
 from benchtasks.errors import BenchError
 from benchtasks.log import Log
 from benchtasks.request import arguments, plan, sites
-from benchtasks.request.model import Request
+from benchtasks.request.model import RUN_SETTINGS, Request
 from benchtasks.results import journal, sinks
 from benchtasks.results.model import Result
 from benchtasks.steps.run import Run, promoted
@@ -143,6 +143,7 @@ def _result(request: Request, steps: Sequence[str], program: str, run_id: str) -
     repeat = arguments.without(words, "--output")
     if "compare" in steps and request.seed is None:
         repeat += ["--seed", str(seed)]
+    settings = {key: getattr(request, key) for key in RUN_SETTINGS}
     system = os.uname()
     profiled_too = steps[-2:] == ["bench", "etdump-inspect"] and "etdump-inspect" not in program
     return Result(
@@ -154,7 +155,8 @@ def _result(request: Request, steps: Sequence[str], program: str, run_id: str) -
         session="compare" if "compare" in steps else steps[-1 - profiled_too],
         started=now(),
         command=f"{program} {shlex.join(repeat)}".strip(),
-        request={"arguments": words, "cwd": request.cwd, "seed": seed},
+        request={"arguments": words, "cwd": request.cwd, "seed": seed, "settings": settings},
+        runner_label=request.runner_label,
         shard=request.shard,
         provenance={
             "host": socket.gethostname(),

@@ -12,16 +12,18 @@ from benchtasks.log import Log
 from benchtasks.request import plan
 from benchtasks.request.model import Request
 from benchtasks.request.plan import Item, Plan
-from benchtasks.steps import content, views
+from benchtasks.steps import content, matrix, views
 from benchtasks.steps.tasks import Speaker, error_fields
 
 Forecast = tuple[str, str, Outcome | BenchError]  # step, task, what would become of it
 
 
 def perform(request: Request, log: Log) -> int:
+    if request.job_matrix:
+        return matrix.perform(request, log)
     if not request.models:
         raise BenchError("no-model", "No model was given.", "Name one, or a --config file.")
-    comparing = "pairs" in request.typed
+    comparing = request.replayed.comparing if request.replayed else "pairs" in request.typed
     speaker = Speaker(log)
     planned = plan.resolve(request, "plan", speaker, comparing=comparing, builds_only=False)
     try:

@@ -11,7 +11,7 @@ from benchtasks.errors import BenchError
 from benchtasks.log import Log
 from benchtasks.request.model import Request
 from benchtasks.results import journal, merge, sinks, summary
-from benchtasks.steps import closing, opening, views
+from benchtasks.steps import closing, matrix, opening, views
 from benchtasks.steps.run import promoted
 
 
@@ -20,6 +20,8 @@ def perform(request: Request, log: Log) -> int:
         raise BenchError("no-runs", "No run was given.", "Name run folders, or folders of them.")
     run_id = opening.new_run_id()
     paths = [path for given in request.models for path in _runs(Path(given.path))]
+    if "labels" in request.typed:  # a job that left nothing is reported as missing
+        paths = [path for path in paths if path.is_file() or (path / journal.RESULT).is_file()]
     if request.output and any(Path(request.output) in (path, path.parent) for path in paths):
         cause = f"{request.output} is one of the runs to merge."
         raise BenchError("bad-output", cause, "Give --output a folder of its own.")
@@ -27,6 +29,8 @@ def perform(request: Request, log: Log) -> int:
         sinks.check(sinks.Sink(*sink))
     result = merge.merge([journal.load(path) for path in paths], run_id)
     result.tags |= request.tags
+    if "labels" in request.typed:
+        result.warnings += matrix.missing(request, result)
 
     with ExitStack() as stack:
         folder = opening.claim_folder(request, run_id, stack)
@@ -37,6 +41,7 @@ def perform(request: Request, log: Log) -> int:
     log.show(summary.render(result, None))
     for path in (folder / journal.RESULT, *(path for _, path in request.sinks)):
         log.show(f"{'Written:':<11} {views.printable(str(path))}")
+    log.result(result, folder)
     log.logger.info("report.finished", folder=str(folder), runs=len(result.runs))
     if error := next(iter(errors), None) or promoted(result.warnings, request):
         raise error

@@ -99,8 +99,21 @@ def printable(text: str, keep: str = "") -> str:
     )
 
 
+def under_actions() -> bool:
+    return os.getenv("GITHUB_ACTIONS") == "true"
+
+
+def defused(text: str) -> str:
+    """Actions obeys `::` at a line's start and `##[` anywhere. JSON reads the same afterwards."""
+    text = re.sub(r"(?m)(^|\r)([^\S\r\n]*):(?=:)", r"\1\2\\u003a", text)
+    return text.replace("##[", "##\\u005b")
+
+
 def put(text: str, stream: TextIO | None = None) -> None:
-    stream = stream or sys.stdout
+    write(defused(text) if under_actions() else text, stream or sys.stdout)
+
+
+def write(text: str, stream: TextIO) -> None:
     try:
         stream.write(text.encode(stream.encoding, "backslashreplace").decode(stream.encoding))
         stream.flush()

@@ -1,0 +1,209 @@
+"""`--replay`: a stored result's cases as a request of the user's own.
+
+A result is data from anywhere. Its command line is never read. Only the parameters listed here
+are taken, each through its option's type; the rest count only if the user passes them again.
+"""
+
+from __future__ import annotations
+
+import re
+from typing import Any
+
+from msgspec.structs import replace
+
+from benchtasks.build.base import WORKTREE
+from benchtasks.errors import BenchError
+from benchtasks.request import cases, stored
+from benchtasks.request.cases import DEFINE, Axes
+from benchtasks.request.finder import Finder
+from benchtasks.request.model import RUN_SETTINGS, ModelSpec, Replay, Request, Values
+from benchtasks.request.table import OPTIONS
+from benchtasks.results import journal, naming
+from benchtasks.results.model import CaseResult, Notice, Result
+
+# None of these names a program, a place to build from or a file to write.
+HARMLESS = frozenset(
+    {"runtime", "backends", "method", "threads", "warmup", "iterations", "etdump", "rtol", "atol"}
+    | {"cpus", "cooldown", "timeout", "sdk_version", "android_api", "include_symbols"}
+    | {"function", "driver", "iree_inputs", "min_time"}
+    | {"api", "nireq", "nstreams", "ov_device", "infer_precision"}
+)
+_COMMIT = re.compile(r"[0-9a-f]{40}")
+
+
+def apply(request: Request, path: str, comparing: bool) -> Request:
+    """`request` is what the user said beside --replay. Its models are places to look in."""
+    result = journal.load(path)
+    runs, groups = _select(result, path, comparing)
+    paired = len(groups[0]) == 2
+    across = paired and groups[0][0].device.id != groups[0][1].device.id
+    originals = [case for group in groups for case in group]
+    recorded = {id(case): stored.parameters(case) for case in originals}
+    own = {k: v for k, v in request.settings.items() if k in request.typed or k not in HARMLESS}
+    said = cases.axes(own)
+    finder = Finder(request, runs, one_model=len({case.model.name for case in originals}) == 1)
+    choices = _choices(list(recorded.values()))
+
+    def spec(case: CaseResult) -> ModelSpec:
+        return finder.model(case, _values(case, recorded[id(case)], said, choices), own)
+
+    # The same cases on several devices are replayed once.
+    distinct: dict[str, tuple[list[ModelSpec], list[tuple[CaseResult, ...]]]] = {}
+    for group in groups:
+        specs = [spec(case) for case in group]
+        distinct.setdefault(ascii(specs), (specs, []))[1].append(group)
+    for specs, alike in distinct.values():
+        _keep_apart([group[0] for group in alike], recorded, ignored=set(said))
+        if paired and specs[0] == specs[1]:
+            _keep_apart(list(alike[0]), recorded, ignored=set())
+
+    sides = range(1 if across else len(groups[0]))
+    models = _labelled([specs[side] for specs, _ in distinct.values() for side in sides])
+    sources = [
+        [case for group in alike for case in (group if across else [group[side]])]
+        for _, alike in distinct.values()
+        for side in sides
+    ]
+    used = HARMLESS | said.keys() | ({"ref"} if "source" in said else set())
+    left_out = [_flag(key) for key in choices if key not in used]
+    left_out += ["--source"] * ("--ref" in left_out and "--source" not in left_out)  # implied
+    settings = _run_settings(runs, originals[0], request.typed)
+    replay = Replay(
+        runs=runs,
+        originals={model.label: own for model, own in zip(models, sources, strict=True)},
+        comparing=paired,
+        across_devices=across,
+    )
+    return replace(
+        request,
+        models=tuple(models),
+        settings=own,
+        exclude=(),
+        name=request.name or result.name,
+        notices=(*request.notices, *_left_out(left_out), *finder.notices),
+        replayed=replay,
+        **settings,
+    )
+
+
+def _select(
+    result: Result, path: str, comparing: bool
+) -> tuple[dict[str, Result], list[tuple[CaseResult, ...]]]:
+    """The runs by id, and their cases, a comparison's in twos. Of a mix, the session decides."""
+    by_run: dict[str, tuple[Result, list[CaseResult]]] = {}
+    for case, run in zip(result.cases, naming.origins(result), strict=True):
+        by_run.setdefault(case.run_id, (run, []))[1].append(case)
+    if not by_run:
+        raise BenchError("nothing-to-replay", f"{path} has no cases.", "Replay another result.")
+    chosen = {k: v for k, v in by_run.items() if (v[0].session == "compare") == comparing}
+    if comparing and not chosen:
+        cause = f"{path} holds no interleaved comparison."
+        raise BenchError("nothing-to-replay", cause, "Replay it with bench.")
+    groups: list[tuple[CaseResult, ...]] = []
+    for run, own in (chosen or by_run).values():
+        size = 2 if run.session == "compare" else 1
+        if len(own) % size:
+            raise stored.damaged("a comparison lacks a side")
+        groups += (tuple(own[start : start + size]) for start in range(0, len(own), size))
+    return {key: run for key, (run, _) in (chosen or by_run).items()}, groups
+
+
+def _choices(recorded: list[Values]) -> dict[str, list[str]]:
+    """Each parameter's distinct values, in the order of the original's cases."""
+    found: dict[str, dict[str, None]] = {}
+    for parameters in recorded:
+        for key, value in parameters.items():
+            found.setdefault(key, {})[ascii(value)] = None
+    return {key: list(values) for key, values in found.items()}
+
+
+def _values(
+    case: CaseResult, recorded: Values, said: Axes, choices: dict[str, list[str]]
+) -> Values:
+    """One case's own settings. What the user gave as often as the original did is dealt out."""
+    flat = {k: stored.parse(k, v) for k, v in recorded.items() if k in HARMLESS and k not in said}
+    if any("@" in text for text in flat.get("iree_inputs", ())):
+        raise BenchError(
+            "replay-needs-option",
+            "The original's --iree-input names a file, which a result may not choose.",
+            "Pass --iree-input again.",
+        )
+    for key in said.keys() & recorded.keys():
+        if len(said[key]) == len(choices[key]) > 1:
+            flat[key] = said[key][choices[key].index(ascii(recorded[key]))]
+    if "source" in said and "ref" not in said and (commit := _commit(case)):
+        flat["ref"] = commit
+    values: Values = {}
+    for key, value in flat.items():
+        if key.startswith(DEFINE):
+            values.setdefault("defines", {})[key.removeprefix(DEFINE)] = (value,)
+        else:
+            values[key] = (value,) if OPTIONS[key].many == "axis" else value
+    return values
+
+
+def _commit(case: CaseResult) -> str | None:
+    """What was built. A branch's name would mean something else by now."""
+    ref = case.params.get("ref") or WORKTREE
+    for text in (case.runner.build.get("commit"), ref):
+        if isinstance(text, str) and _COMMIT.fullmatch(text):
+            return text
+    if ref != WORKTREE:
+        cause = f"The original never found out which commit {ref!r} was."
+        raise BenchError("replay-needs-option", cause, "Name it with --ref.")
+    return None
+
+
+def _keep_apart(alike: list[CaseResult], recorded: dict[int, Values], ignored: set[str]) -> None:
+    """Cases that differed only in what was left out must not pass for each other."""
+    first, *others = (recorded[id(case)] for case in alike)
+    for case, other in zip(alike[1:], others, strict=True):
+        keys = {key for key in first | other if first.get(key) != other.get(key)} - ignored
+        hashes = {alike[0].runner.sha256, case.runner.sha256}
+        same_runner = len(hashes) == 1 and None not in hashes
+        if keys and case.run_id == alike[0].run_id and not (same_runner and keys == {"ref"}):
+            flags = " and ".join(map(_flag, sorted(keys)))
+            how = "--source, and --ref if a side wasn't committed" if "ref" in keys else flags
+            raise BenchError(
+                "replay-needs-option",
+                f"The original's cases differ in {flags}, and here they would be the same.",
+                f"Pass {how} again, once for each value and in the original's order.",
+            )
+
+
+def _labelled(models: list[ModelSpec]) -> list[ModelSpec]:
+    """Name each by what sets it apart from the others of its model."""
+    flats = [cases.axes(model.values) for model in models]
+    seen: dict[tuple[str | None, str], set[str]] = {}
+    for model, flat in zip(models, flats, strict=True):
+        for key, value in flat.items():
+            seen.setdefault((model.name, key), set()).add(ascii(value))
+    labels: dict[str, None] = {}
+    for model, flat in zip(models, flats, strict=True):
+        varied = [key for key in flat if len(seen[model.name, key]) > 1]
+        label = " ".join([str(model.name), *(f"{k}={cases.text(flat[k][0])}" for k in varied)])
+        while label in labels:
+            label += " (again)"
+        labels[label] = None
+    return [replace(model, label=label) for model, label in zip(models, labels, strict=True)]
+
+
+def _run_settings(runs: dict[str, Result], case: CaseResult, typed: frozenset[str]) -> Values:
+    run = runs[case.run_id]
+    settings: Any = run.request.get("settings", {})
+    if not isinstance(settings, dict):
+        raise stored.damaged("its settings are no object")
+    known = {"repeats": case.params.get("repeats"), "seed": run.request.get("seed")}
+    known |= {key: settings.get(key) for key in RUN_SETTINGS}
+    return {k: stored.parse(k, v) for k, v in known.items() if v is not None and k not in typed}
+
+
+def _left_out(flags: list[str]) -> list[Notice]:
+    message = f"Left out the original's {', '.join(flags)}: a result file can't choose these."
+    return [Notice("replay-left-out", f"{message} Pass them again if you trust them.")] * bool(
+        flags
+    )
+
+
+def _flag(key: str) -> str:
+    return OPTIONS[key].flags[0] if key in OPTIONS and OPTIONS[key].flags else key

@@ -1,0 +1,120 @@
+"""GitHub Actions: log groups, annotations, the job summary and step outputs.
+
+The runner reads commands from both streams. Only `_command` writes one: `views.put` defuses
+whatever else looks like one.
+"""
+
+from __future__ import annotations
+
+import os
+import sys
+from collections.abc import Iterator, Mapping
+from itertools import islice
+from pathlib import Path
+
+from benchtasks.errors import BenchError
+from benchtasks.log import Event, View
+from benchtasks.results import findings, journal, naming
+from benchtasks.results.model import Result
+from benchtasks.results.sinks import markdown
+from benchtasks.steps import views
+from benchtasks.steps.run import as_failure
+
+_SUMMARY_BYTES = 1 << 20  # GitHub drops a larger one whole
+_ANNOTATIONS = 10  # of each level; GitHub shows no more for a step
+_CASES_NAMED = 5
+_VERDICTS = ("slower", "inconclusive", "faster", "equivalent")  # the most urgent first
+
+
+class Actions(View):
+    """Comes before the view that prints, so that a step's lines fall inside its group."""
+
+    def __init__(self, json: bool) -> None:
+        self._stream = sys.stderr if json else sys.stdout
+        self._told: set[str] | None = None  # once there is a result: its failures' messages
+
+    def event(self, event: Event) -> None:
+        if event["event"] == "step.started":
+            self._command("group", event["session"])
+        elif event["event"] == "step.finished":
+            self._command("endgroup")
+
+    def result(self, result: Result, folder: Path) -> None:
+        failures = findings.failures(result)
+        self._told = {one.message for one in failures}
+        errors = (_note(one, result) for one in failures)
+        for level, notes in (("error", errors), ("warning", _warnings(result))):
+            for title, text in islice(notes, _ANNOTATIONS):
+                self._command(level, text, title)
+        _summarise(result)
+        verdicts = {one.verdict for one in result.comparisons if not one.error}
+        statuses = [case.status for case in result.cases]
+        failed = failures or set(statuses) - {"ok"}
+        set_outputs(
+            {
+                "status": "failed" if failed else "ok",
+                "folder": str(folder),
+                "result": str(folder / journal.RESULT),
+                "cases": str(len(statuses)),
+                "failed": str(len(statuses) - statuses.count("ok")),
+                "verdict": next((verdict for verdict in _VERDICTS if verdict in verdicts), ""),
+                "command": result.command or "",
+            }
+        )
+
+    def failure(self, error: BenchError) -> None:
+        if error.message not in (self._told or ()):
+            self._command("error", f"{error.message} {error.hint}", error.code)
+        if self._told is None:
+            _summarise(Result(run_id="not recorded", error=as_failure(error)))
+        set_outputs({"status": "failed"})
+
+    def _command(self, name: str, text: str = "", title: str = "") -> None:
+        title = _escaped(title).replace(":", "%3A").replace(",", "%2C")
+        properties = f" title={title}" if title else ""
+        views.write(f"::{name}{properties}::{_escaped(text)}\n", self._stream)
+
+
+def set_outputs(outputs: Mapping[str, str]) -> None:
+    end = os.urandom(16).hex()  # no value can hold it
+    _append("GITHUB_OUTPUT", "".join(f"{k}<<{end}\n{v}\n{end}\n" for k, v in outputs.items()))
+
+
+def _summarise(result: Result) -> None:
+    path = Path(os.environ.get("GITHUB_STEP_SUMMARY", ""))
+    used = path.stat().st_size if path.is_file() else 0
+    if text := markdown.render(result, _SUMMARY_BYTES - used - 1):
+        _append("GITHUB_STEP_SUMMARY", text + "\n")
+
+
+def _append(variable: str, text: str) -> None:
+    if not (path := os.environ.get(variable)):
+        return
+    try:
+        with open(path, "a", encoding="utf-8", errors="backslashreplace") as file:
+            file.write(text)
+    except OSError as error:  # the results are safe, and this may be reporting a full disk
+        views.put(f"Can't write {variable} ({error.strerror}).\n", sys.stderr)
+
+
+def _escaped(text: str) -> str:
+    return views.defused(views.printable(text)).replace("%", "%25")
+
+
+def _warnings(result: Result) -> Iterator[tuple[str, str]]:
+    labels = naming.labels(result.cases)
+    for sides in findings.comparisons(result):
+        one = sides.comparison
+        if one.verdict == "slower" and one.ratio and sides.candidate is not None:
+            baseline = one.baseline if sides.baseline is None else labels[sides.baseline]
+            cause = f"{labels[sides.candidate]} is {one.ratio - 1:.1%} slower than {baseline}."
+            yield "slower", " ".join([cause, *findings.remarks(one)])
+    yield from (_note(one, result) for one in findings.warnings(result))
+
+
+def _note(finding: findings.Finding, result: Result) -> tuple[str, str]:
+    cases = [result.cases[index] for index in finding.cases[:_CASES_NAMED]]
+    names = [f"{case.label} on {case.device.id}" for case in cases]
+    names += [f"{len(finding.cases) - len(cases)} more"] * (len(finding.cases) > len(cases))
+    where = finding.run or ", ".join(names)
+    return finding.code, f"{where}: " * bool(where) + f"{finding.message} {finding.hint}".strip()

@@ -1,0 +1,85 @@
+"""An experiment as CI jobs, one per runner label and shard. Needs no device and no model file."""
+
+from __future__ import annotations
+
+import json
+import shlex
+from collections.abc import Iterator
+
+from benchtasks import units
+from benchtasks.build import git
+from benchtasks.errors import BenchError
+from benchtasks.log import Log
+from benchtasks.request import arguments, cases, compose, sides
+from benchtasks.request.model import Request
+from benchtasks.results.model import Notice, Result
+from benchtasks.steps import actions, history, views
+
+MAX_JOBS = 256  # GitHub's limit
+LAST_GREEN = "last-green"
+_OF_THE_PLAN = ("--labels", "--baseline", "--shard", "--runner-label", "--output")
+
+
+def perform(request: Request, log: Log) -> int:
+    if not request.labels:
+        hint = "Give --labels, such as pixel-8:2,rpi5, or `labels` under `run` in the experiment."
+        raise BenchError("no-labels", "No runner label was given.", hint)
+    if (count := sum(shards for _, shards in request.labels)) > MAX_JOBS:
+        cause = f"These labels make {count} jobs; GitHub allows {MAX_JOBS}."
+        raise BenchError("too-many-jobs", cause, "Use fewer shards.")
+    if not (request.models or request.config):
+        raise BenchError("no-model", "No model was given.", "Name one, or a --config file.")
+    cases.expand(request)  # what every job would refuse is refused once, here
+    if "pairs" in request.typed and request.models and not request.baseline:
+        sides.pair_up(request)
+
+    words = [w for w in arguments.without(request.arguments, *_OF_THE_PLAN) if w != "--job-matrix"]
+    if request.baseline:
+        words = [*arguments.without(words, "--ref"), *_regression_check(request, log)]
+    session = "compare" if request.baseline or "pairs" in request.typed else "bench"
+    jobs = [
+        {
+            "name": f"{label}-{index}",
+            "label": label,
+            "shard": f"{index}/{shards}",
+            "session": session,
+            "args": shlex.join([*words, f"--runner-label={label}", f"--shard={index}/{shards}"]),
+        }
+        for label, shards in request.labels
+        for index in range(1, shards + 1)
+    ]
+    labels = ",".join(f"{label}:{shards}" for label, shards in request.labels)
+    actions.set_outputs({"matrix": json.dumps({"include": jobs}), "labels": labels})
+    log.logger.info("plan.matrix", include=jobs)
+    for notice in request.notices:
+        log.show(f"warning [{notice.code}]: {views.printable(notice.message)}")
+    log.show(f"{units.plural(len(jobs), 'job')}:")
+    for job in jobs:
+        log.show(views.printable(f"  {job['name']}: nox -s {session} -- {job['args']}"))
+    return 0
+
+
+def missing(request: Request, merged: Result) -> Iterator[Notice]:
+    """The labels' jobs that left no result and that merging can't know of, as no sibling did."""
+    seen = {(run.runner_label, run.shard[1]) for run in merged.runs if run.shard}
+    for label, shards in request.labels:
+        for index in () if (label, shards) in seen else range(1, shards + 1):
+            message = f"Shard {index}/{shards} on {label} left no result, so its cases are missing."
+            yield Notice("missing-shard", message)
+
+
+def _regression_check(request: Request, log: Log) -> list[str]:
+    """The baseline against the experiment's own ref, or else the commit that is checked out."""
+    own = request.settings.get("ref", ())
+    head = (git.describe(request.cwd) or {}).get("commit")
+    if len(own) > 1 or not (candidate := own[0] if own else head):
+        cause = "There is no one commit to compare with the baseline."
+        hint = "Run this in the runtime's repository, or give one --ref, with its --source."
+        raise BenchError("nothing-to-compare", cause, hint)
+    baseline = request.baseline
+    if baseline == LAST_GREEN and not (baseline := history.last_green()):
+        log.show("No run of this workflow has passed yet, so the commit is compared with itself.")
+        baseline = candidate
+    sourced = any("source" in settings for settings in compose.all_settings(request))
+    source = [] if sourced else ["--source=."]
+    return [*source, f"--ref={baseline}", f"--ref={candidate}", "--fail-on-regression"]
