@@ -16,6 +16,8 @@
 # ///
 """Benchmark a model with `nox -s bench -- MODEL`. Bare `nox` checks benchtasks itself."""
 
+import os
+import shutil
 import sys
 from pathlib import Path
 
@@ -42,6 +44,12 @@ def lint(session: nox.Session) -> None:
     session.run("ruff", "check", ".")
     session.run("ruff", "format", "--check", ".")
     session.run("lint-imports", "--no-cache")
+    session.run("zizmor", "--offline", "--quiet", ".github", "action.yml")
+    if shutil.which("actionlint"):
+        session.run("actionlint", *Path(".github/workflows").glob("*.yml"), external=True)
+    else:  # PyPI has only a wrapper that downloads it
+        complain = session.error if os.environ.get("CI") else session.warn
+        complain("actionlint is not on PATH, so it didn't run. conda-forge and Homebrew have it.")
 
 
 @nox.session(reuse_venv=True)

@@ -5,10 +5,13 @@ python -m tests.wheelhouse
 
 from __future__ import annotations
 
+import hashlib
 import os
 import platform
+import subprocess
 import sys
 import tempfile
+import tomllib
 from pathlib import Path
 
 from benchtasks.build.wheels import Wheel
@@ -41,9 +44,28 @@ def env() -> dict[str, str]:
     return {"PIP_NO_INDEX": "1", "PIP_FIND_LINKS": FOLDER.as_uri()}
 
 
+def _requirements() -> tuple[list[str], Path]:
+    """What it takes to build and install benchtasks itself, and the marker for that list."""
+    project = tomllib.loads((Path(__file__).parents[1] / "pyproject.toml").read_text())
+    wanted = [*project["build-system"]["requires"], *project["project"]["dependencies"]]
+    digest = hashlib.sha256(repr((wanted, sys.version_info[:2], str(HOST))).encode()).hexdigest()
+    return wanted, FOLDER / f".requirements-{digest[:12]}"
+
+
+def can_install() -> bool:
+    return _requirements()[1].exists()
+
+
 def main() -> int:
     FOLDER.mkdir(parents=True, exist_ok=True)
     status = 0
+    wanted, marker = _requirements()
+    if not marker.exists():
+        print("Downloading benchtasks' own requirements", flush=True)
+        # Where a requirement has only an sdist, this builds its wheel while there is an index.
+        pip = [sys.executable, "-m", "pip", "wheel", "--quiet", f"--wheel-dir={FOLDER}"]
+        if not (status := subprocess.call([*pip, *wanted])):
+            marker.touch()
     for wheel in WHEELS:
         if _marker(wheel).exists():
             continue
