@@ -8,9 +8,9 @@ standins=$(dirname "$(readlink -f "$0")")/standins
 rm -rf "$apt" "$out"
 mkdir -p "$apt"/{lists/partial,cache/archives/partial,debs} "$out/rig"
 mirror=$(apt-get indextargets --format '$(REPO_URI)' 'Label: Debian' | sed -n 1p)
+: "${mirror:?apt knows no Debian mirror yet: run apt-get update}"
 for suite in bookworm bookworm-backports; do
-  echo "deb [signed-by=/usr/share/keyrings/debian-archive-keyring.gpg]" \
-    "${mirror:-http://deb.debian.org/debian} $suite main"
+  echo "deb [signed-by=/usr/share/keyrings/debian-archive-keyring.gpg]" "$mirror $suite main"
 done >"$apt/sources.list"
 get() {
   apt-get -qq -o Dir::Etc::sourcelist="$apt/sources.list" -o Dir::Etc::sourceparts=- \
