@@ -68,6 +68,18 @@ def tests(session: nox.Session) -> None:
     session.run("bash", "tests/rig/enter.sh", *pytest, external=True)
 
 
+@nox.session(reuse_venv=True, default=False)
+def speed(session: nox.Session) -> None:
+    """Measure benchtasks' own overhead on the rig: -- --baseline benchmark_android.sh."""
+    _install(session)
+    session.run("python", "-m", "tests.wheelhouse")
+    measure = ["python", "-m", "benchmarks", *session.posargs]
+    root = Path.cwd()
+    with session.chdir(session.invoked_from):
+        enter = root / "tests/rig/enter.sh"
+        session.run("bash", enter, *measure, env={"PYTHONPATH": str(root)}, external=True)
+
+
 @nox.session(python=False, default=False, requires=["lint", "typecheck", "tests"])
 def ci(session: nox.Session) -> None:
     """Everything that CI checks."""

@@ -66,6 +66,11 @@ def main() -> int:
         pip = [sys.executable, "-m", "pip", "wheel", "--quiet", f"--wheel-dir={FOLDER}"]
         if not (status := subprocess.call([*pip, *wanted])):
             marker.touch()
+    # Its Python benchmark_app needs the wheel for this very interpreter. No telemetry with it.
+    if not (marker := FOLDER / f".openvino-for-{sys.implementation.cache_tag}").exists():
+        pip = [sys.executable, "-m", "pip", "download", "--quiet", "--no-deps", f"--dest={FOLDER}"]
+        if not subprocess.call([*pip, f"openvino=={WHEELS[-1].version}"]):
+            marker.touch()
     for wheel in WHEELS:
         if _marker(wheel).exists():
             continue

@@ -4,19 +4,20 @@ from __future__ import annotations
 
 import os
 import shlex
-import shutil
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from functools import partial
 from pathlib import Path
 
+from benchtasks import atomic
 from benchtasks.errors import BenchError, explain
 from benchtasks.request.model import Request
-from benchtasks.request.plan import Item
 from benchtasks.results import sinks, summary
 from benchtasks.results.model import Notice, Result
 from benchtasks.steps import leasing, opening
 from benchtasks.steps.run import Run, as_failure, promoted
 from benchtasks.steps.views import printable
+
+Writer = Callable[[], list[Path] | None]  # returns the files that are worth mentioning
 
 _MEASURING = {"bench", "compare", "etdump-inspect"}
 # Failures that say nothing about a case, so that --resume is worth suggesting.
@@ -40,18 +41,20 @@ def close(run: Run, program: str) -> tuple[bool, list[BenchError]]:
         replayed.conclude(run, run.request.replayed)
     if run.request.fail_on_regression:
         _gate(run)
-    notices = [notice for part in (result, *result.comparisons) for notice in part.warnings]
+    notices = result.warnings + [
+        n for comparison in result.comparisons for n in comparison.warnings
+    ]
     if not result.error and (error := promoted(notices, run.request)):
         result.error = as_failure(error)
     if run.describing:
         run.describing.join()
     result.finished = opening.now()
 
-    writing: list[Callable[[], None]] = [run.recorder.save]
+    writers: list[Writer] = [run.recorder.save]
     if measuring:
-        writing += sink_writers(run.request, result)
-        writing += [partial(_export, run, item) for item in run.plan.items if item.trees]
-    errors = each_of(writing) + [explain(error) for error in [run.log.write_error] if error]
+        writers += [*sink_writers(run.request, result), *_exporters(run)]
+    written, errors = each_of(writers)
+    errors += [explain(error) for error in [run.log.write_error] if error]
 
     failed = bool(result.error or any(case.status == "failed" for case in run.result.cases))
     if run.files and "compare" in run.steps:  # a stored run's other cases aren't this one's
@@ -59,28 +62,28 @@ def close(run: Run, program: str) -> tuple[bool, list[BenchError]]:
     if measuring or failed or result.warnings:
         nothing = failed and not any(case.status == "ok" for case in result.cases)
         run.log.show(summary.render(result, run.folder), failure=nothing)
-    run.log.show(_footer(run, program, measuring))
+    run.log.show(_footer(run, program, measuring, written))
     if measuring or failed:
         run.log.result(result, run.folder)
     return not failed and not errors, errors
 
 
-def sink_writers(request: Request, result: Result) -> list[Callable[[], None]]:
+def sink_writers(request: Request, result: Result) -> list[Writer]:
     return [
         partial(sinks.write, sinks.Sink(*sink), result, request.aggregate, request.include_raw)
         for sink in request.sinks
     ]
 
 
-def each_of(writers: Iterable[Callable[[], None]]) -> list[BenchError]:
+def each_of(writers: Iterable[Writer]) -> tuple[list[Path], list[BenchError]]:
     """One that fails doesn't keep the others from writing."""
-    errors = []
+    written, errors = [], []
     for write in writers:
         try:
-            write()
+            written += write() or []
         except (BenchError, OSError) as error:
             errors.append(explain(error))
-    return errors
+    return written, errors
 
 
 def _gate(run: Run) -> None:
@@ -98,24 +101,29 @@ def _gate(run: Run) -> None:
         run.result.error = as_failure(BenchError("regression", message, hint))
 
 
-def _export(run: Run, item: Item) -> None:
+def _exporters(run: Run) -> Iterator[Writer]:
     """Leave in the user's folder what the replaced script left there."""
-    if item.result.status != "ok":
-        return
-    for target, name in item.runtime.exports(item.settings, item.model).items():
-        log = run.folder / (item.result.processes[-1].log or "")
-        path = Path(run.request.cwd, target)
-        path.parent.mkdir(parents=True, exist_ok=True)
-        shutil.copyfile(log if name == "log" else run.case_folder(item) / name, path)
+    sources: dict[Path, dict[str, Path]] = {}
+    for item in (item for item in run.plan.items if item.trees and item.result.status == "ok"):
+        for target, name in item.runtime.exports(item.settings, item.model).items():
+            log = run.folder / (item.result.processes[-1].log or "")
+            source = log if name == "log" else run.case_folder(item) / name
+            sources.setdefault(Path(run.request.cwd, target), {})[item.result.id] = source
+    for path, by_case in sources.items():
+        for case, source in by_case.items():  # the scripts never had several cases for one name
+            own = path.with_stem(f"{path.stem}-{case}") if len(by_case) > 1 else path
+            yield partial(_copy, source, own)
 
 
-def _footer(run: Run, program: str, measuring: bool) -> str:
+def _copy(source: Path, target: Path) -> list[Path]:
+    atomic.write(target, source.read_bytes())
+    return [target]
+
+
+def _footer(run: Run, program: str, measuring: bool, written: list[Path]) -> str:
     folder = os.path.relpath(run.folder, run.request.cwd)
     folder = str(run.folder) if folder.startswith("..") else folder
-    lines = [
-        ("Results:", folder),
-        *(("Written:", path) for _, path in run.request.sinks if measuring),
-    ]
+    lines = [("Results:", folder), *(("Written:", str(path)) for path in written)]
     for site in run.plan.sites:
         if site.left and site.id != "local":
             lines.append(("Kept:", f"{site.store.root} on {site.id} (--cleanup removes models)"))

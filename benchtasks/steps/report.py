@@ -37,9 +37,9 @@ def perform(request: Request, log: Log) -> int:
         journal.Recorder(folder, result)
     if not request.sinks:
         request = replace(request, sinks=(("html", str(folder / "report.html")),))
-    errors = closing.each_of(closing.sink_writers(request, result))
+    written, errors = closing.each_of(closing.sink_writers(request, result))
     log.show(summary.render(result, None))
-    for path in (folder / journal.RESULT, *(path for _, path in request.sinks)):
+    for path in (folder / journal.RESULT, *written):
         log.show(f"{'Written:':<11} {views.printable(str(path))}")
     log.result(result, folder)
     log.logger.info("report.finished", folder=str(folder), runs=len(result.runs))

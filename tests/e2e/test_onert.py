@@ -38,6 +38,14 @@ def test_the_scripts_command_line_leaves_a_trace_without_the_warm_up(bench, rig,
     assert "@0 FullyConnected" in ran.output
 
 
+def test_backends_side_by_side_each_keep_their_trace(bench, tmp_path):
+    ran = bench("--nnpackage", PACKAGE, *LOCAL, "--backends=cpu", "--backends=ruy").ok()
+    for case, backend in zip(ran.cases, ("cpu", "ruy"), strict=True):
+        trace = tmp_path / f"trace-{case['id']}.json"
+        assert backend in json.loads(trace.read_text())["Execution_Data"]
+        assert str(trace) in ran.output
+
+
 def test_the_script_uses_the_onert_run_that_is_installed(bench, rig, tmp_path):
     phone = rig(android=True)
     install(phone.data() / "local/tmp")

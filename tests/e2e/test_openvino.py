@@ -8,6 +8,7 @@ import pytest
 
 from benchtasks.runtimes.openvino.runners import SDK_VERSION
 from tests.e2e.mlp import DATA, EXPECT, LOCAL, MLP, STANDINS, codes, scale_options, warned
+from tests.needs import need
 from tests.standins.checkout import make_ndk
 
 XML = MLP / "mlp.xml"
@@ -19,8 +20,8 @@ def benchmark_app(tmp_path_factory):
     site = tmp_path_factory.mktemp("openvino")
     argv = [sys.executable, "-m", "pip", "install", "--no-deps", "--no-compile", "--retries=0"]
     argv += [f"--target={site}", f"openvino=={SDK_VERSION}"]
-    if subprocess.run(argv, capture_output=True).returncode:
-        pytest.skip("needs the openvino wheel for this Python")
+    installed = subprocess.run(argv, capture_output=True).returncode == 0
+    need(installed, "needs the openvino wheel for this Python")
     script = site / "benchmark_app"
     script.write_text(
         f"#!{sys.executable}\nimport sys\nsys.path.insert(0, {str(site)!r})\n"

@@ -1,7 +1,7 @@
 """Writing a result to a file in some format. A sink's module is imported when it is used.
 
 A sink is a module with `write(path, result, shape)`, and with `check(path)` if it adds to an
-existing file instead of replacing it.
+existing file instead of replacing it. One that makes several files of one path returns them.
 """
 
 from __future__ import annotations
@@ -62,10 +62,14 @@ def check(sink: Sink) -> None:
             module.check(path)
 
 
-def write(sink: Sink, result: Result, aggregate: bool = True, include_raw: bool = False) -> None:
+def write(
+    sink: Sink, result: Result, aggregate: bool = True, include_raw: bool = False
+) -> list[Path]:
+    """Returns the files written."""
     module = _module(sink)
     with _explained(sink):
-        module.write(_destination(sink), _encodable(result), Shape(aggregate, include_raw))
+        made = module.write(_destination(sink), _encodable(result), Shape(aggregate, include_raw))
+    return [Path(sink.path)] if made is None else list(made)
 
 
 def unwritable(kind: str, path: str | Path, cause: str) -> BenchError:

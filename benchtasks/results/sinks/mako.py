@@ -16,7 +16,7 @@ from benchtasks.results.stats import mean
 _TAGS = {"vulkan-spirv": "vlk", "vmvx": "vmla", "llvm-cpu": "cpu"}
 
 
-def write(path: Path, result: Result, shape: Shape) -> None:
+def write(path: Path, result: Result, shape: Shape) -> list[Path]:
     starts = {run.run_id: naming.instant(run.started) for run in (result, *result.runs)}
     logs: dict[str, list[CaseResult]] = {}
     for case in naming.latest(result).values():
@@ -36,6 +36,7 @@ def write(path: Path, result: Result, shape: Shape) -> None:
         timestamp = None if started is None else int(started) * 1000
         footer = _block("metadata", git_hash=git_hash, timestamp_ms=timestamp, benchmark_key=key)
         atomic.write(Path(name), "".join([*blocks, footer]).encode())
+    return [Path(name) for name in logs]
 
 
 def _tag(case: CaseResult) -> str:
