@@ -15,6 +15,7 @@ AGAIN = "Copy or export it again."
 # Where a format shows itself, by what, what it is called, and what to do with it.
 _FORMATS = (
     (4, b"ET12", "an ExecuTorch program", "Name it .pte, and run it with ExecuTorch."),
+    (4, b"FT01", "a file of ExecuTorch weights", "Give it to --data, beside its model."),
     (4, b"TFL3", "a TensorFlow Lite model", "Name it .tflite, and run it with ONE or OpenVINO."),
     (4, b"CIR0", "a Circle model", "Name it .circle, and run it with ONE."),
     (8, b"IREE", "an IREE module", "Name it .vmfb, and run it with IREE."),
@@ -26,31 +27,35 @@ _FORMATS = (
 )
 
 
-def refusal(path: str, problem: str, cause: str, hint: str = AGAIN) -> BenchError:
-    return BenchError(f"model-{problem}", f"{path} {cause}.", hint)
+def refusal(
+    path: str, problem: str, cause: str, hint: str = AGAIN, noun: str = "model"
+) -> BenchError:
+    return BenchError(f"{noun}-{problem}", f"{path} {cause}.", hint)
 
 
-def foreign(path: str, data: bytes | mmap.mmap, kind: str) -> BenchError:
+def foreign(path: str, data: bytes | mmap.mmap, kind: str, noun: str = "model") -> BenchError:
     """The file is not `kind`. Says what it is instead, where that shows."""
     for at, magic, name, hint in _FORMATS:
         if data[at : at + len(magic)].lower() == magic.lower():
-            return refusal(path, "foreign", f"is {name}, not {kind}", hint)
-    return refusal(path, "foreign", f"is not {kind}", "Check that it is the file you meant.")
+            return refusal(path, "foreign", f"is {name}, not {kind}", hint, noun)
+    return refusal(path, "foreign", f"is not {kind}", "Check that it is the file you meant.", noun)
 
 
 @contextmanager
-def mapped(path: str) -> Iterator[mmap.mmap]:
+def mapped(path: str, noun: str = "model") -> Iterator[mmap.mmap]:
     """The file's bytes. A reader raises Malformed where they end early or make no sense."""
     if not os.path.isfile(path):
         cause = "is not a file" if os.path.exists(path) else "doesn't exist"
-        raise refusal(path, "not-found", cause, "Check the path of the model.")
+        raise refusal(path, "not-found", cause, f"Check the path of the {noun} file.", noun)
     if not os.path.getsize(path):
-        raise refusal(path, "empty", "is empty")
+        raise refusal(path, "empty", "is empty", noun=noun)
     with open(path, "rb") as file, mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as data:
         try:
             yield data
         except Malformed as error:
-            raise refusal(path, "truncated", f"is truncated or damaged: {error}") from error
+            raise refusal(
+                path, "truncated", f"is truncated or damaged: {error}", noun=noun
+            ) from error
 
 
 def require_size(data: mmap.mmap, size: int) -> None:

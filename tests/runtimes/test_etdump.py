@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 from benchtasks.errors import BenchError
-from benchtasks.results import summary
+from benchtasks.results.summary import operators
 from benchtasks.runtimes.executorch import etdump
 from tests.runtimes.etdumps import dump, event
 
@@ -111,7 +111,7 @@ def test_calls_are_counted_per_inference(read):
 def test_a_dump_with_nothing_but_warmup_keeps_it_and_says_so(read, warmup, runs, skipped):
     profile = read("upstream_conv_xnnpack_3", warmup)
     assert (profile.runs, profile.warmup_runs) == (runs, skipped)
-    assert ("no warm-up left out" in summary.render_profile(profile)) == (skipped == 0)
+    assert ("no warm-up left out" in "\n".join(operators.lines(profile, 15))) == (skipped == 0)
 
 
 def test_labels_that_repeat_between_delegate_calls_stay_apart(read):
@@ -189,7 +189,7 @@ def test_a_delegate_whose_events_cannot_be_added_is_shown_whole(read, times):
 def test_a_trace_without_operators_is_not_called_overhead(read):
     profile = read(dump([event("Method::execute", 0, 10**6)]))
     assert (profile.total_ms, profile.overhead_ms, profile.delegated_ms) == (1, None, None)
-    assert "no operators" in summary.render_profile(profile)
+    assert "no operators" in "\n".join(operators.lines(profile, 15))
 
 
 @pytest.mark.parametrize(

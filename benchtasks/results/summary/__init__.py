@@ -6,7 +6,7 @@ from collections import defaultdict
 from collections.abc import Sequence
 from pathlib import Path
 
-from benchtasks.results.model import Failure, Notice, Profile, Result
+from benchtasks.results.model import Failure, Notice, Result
 from benchtasks.results.summary import cases, comparisons, operators, text
 
 _MOST_BLOCKS = 3
@@ -44,10 +44,6 @@ def render(result: Result, folder: Path | None) -> str:
 
     sections += [_warnings(warnings), *_failures(failures)]
     return "\n\n".join(text.joined(section).rstrip() for section in sections if section)
-
-
-def render_profile(profile: Profile, top: int = 15) -> str:
-    return text.joined(operators.lines(profile, top))
 
 
 def _measurements(result: Result, folder: Path | None, few: bool) -> list[str]:

@@ -15,7 +15,7 @@ from msgspec import Struct
 
 from benchtasks.errors import BenchError
 from benchtasks.results.model import TensorSpec
-from benchtasks.runtimes import flatbuffer
+from benchtasks.runtimes import flatbuffer, modelfile
 from benchtasks.runtimes.flatbuffer import Malformed, Table
 
 # By ScalarType, as in cmake/adapters/executorch.cpp.
@@ -97,36 +97,19 @@ def read_weights(path: str) -> frozenset[str]:
 
 @contextmanager
 def _mapped(path: str, noun: str, magic: bytes, kind: str) -> Iterator[mmap.mmap]:
-    def refuse(problem: str, cause: str, hint: str) -> BenchError:
-        return BenchError(f"{noun}-{problem}", f"{path} {cause}.", hint)
-
-    again = "Copy or export it again."
-    if not os.path.isfile(path):
-        cause = "is not a file" if os.path.exists(path) else "doesn't exist"
-        raise refuse("not-found", cause, f"Check the path of the {noun} file.")
-    with open(path, "rb") as file:
-        start = file.read(64)
-        if not start:
-            raise refuse("empty", "is empty", again)
-        if start.startswith(b"version https://git-lfs"):
-            raise refuse("foreign", "is only a Git LFS pointer", "Fetch it with git lfs pull.")
-        if len(start) >= 8 and start[4:8] != magic:
-            hint = (
-                "Export the model with to_executorch(); a .ptd file goes after --data."
-                if noun == "model"
-                else "Give --data the .ptd file that was exported with the model."
-            )
-            raise refuse("foreign", f"is not {kind} (no {magic.decode()} at byte 4)", hint)
-        with mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as data:
-            try:
-                yield data
-            except _Truncated as error:
-                raise refuse("truncated", f"is truncated: {error}", again) from error
-            except Malformed as error:
-                # Only a header tells a short file from a damaged one.
-                if start[8:12] in (b"eh00", b"FH01"):
-                    raise refuse("corrupt", f"is damaged: {error}", again) from error
-                raise refuse("truncated", f"is truncated or damaged: {error}", again) from error
+    with modelfile.mapped(path, noun) as data:
+        if len(data) >= 8 and data[4:8] != magic:
+            raise modelfile.foreign(path, data, kind, noun)
+        try:
+            yield data
+        except _Truncated as error:
+            raise modelfile.refusal(
+                path, "truncated", f"is truncated: {error}", noun=noun
+            ) from error
+        except Malformed as error:
+            if data[8:12] not in (b"eh00", b"FH01"):  # only a header tells short from damaged
+                raise
+            raise modelfile.refusal(path, "corrupt", f"is damaged: {error}", noun=noun) from error
 
 
 def _require_size(data: mmap.mmap, size: int) -> None:
