@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Iterable
-from contextlib import suppress
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from msgspec import Struct
@@ -36,6 +36,7 @@ class BuildDir:
         self._folder = project.build_dir
         self._stamp = self._folder / "benchtasks.configured"
         self._seen = self._folder / "benchtasks.seen"
+        self._left = self._folder / "benchtasks.left"
 
     @property
     def configured(self) -> bool:
@@ -52,19 +53,49 @@ class BuildDir:
         return checkout.changes({os.fsdecode(n): sha for n, sha, _ in seen.sources}, files.files)
 
     def configure(self, files: Snapshot, progress: Progress) -> None:
+        with self._watched(progress):
+            self._configure(files, progress)
+
+    def build(
+        self, target: str, files: Snapshot, force: bool, progress: Progress
+    ) -> tuple[Path, list[str]]:
+        """The target's file, and the sources that were edited while it was being made."""
+        with self._watched(progress):
+            return self._build(target, files, force, progress)
+
+    @contextmanager
+    def _watched(self, progress: Progress) -> Iterator[None]:
+        """Start afresh if anything but us has changed a rule, a record or a generated source.
+
+        Nothing would notice that, or make it again. Binaries are mended one by one.
+        """
+        left = records.read(self._left, list[tuple[bytes, int]]) or []
+        if any(_ctime(path) != at for path, at in left):
+            progress.note(f"The build directory {self._folder} is damaged; starting afresh.")
+            eviction.remove(self._folder)
+        eviction.remove(self._left)
+        try:
+            yield
+        finally:
+            with interrupts.shielded(), suppress(OSError):
+                spared = {str(self.project.log), *ninja.binaries(self._folder)}
+                paths = (f"{top}/{n}" for top, _, names in os.walk(self._folder) for n in names)
+                own = (path for path in paths if path not in spared and not os.path.islink(path))
+                records.write(self._left, [(os.fsencode(path), _ctime(path)) for path in own])
+
+    def _configure(self, files: Snapshot, progress: Progress) -> None:
         eviction.remove(self._stamp)
         if ninja.last_active(self._folder) and not records.read(self._seen, _Seen):
             eviction.remove(self._folder)  # nobody knows what its objects were made from
         self.project.configure(progress)
         records.write(self._stamp, self._configuration(files))
 
-    def build(
+    def _build(
         self, target: str, files: Snapshot, force: bool, progress: Progress
     ) -> tuple[Path, list[str]]:
-        """The target's file, and the sources that were edited while it was being made."""
         seen = records.read(self._seen, _Seen)
         if not self.fits(files) or (seen is None and ninja.last_active(self._folder)):
-            self.configure(files, progress)
+            self._configure(files, progress)
         if seen:
             self._invalidate(seen, files)
         sources = [(os.fsencode(n), sha, files.changed_ns[n]) for n, sha in files.files.items()]

@@ -121,6 +121,24 @@ def test_a_corrupted_build_directory_and_bundle_heal(top, cache_dir, victims):
     assert result(make(top))[1:] == ("bundle damaged: tool", "1 1 cached")
 
 
+@pytest.mark.parametrize(
+    ("victim", "old", "new"),
+    [
+        ("made.h", "1", "7"),
+        ("build.ninja", "cached", "broken"),
+        ("rules.ninja", "$DEFINES", "$DEFINES -Dprintf=abs"),
+        ("benchtasks.json", "outputs", "outputr"),
+    ],
+)
+def test_damage_that_still_parses_does_not_reach_the_next_build(top, cache_dir, victim, old, new):
+    finish(make(top))
+    (path,) = cache_dir.rglob(victim)
+    assert old in path.read_text()
+    path.write_text(path.read_text().replace(old, new))
+    set_value(top, 4)
+    assert result(make(top))[2] == "4 1 cached"
+
+
 def test_builds_that_share_an_output_in_the_checkout_each_get_their_own(top, cache_dir):
     other = {"defines": {"WORD": "other"}}
     finish(make(top))
