@@ -128,9 +128,16 @@ class Store:
 
     def collect(self, local: Path) -> None:
         """Copy the files in the working folder to `local`."""
-        found = shell.run(self._device, f"cd {shlex.quote(self.scratch)} && find . -type f -print0")
+        script = f"cd {shlex.quote(self.scratch)} && {_df('.')} >&2 && find . -type f -print0"
+        found = shell.run(self._device, script)
         if found.status:
             raise pull_failed(self._device.id, self.scratch, found.stderr)
+        if (free := _free(found.stderr)) is not None and free <= _BLOCK:  # few runners would say
+            raise BenchError(
+                "device-full",
+                f"{self._device.id} ran out of room in {self.root} for the runner's files.",
+                "Free some space there, or name another disk with --push-dir.",
+            )
         local.mkdir(parents=True, exist_ok=True)
         for name in re.findall(r"\./([^\0]+)\0", found.stdout):
             if not name.startswith("/") and ".." not in name.split("/"):

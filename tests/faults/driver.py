@@ -7,13 +7,14 @@ import signal
 import sqlite3
 
 from benchtasks.results import journal
-from tests.faults.faults import FAULTS
+from tests.faults.faults import CODES, FAULTS
 
 STEPS = (
     *("opening", "configure", "build-runner", "push", "warmup"),
     *("bench", "compare", "etdump-inspect", "closing"),
 )
 _KILLED = -signal.SIGKILL
+_COLD = {("opening", "four-runs"), ("build-runner", "four-runs")}
 
 
 class Driver:
@@ -23,7 +24,7 @@ class Driver:
         self._database = world.results / "all.sqlite"
 
     def trial(self, step, fault, rng):
-        """Returns the step that the run's own events put it in, and how it ended."""
+        """Returns the step that the run's own events put it in, whether at its end, and the end."""
         world = self._world
         session, *words = self._command(step)
         if step not in self._points:
@@ -34,12 +35,16 @@ class Driver:
         run = world.start(session, *words, trap=trap, nox=fault.endswith("-nox"))
         assert run.frozen(), run.output
         landed, before = _step_by_events(run.folder), self._result(run)
+        if at_its_end := run.points[step] < trap[1]:  # the rehearsal had to wait more often
+            self._points[step] = run.points[step]
 
         with FAULTS[fault](world, run, rng):
             run.thaw()
             run.wait()
         codes = sorted(set(re.findall(r"(?i)(?:error|failed) \[([a-z-]+)\]", run.output)))
-        assert run.status in (0, _KILLED) or codes, run.output
+        assert set(codes) <= CODES.get(fault.partition("-nox")[0], set()), run.output
+        # A signal that comes before a run has begun ends it as it would any program.
+        assert codes or run.status in (0, _KILLED) or not before, run.output
         world.assert_nothing_is_left()
         after = self._result(run)
         if before and fault != "corrupt-journal":
@@ -53,9 +58,14 @@ class Driver:
             self._assert_complete(recover().ok(), step)
         if after:
             _assert_kept(after, self._result(run))
+        if fault in ("corrupt-build", "corrupt-stamp"):  # only a build reads most of these
+            world.project.set_work(world.project.work + 1)
+            self._assert_complete(world.start(session, *words).ok(), step)
         world.assert_nothing_is_left()
         assert not [*world.tmp.glob("benchtasks-lease*"), *world.store.glob("benchtasks-*")]
-        return landed, "killed" if run.status == _KILLED else " ".join(codes) or "succeeded"
+        ending = "killed" if run.status < 0 else " ".join(codes) or "succeeded"
+        ending += " with a new lease" * ("Taking it again" in run.output)
+        return landed, at_its_end, ending
 
     def _command(self, step):
         """The least that gives the step work, and something finished to lose."""
@@ -97,9 +107,6 @@ class Driver:
             with contextlib.closing(sqlite3.connect(self._database)) as database:
                 assert database.execute("pragma integrity_check").fetchall() == [("ok",)]
                 assert result.run_id in "".join(database.iterdump())
-
-
-_COLD = {("opening", "four-runs"), ("build-runner", "four-runs")}
 
 
 def _assert_kept(before, after):

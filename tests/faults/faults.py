@@ -137,3 +137,18 @@ FAULTS = {
     "lease-lost": _lose_lease,
     "four-runs": _crowd,
 }
+
+# The errors that a fault may cause. Any other would be a wrong diagnosis.
+CODES = {
+    **{name: {"interrupted"} for name in ("SIGINT", "SIGTERM", "runner-hang")},
+    **{name: {"device-lost", "no-device"} for name in ("unplugged", "server-killed")},
+    "full-cache": {"host-disk-full"},
+    "full-results": {"host-disk-full", "sink-unwritable"},
+    "full-device": {"device-full", "incomplete-run"},  # the rig's logcat lies on that disk
+    "runner-crash": {"runner-crashed"},
+    "runner-flood": {"output-flood"},
+    "runner-quit": {"incomplete-run"},
+    "corrupt-build": {"configure-failed", "build-failed", "bad-runner", "host-io"},
+    "corrupt-bundle": {"push-corrupt", "host-io"},
+    "corrupt-store": {"store-changed"},
+}

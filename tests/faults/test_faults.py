@@ -39,10 +39,12 @@ def test_a_fault_in_any_step_costs_no_result_and_needs_no_clean_up(world, subtes
     driver, landings = Driver(world), collections.Counter()
     for number, (step, fault) in enumerate(schedule(seed)):
         with subtests.test(number=number, step=step, fault=fault):
-            landed, ending = driver.trial(step, fault, random.Random(f"{seed} {number}"))
-            print(f"\n{number:4} {fault:16} in {landed:15} {ending}", flush=True)
-            landings[landed] += 1
+            rng = random.Random(f"{seed} {number}")
+            landed, at_its_end, ending = driver.trial(step, fault, rng)
+            where = f"{'at the end of' if at_its_end else 'inside'} {landed}"
+            print(f"\n{number:4} {fault:16} {where:26} {ending}", flush=True)
+            landings[where] += 1
             assert landed == step
         world.stop_runs()
         world.empty(world.results)
-    print("\nLanded:", dict(landings))
+    print("\nLanded:", dict(sorted(landings.items())))

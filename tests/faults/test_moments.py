@@ -30,6 +30,13 @@ def test_a_runner_may_write_beside_its_model(bench, cache_dir, tmp_path):
     bench(ADD, "--device", "local", "--runner", runner, "--repeats", 2).ok()
 
 
+def test_outputs_cut_short_by_a_full_device_are_blamed_on_it(bench, rig, tmp_path):
+    rig()
+    runner = scripted.runner(tmp_path)
+    runner.write_text(runner.read_text().replace("head -c 16 ", "head -c 2000000 "))
+    bench(ADD, "--runner", runner, "--push-dir", "/data/small/store").refused("device-full")
+
+
 CTRL_C_AT_IMPORT = """
 import os, runpy, signal, sys
 signal.signal(signal.SIGINT, signal.default_int_handler)
