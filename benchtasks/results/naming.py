@@ -77,6 +77,7 @@ def shortest(points: list[dict[str, str]]) -> list[str]:
     first = ("device", "runtime", "backends")
     keys = dict.fromkeys([*first, *(key for point in points for key in point)])
     names = [point.get("model", "") for point in points]
+    devices = [""] * len(points)
     for key in keys:
         values: dict[str, set[str]] = {}
         for name, point in zip(names, points, strict=True):
@@ -87,13 +88,19 @@ def shortest(points: list[dict[str, str]]) -> list[str]:
             if len(values[name]) > 1
         }
         prefix = "" if key in first else f"{key}="
-        names = [
-            f"{name} · {prefix}{point[key]}"
-            if point.get(key) and point.get("model") in telling
-            else name
-            for name, point in zip(names, points, strict=True)
+        parts = [
+            f" · {prefix}{point[key]}" if point.get(key) and point.get("model") in telling else ""
+            for point in points
         ]
-    return [visible(name) for name in names]
+        if key == "device":  # it must not hide a setting that varies with it, as between shards
+            devices = parts
+        else:
+            names = [name + part for name, part in zip(names, parts, strict=True)]
+    models = (point.get("model", "") for point in points)
+    return [
+        visible(model + device + name.removeprefix(model))
+        for model, device, name in zip(models, devices, names, strict=True)
+    ]
 
 
 def labels(cases: list[CaseResult]) -> list[str]:

@@ -107,7 +107,7 @@ def _warnings(result: Result) -> Iterator[tuple[str, str]]:
         one = sides.comparison
         if one.verdict == "slower" and one.ratio and sides.candidate is not None:
             baseline = one.baseline if sides.baseline is None else labels[sides.baseline]
-            cause = f"{labels[sides.candidate]} is {one.ratio - 1:.1%} slower than {baseline}."
+            cause = f"{labels[sides.candidate]} is slower than {baseline} (ratio {one.ratio:.3f})."
             yield "slower", " ".join([cause, *findings.remarks(one)])
     yield from (_note(one, result) for one in findings.warnings(result))
 

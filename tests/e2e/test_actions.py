@@ -88,6 +88,9 @@ def test_two_shards_on_two_devices_merge_into_every_case_once(hub, rig):
     assert [float(row[3].strip("*")) for row in rows] == [
         pytest.approx(case["stats"]["median_ms"], rel=0.01, abs=0.001) for case in cases
     ]
+    assert [row[0] for row in rows] == [
+        f"| `{case['model']['name']} · threads={case['params']['threads']}`" for case in cases
+    ]
     assert (merge.outputs["status"], merge.annotations("error")) == ("ok", [])
     uploaded = {path.name for path in hub.artifacts.rglob("*") if path.is_file()}
     assert uploaded == {"result.json", "journal.jsonl", "events.jsonl", "report.html"}

@@ -54,9 +54,10 @@ def test_the_sdist_and_the_wheel_carry_every_file(source, dist):
 def test_the_command_and_a_two_line_noxfile_work(origin, source, dist, tmp_path):
     env = {name: value for name, value in os.environ.items() if not name.startswith("PYTHON")}
     venv, project = tmp_path / "venv", tmp_path / "project"
-    subprocess.run([sys.executable, "-m", "venv", venv], check=True)
+    subprocess.run([sys.executable, "-m", "venv", "--without-pip", venv], check=True)
     wanted = dist[1] if origin == "wheel" else f"git+{source.as_uri()}"
-    subprocess.run([venv / "bin/pip", "install", "-q", "--no-compile", wanted], env=env, check=True)
+    pip = [sys.executable, "-m", "pip", f"--python={venv}", "install", "--quiet", "--no-compile"]
+    subprocess.run([*pip, wanted], env=env, check=True)
     project.mkdir()
     shutil.copy(MODELS / "conv_xnnpack.pte", project / "model.pte")
     (project / "noxfile.py").write_text(NOXFILE)

@@ -9,6 +9,7 @@ from tests.e2e.command import MODELS, ROOT
 from tests.standins import checkout
 
 CONV, INPUT = MODELS / "conv_xnnpack.pte", MODELS / "conv_xnnpack.input0.bin"
+MLP = ROOT / "tests/data/mlp"
 LOCAL = ("--device", "local")
 
 
@@ -80,7 +81,7 @@ def test_a_model_that_is_passed_is_not_passed_over(bench):
 
 
 def test_a_model_of_several_files_is_matched_as_a_whole(bench, tmp_path):
-    package = shutil.copytree(ROOT / "tests/data/mlp/mlp_circle_nnpkg", tmp_path / "ci/pkg")
+    package = shutil.copytree(MLP / "mlp_circle_nnpkg", tmp_path / "ci/pkg")
     first = bench(package, *LOCAL).ok()
     (tmp_path / "ci").rename(tmp_path / "desk")
     assert differences(bench("--replay", first.folder, "desk", *LOCAL).ok()) == []
@@ -201,3 +202,22 @@ def test_a_case_that_failed_early_keeps_its_inputs(bench):
     ran = bench("--replay", first.folder, CONV, INPUT, *LOCAL).ok()
     assert [file["path"] for file in ran.case["files"]["inputs"]] == [str(INPUT)]
     assert {"replay-left-out", "replay-mismatch"} <= ran.warnings
+
+
+def test_a_comparison_of_two_devices_needs_two(bench, rig):
+    devices = [word for serial in rig(devices=2).serials for word in ("--device", serial)]
+    first = bench(CONV, *devices, "--pairs=2", session="compare").ok()
+    bench("--replay", first.folder, *LOCAL).refused("nothing-to-compare")
+    ran = bench("--replay", first.folder, *devices).ok()
+    assert [case["id"] for case in ran.cases] == [case["id"] for case in first.cases]
+    assert len(ran.result["comparisons"]) == 1
+
+
+def test_a_model_on_the_device_is_named_again_and_hashed_there(bench, tmp_path):
+    model = shutil.copy(MLP / "mlp-llvm-cpu.vmfb", tmp_path / "m.vmfb")
+    options = (f"device:{model}", "--iree-input=1x64xf32=1", *LOCAL)
+    first = bench(*options).ok()
+    bench("--replay", first.folder, *LOCAL).refused("replay-file-missing")
+    assert differences(bench("--replay", first.folder, *options).ok()) == []
+    shutil.copy(MLP / "mlp-vmvx.vmfb", model)
+    bench("--replay", first.folder, *options).refused("replay-mismatch")
