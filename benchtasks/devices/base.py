@@ -142,6 +142,7 @@ class Ended(Struct, frozen=True, kw_only=True):
     tail: str  # the end of everything it printed
     seconds: float = 0.0
     peak_rss_bytes: int | None = None  # with `Command.observe`
+    cpus: tuple[int, ...] | None = None  # the cores it was allowed at its start, as read back
 
     @property
     def signal(self) -> int | None:

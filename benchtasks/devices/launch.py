@@ -23,7 +23,12 @@ from benchtasks.devices.transcript import Transcript
 from benchtasks.errors import BenchError
 
 _MARK = f"@{os.urandom(8).hex()}"
-_MARKED = re.compile(rf"{_MARK} (pid|status|end) (\d+)\n")
+_MARKED = re.compile(rf"{_MARK} (pid|cpus|status|end) ([\da-f,]+)\n")
+# taskset silently drops the cores outside a cpuset. Built-ins only, so that nothing forks.
+_AFFINITY = (
+    "[ ! -r /proc/self/status ] || while read -r _key _mask; do case $_key in Cpus_allowed:) "
+    f"echo {_MARK} cpus $_mask; break;; esac; done </proc/self/status"
+)
 # toybox and GNU count KiB; macOS counts bytes.
 _PEAK = re.compile(
     r"(?:Max RSS \(KiB\)|Maximum resident set size \(kbytes\)): (\d+)|(\d+) +maximum resident"
@@ -76,6 +81,7 @@ def _script(
         path = "DYLD_LIBRARY_PATH" if macos else "LD_LIBRARY_PATH"
         exports.append(f'{path}={shlex.quote(":".join(libraries))}"${{{path}:+:${path}}}"')
     start = [
+        _AFFINITY,
         f"echo {_MARK} pid $$",
         "read -r _ || exit",
         shell.TETHER,
@@ -108,6 +114,7 @@ class _Watch:
         self._transcript = transcript
         self._command = command
         self._pid: int | None = None
+        self._cpus: tuple[int, ...] | None = None
         self._status: int | None = None
         self._open_streams = 2
         self._report = ""  # what time printed
@@ -145,6 +152,7 @@ class _Watch:
             tail=self._transcript.tail,
             seconds=seconds,
             peak_rss_bytes=peak_bytes or None,
+            cpus=self._cpus,
         )
 
     def _go(self, timeout: float | None, follower: logcat.Follower | None) -> float:
@@ -174,18 +182,21 @@ class _Watch:
             text, *marked = _MARKED.split(self._transcript.whole_lines(event.stream, event.data))
             self._add(event.stream, text)
             for word, number, text in zip(*[iter(marked)] * 3, strict=True):
-                self._note(word, int(number))
+                self._note(word, number)
                 self._add(event.stream, text)
 
-    def _note(self, word: str, number: int) -> None:
+    def _note(self, word: str, number: str) -> None:
         if word == "pid":
-            self._pid = number
+            self._pid = int(number)
+        elif word == "cpus":
+            mask = int(number.replace(",", ""), 16)
+            self._cpus = tuple(cpu for cpu in range(mask.bit_length()) if mask >> cpu & 1)
         elif word == "status":
-            self._status = number
+            self._status = int(number)
         else:
             self._open_streams -= 1
             if not self._open_streams and self._status is None:
-                self._status = number  # the shell that waited for it was killed too
+                self._status = int(number)  # the shell that waited for it was killed too
 
     def _add(self, stream: Stream, text: str) -> None:
         if stream == "stderr" and self._status is not None:

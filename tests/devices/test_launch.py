@@ -78,6 +78,13 @@ def test_it_gets_its_libraries_and_cores(phone):
             phone.launch(held, "true", cpus=[1000])
 
 
+def test_the_cores_are_read_back_rather_than_taken_from_the_request(phone):
+    allowed = sorted(os.sched_getaffinity(0))
+    with phone.hold() as held:
+        assert phone.launch(held, "true", cpus=[allowed[-1], 1000])[0].cpus == (allowed[-1],)
+        assert phone.launch(held, "true")[0].cpus == tuple(allowed)
+
+
 @pytest.mark.parametrize("observe", [False, True])
 def test_signals_and_missing_programs_have_the_shells_status(bench, observe):
     with bench.hold() as held:
