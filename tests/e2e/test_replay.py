@@ -215,7 +215,7 @@ def test_a_comparison_of_two_devices_needs_two(bench, rig):
 
 def test_a_model_on_the_device_is_named_again_and_hashed_there(bench, tmp_path):
     model = shutil.copy(MLP / "mlp-llvm-cpu.vmfb", tmp_path / "m.vmfb")
-    options = (f"device:{model}", "--iree-input=1x64xf32=1", *LOCAL)
+    options = (f"device:{model}", "--function=main", "--iree-input=1x64xf32=1", *LOCAL)
     first = bench(*options).ok()
     bench("--replay", first.folder, *LOCAL).refused("replay-file-missing")
     assert differences(bench("--replay", first.folder, *options).ok()) == []
