@@ -9,7 +9,7 @@ from datetime import UTC, datetime
 from pathlib import Path
 from typing import Literal
 
-from benchtasks.devices import launch
+from benchtasks.devices import cpus, launch
 from benchtasks.devices.base import Command, Ended, Stream
 from benchtasks.options import ON_DEVICE
 from benchtasks.progress import Progress
@@ -71,6 +71,13 @@ def execute(
     item.site.store.check(content.trees(item).values())
     process, notices = reader.finish(ended)
     process.started, process.wall_ms = started, round(ended.seconds * 1000, 3)
+    if item.pinned:
+        process.effective["cpus"] = None if ended.cpus is None else list(ended.cpus)
+        if ended.cpus is not None and set(ended.cpus) != set(item.pinned):
+            message = (
+                f"Of the cores {cpus.spell(item.pinned)}, it got only {cpus.spell(ended.cpus)}."
+            )
+            notices = [*notices, Notice("cpus-restricted", message)]
     process.log = log.relative_to(run.folder).as_posix()
     return process, notices
 
@@ -80,7 +87,9 @@ def trial(run: Run, item: Item) -> None:
     command = tool.trial(_executable(item, item.runner))
     log = run.case_folder(item) / "trial.log"
     timeout = item.settings.timeout or _TRIAL_SECONDS
-    tool.judge_trial(_launch(item, item.runner, command, timeout, log, lambda _s, _t: None))
+    ended = _launch(item, item.runner, command, timeout, log, lambda _s, _t: None)
+    item.site.store.check(item.trees["runner"])
+    tool.judge_trial(ended)
     log.unlink(missing_ok=True)
 
 

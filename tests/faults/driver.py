@@ -49,6 +49,8 @@ class Driver:
         after = self._result(run)
         if before and fault != "corrupt-journal":
             _assert_kept(before, after)
+        for case in after.cases if after else ():
+            assert case.status != "ok" or len(case.processes) == _processes(step), run.output
         if run.status == 0:
             self._assert_complete(run, step)
 
@@ -100,13 +102,17 @@ class Driver:
         assert len(result.cases) == (2 if step in ("bench", "compare", "etdump-inspect") else 1)
         for case in result.cases:
             assert case.status == "ok", run.output
-            assert len(case.processes) == (2 if step in ("bench", "compare") else 1), run.output
+            assert len(case.processes) == _processes(step), run.output
             assert bool(case.profile) == (step == "etdump-inspect"), run.output
         if step == "closing":
             assert result.run_id in self._database.with_suffix(".csv").read_text()
             with contextlib.closing(sqlite3.connect(self._database)) as database:
                 assert database.execute("pragma integrity_check").fetchall() == [("ok",)]
                 assert result.run_id in "".join(database.iterdump())
+
+
+def _processes(step):
+    return 2 if step in ("bench", "compare") else 1
 
 
 def _assert_kept(before, after):

@@ -84,8 +84,7 @@ class Project:
                 found = [*process.warmup_ms, *process.samples_ms]
                 assert found == pytest.approx(expected, abs=1e-7, rel=0), (found, expected)
             if case.status == "ok":
-                count = result.comparisons[0].pairs if result.comparisons else len(case.processes)
-                assert case.stats.count == ITERATIONS * count
+                assert case.stats.count == ITERATIONS * len(case.processes)
                 assert case.stats.min_ms == pytest.approx(expected[WARMUP], abs=1e-7, rel=0)
             else:
                 assert case.stats is None

@@ -25,6 +25,12 @@ def test_a_model_that_changes_on_the_device_while_in_use_gives_no_number(
     assert resumed.steps["push"]["bytes_pushed"] == ADD.stat().st_size
 
 
+def test_a_runner_that_changes_on_the_device_is_not_blamed_for_it(bench, cache_dir, tmp_path):
+    runner = scripted.runner(tmp_path)
+    runner.write_text(runner.read_text().replace("exit 1", 'echo >>"$0"; kill -SEGV $$'))
+    bench(ADD, "--device", "local", "--runner", runner).refused("store-changed")
+
+
 def test_a_runner_may_write_beside_its_model(bench, cache_dir, tmp_path):
     runner = scripted.runner(tmp_path, before='touch "$model" "$model.cache"')
     bench(ADD, "--device", "local", "--runner", runner, "--repeats", 2).ok()
