@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+_LARGEST_FRACTION = 10_000  # two processes can give an interval that ends hundreds of digits up
+
 
 def size(count: float) -> str:
     for unit in ("B", "kB", "MB", "GB"):
@@ -13,7 +15,15 @@ def size(count: float) -> str:
 
 def millis(value: float) -> str:
     """Milliseconds to three decimals, or to three significant digits where those say more."""
-    return f"{value:.3f}" if value >= 0.1 or value <= 0 else f"{value:#.3g}"
+    exponent = int(f"{value:.2e}".partition("e")[2]) if 0 < value < 1 else 0
+    return f"{value:.{max(3, 2 - exponent)}f}"
+
+
+def percent(fraction: float, sign: str = "") -> str:
+    """With "+" for `sign`, a change."""
+    if fraction > _LARGEST_FRACTION:
+        return f"over {_LARGEST_FRACTION:{sign},.0%}"
+    return f"{fraction:{sign}.1%}" if fraction < 10 else f"{fraction:{sign},.0%}"
 
 
 def plural(count: int, noun: str) -> str:

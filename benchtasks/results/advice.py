@@ -12,6 +12,7 @@ from itertools import takewhile
 
 from benchtasks.results import stats
 from benchtasks.results.model import CaseResult, Notice
+from benchtasks.results.naming import spell
 from benchtasks.units import plural
 
 _NOISE_WITHIN = 0.10
@@ -34,6 +35,11 @@ def advise(case: CaseResult, fast_cores: int | None) -> list[Notice]:
     # A trend widens the spread too, and its remedy is the one that helps.
     notices = [trend or _noise(case, series, centres), _threads(case, fast_cores)]
     return [notice for notice in notices if notice] + _ignored_settings(case)
+
+
+def processes_option(case: CaseResult) -> str:
+    """The option that sets the number of processes, in the session that measured the case."""
+    return "--pairs" if "pairs" in case.params else "--repeats"
 
 
 def _slow_start(case: CaseResult, series: Sequence[Sequence[float]]) -> Notice | None:
@@ -65,7 +71,7 @@ def _drift_within(case: CaseResult, series: Sequence[Sequence[float]]) -> Notice
             "drift",
             f"Latency rose by {stats.median(rising):.0%} from a process's start to its end, as it "
             "does when a device heats up. Unless sustained load is what you want to measure, use "
-            f"fewer --iterations, more --repeats and {_cooldown(case)}.",
+            f"fewer --iterations, more {processes_option(case)} and {_cooldown(case)}.",
         )
     if len(falling) * 2 > len(series):
         warmup = (case.params.get("warmup") or 0) + max(map(len, series))
@@ -114,18 +120,19 @@ def _noise(
 ) -> Notice | None:
     across = math.sqrt(stats.variance(centres)) if len(centres) >= 3 else 0
     within = stats.median(map(_spread, series)) if series else 0
+    option = processes_option(case)
     if across >= _NOISE_ACROSS:
-        finding, more = f"Processes differ from each other by about {across:.0%}", "more --repeats"
+        finding, more = f"Processes differ from each other by about {across:.0%}", f"more {option}"
     elif within >= _NOISE_WITHIN:
         finding = f"Iterations differ from each other by about {within:.0%}"
-        more = "more --iterations" if max(map(len, series)) < 100 else "more --repeats"
+        more = "more --iterations" if max(map(len, series)) < 100 else f"more {option}"
     else:
         return None
     remedies = ["stop other work on the device"]
     if not case.params.get("cpus"):
         remedies.append("pin the runner with --cpus")
     if len(case.processes) == 1:
-        more = "--repeats 5 to see how far the median moves"
+        more = f"{option} 5 to see how far the median moves"
     return Notice("noisy", f"{finding}. To steady it, {' or '.join(remedies)}; use {more}.")
 
 
@@ -164,7 +171,7 @@ def _ignored_settings(case: CaseResult) -> list[Notice]:
         # --cpus is asked for in words, and a device that can't honour it is an error.
         asked = None if key == "cpus" else case.params.get(key)
         if used is not None and _spelling(asked) not in {*_LEFT_OPEN, _spelling(used)}:
-            changes.append(f"{key} {asked}, but the runner used {used}")
+            changes.append(f"{key} {spell(asked)}, but the runner used {spell(used)}")
     message = (
         f"You asked for {'; for '.join(changes)}, so that is what was measured. "
         "Ask for a value that this runner and device support."

@@ -14,7 +14,7 @@ from collections.abc import Sequence
 from msgspec import Struct
 
 from benchtasks.errors import BenchError
-from benchtasks.results import matching, stats
+from benchtasks.results import matching, naming, stats
 from benchtasks.results.distributions import critical
 from benchtasks.results.model import (
     CaseResult,
@@ -66,12 +66,14 @@ def interleaved(
 def stored(baseline: Result, candidate: Result, threshold: float) -> list[Comparison]:
     """Cases without a counterpart are named in a warning on the first comparison."""
     sides = matching.counterparts(baseline.cases, candidate.cases)
+    labels = naming.labels([*baseline.cases, *candidate.cases])
+    names = labels[: len(baseline.cases)], labels[len(baseline.cases) :]
     if not sides:
         raise BenchError(
             "nothing-to-compare",
             f"No case of run {baseline.run_id} has a clear counterpart in run {candidate.run_id}.",
             "Compare runs of the same models and settings, or runs of one case each.",
-            f"baseline: {_names(baseline.cases)}\ncandidate: {_names(candidate.cases)}",
+            f"baseline: {_listed(names[0])}\ncandidate: {_listed(names[1])}",
         )
     apart = Notice(
         "not-interleaved",
@@ -90,22 +92,22 @@ def stored(baseline: Result, candidate: Result, threshold: float) -> list[Compar
     _decide(found)
     for side, (role, run) in enumerate((("baseline", baseline), ("candidate", candidate))):
         matched = {id(cases[side]) for cases in sides}
-        if alone := [case for case in run.cases if id(case) not in matched]:
+        named = zip(run.cases, names[side], strict=True)
+        if alone := [name for case, name in named if id(case) not in matched]:
             message = (
                 f"{plural(len(alone), 'case')} of the {role} had no counterpart to be compared "
-                f"with: {_names(alone)}."
+                f"with: {_listed(alone)}."
             )
             comparisons[0].warnings.append(Notice("unmatched-cases", message))
     return comparisons
 
 
-def _names(cases: Sequence[CaseResult]) -> str:
-    names = [case.label or case.model.name for case in cases[:10]]
-    return "; ".join(names + ["..."] * (len(cases) > 10)) or "no cases"
+def _listed(names: list[str]) -> str:
+    return "; ".join(names[:10] + ["..."] * (len(names) > 10)) or "no cases"
 
 
 def _undecided(baseline: CaseResult, candidate: CaseResult, threshold: float) -> Comparison:
-    error = _failure("baseline", baseline) or _failure("candidate", candidate)
+    error = _failure(baseline, candidate)
     return Comparison(
         baseline=baseline.id,
         candidate=candidate.id,
@@ -123,12 +125,19 @@ def _undecided(baseline: CaseResult, candidate: CaseResult, threshold: float) ->
     )
 
 
-def _failure(role: str, case: CaseResult) -> Failure | None:
-    if case.status == "ok":
+def _failure(baseline: CaseResult, candidate: CaseResult) -> Failure | None:
+    faults = {
+        side: f"failed: {case.error.message}" if case.error else "did not finish."
+        for side, case in (("The baseline", baseline), ("The candidate", candidate))
+        if case.status != "ok"
+    }
+    if not faults:
         return None
-    if case.error:
-        return Failure("side-failed", f"The {role} failed: {case.error.message}", case.error.hint)
-    return Failure("side-failed", f"The {role} did not finish.", "Measure both sides again.")
+    if faults.get("The baseline") == faults.get("The candidate"):
+        faults = {"Both sides": faults["The baseline"]}
+    hints = dict.fromkeys(case.error.hint for case in (baseline, candidate) if case.error)
+    message = " ".join(f"{side} {fault}" for side, fault in faults.items())
+    return Failure("side-failed", message, " ".join(hints) or "Measure both sides again.")
 
 
 def _weigh(

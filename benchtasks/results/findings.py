@@ -12,6 +12,7 @@ from benchtasks.results.model import CaseResult, Comparison, Failure, Result
 from benchtasks.results.stats import has_median
 
 _URGENCY = {"slower": 0, "faster": 2, "inconclusive": 3, "equivalent": 4}
+_IMPRACTICAL = 1000  # processes a side
 
 
 class Headline(Struct, frozen=True):
@@ -38,6 +39,13 @@ class Sides(Struct, frozen=True):
     baseline: int | None  # indices into `result.cases`
     candidate: int | None
 
+    def names(self, labels: list[str]) -> tuple[str, str]:
+        """The baseline's and the candidate's, given the labels of `result.cases`."""
+        return (
+            self.comparison.baseline if self.baseline is None else labels[self.baseline],
+            self.comparison.candidate if self.candidate is None else labels[self.candidate],
+        )
+
 
 def title(result: Result) -> str:
     return " · ".join(filter(None, (result.name, result.label))) or "Benchmark results"
@@ -56,18 +64,37 @@ def headline(case: CaseResult) -> Headline | None:
     return None if stats.mean_ms is None else Headline(stats.mean_ms, None, "mean")
 
 
-def comparisons(result: Result) -> list[Sides]:
-    """Regressions first, then those that failed."""
+def sides(result: Result) -> list[Sides]:
     places = {(case.run_id, case.id): index for index, case in enumerate(result.cases)}
-    ordered = sorted(result.comparisons, key=lambda one: 1 if one.error else _URGENCY[one.verdict])
     return [
         Sides(
             one,
             places.get((one.baseline_run or result.run_id, one.baseline)),
             places.get((one.candidate_run or result.run_id, one.candidate)),
         )
-        for one in ordered
+        for one in result.comparisons
     ]
+
+
+def comparisons(result: Result) -> list[Sides]:
+    """Regressions first, then those that failed."""
+    return sorted(
+        sides(result),
+        key=lambda one: 1 if one.comparison.error else _URGENCY[one.comparison.verdict],
+    )
+
+
+def remedy(comparison: Comparison) -> str | None:
+    """How to settle a comparison whose interval is too wide for a verdict."""
+    if comparison.verdict != "inconclusive" or not comparison.ci:
+        return None
+    unit, where = ("pairs", "") if comparison.interleaved else ("repeats", " in both runs")
+    if comparison.pairs_needed and comparison.pairs_needed <= _IMPRACTICAL:
+        return f"--{unit} {comparison.pairs_needed}{where} would likely settle it."
+    return (
+        f"Settling it would take over {_IMPRACTICAL} {unit}: reduce the noise, or choose "
+        "another --threshold."
+    )
 
 
 def remarks(comparison: Comparison) -> list[str]:
@@ -77,8 +104,8 @@ def remarks(comparison: Comparison) -> list[str]:
         said.append(comparison.error.message)
     elif comparison.interleaved and comparison.pairs:
         said.append(f"{units.plural(comparison.pairs, 'interleaved pair')}.")
-    if comparison.pairs_needed:
-        said.append(f"About {comparison.pairs_needed} pairs would settle it.")
+    if advice := remedy(comparison):
+        said.append(advice)
     if comparison.differences:
         said.append(f"The runs differ: {'; '.join(comparison.differences)}.")
     return said + [notice.message for notice in comparison.warnings]

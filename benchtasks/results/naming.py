@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 import re
 from collections import Counter
 from datetime import datetime
@@ -15,6 +16,10 @@ from benchtasks.results.model import CaseResult, DeviceInfo, Result
 _NO_SETTINGS = {"backends", "git_hash", "benchmark_key"}
 # The parameters in a dashboard's name. They are all part of the case id, so as stable as it is.
 _NAMED = ("method", "threads", "cpus", "ov_device", "api", "nireq", "nstreams", "infer_precision")
+# How many processes ran changes how well a latency is known, not what was measured.
+_COUNTS = {"repeats", "pairs"}
+_PLACES = ("source", "build_dir", "runner")
+_AGAIN = " (again)"  # in the label of the second side, when a case is compared with itself
 _ONLY_ON_ITS_HOST = re.compile(r"^local$|^emulator-|\blocalhost\b|\b127\.0\.0\.1\b")
 
 
@@ -63,49 +68,57 @@ def dimensions(case: CaseResult) -> dict[str, str]:
     """A case's place in the matrix."""
     files = {kind: spell([file.name for file in own]) for kind, own in case.files.items() if own}
     return {
-        **settings(case),
+        **{key: text for key, text in settings(case).items() if key not in _COUNTS},
         **files,
         "model": case.model.name,
         "device": device_name(case.device),
         "runtime": case.runtime or "",
-        "backends": "+".join(case.backends),
+        "backends": "+".join(case.backends) or spell(case.params.get("backends")).replace(",", "+"),
     }
 
 
 def shortest(points: list[dict[str, str]]) -> list[str]:
-    """Name each point by its model and by the dimensions that tell that model's points apart."""
-    first = ("device", "runtime", "backends")
-    keys = dict.fromkeys([*first, *(key for point in points for key in point)])
-    names = [point.get("model", "") for point in points]
-    devices = [""] * len(points)
+    """Name each point by its model, its device if there are several, and the dimensions that
+    tell that model's points apart."""
+    bare = ("runtime", "backends")
+    keys = dict.fromkeys([*bare, *(key for point in points for key in point if key != "device")])
+    models = [point.get("model", "") for point in points]
+    rests = [""] * len(points)
     for key in keys:
-        values: dict[str, set[str]] = {}
-        for name, point in zip(names, points, strict=True):
-            values.setdefault(name, set()).add(point.get(key, ""))
-        telling = {
-            point.get("model")
-            for name, point in zip(names, points, strict=True)
-            if len(values[name]) > 1
-        }
-        prefix = "" if key in first else f"{key}="
-        parts = [
-            f" · {prefix}{point[key]}" if point.get(key) and point.get("model") in telling else ""
-            for point in points
+        texts = [point.get(key, "") for point in points]
+        if key in _PLACES:
+            texts = _without_shared_folder(texts)
+        values: dict[tuple[str, str], set[str]] = {}
+        for model, rest, text in zip(models, rests, texts, strict=True):
+            if text or key not in bare:  # these are unknown for a case that failed early
+                values.setdefault((model, rest), set()).add(text)
+        telling = {model for (model, _), own in values.items() if len(own) > 1}
+        prefix = "" if key in bare else f"{key}="
+        rests = [
+            f"{rest} · {prefix}{text}" if text and model in telling else rest
+            for model, rest, text in zip(models, rests, texts, strict=True)
         ]
-        if key == "device":  # it must not hide a setting that varies with it, as between shards
-            devices = parts
-        else:
-            names = [name + part for name, part in zip(names, parts, strict=True)]
-    models = (point.get("model", "") for point in points)
+    # The device comes in last, lest it hide a setting that varies with it, as between shards.
+    devices = [point.get("device") for point in points]
+    several = len(set(devices)) > 1
     return [
-        visible(model + device + name.removeprefix(model))
-        for model, device, name in zip(models, devices, names, strict=True)
+        visible(f"{model} · {device}{rest}" if several else model + rest)
+        for model, device, rest in zip(models, devices, rests, strict=True)
     ]
+
+
+def _without_shared_folder(paths: list[str]) -> list[str]:
+    # Not commonpath, which refuses a mix of paths and URLs.
+    shared = os.path.commonprefix([path for path in paths if path])  # noqa: RUF071
+    return [path[shared.rfind("/") + 1 :] or path for path in paths]
 
 
 def labels(cases: list[CaseResult]) -> list[str]:
     """A short name for each case, which no other of these cases has."""
-    names = shortest([dimensions(case) for case in cases])
+    names = [
+        name + _AGAIN * (_AGAIN in case.label.replace(case.model.name, "", 1))
+        for name, case in zip(shortest([dimensions(case) for case in cases]), cases, strict=True)
+    ]
     ids: dict[str, set[str]] = {}
     for name, case in zip(names, cases, strict=True):
         ids.setdefault(name, set()).add(case.id)
@@ -122,9 +135,8 @@ def labels(cases: list[CaseResult]) -> list[str]:
 
 def beside_device(label: str, case: CaseResult) -> str:
     """A label for a table that has a column for the device."""
-    device = visible(device_name(case.device))
-    model, *rest = label.split(" · ")
-    return " · ".join([model, *(part for part in rest if part != device)])
+    model, device = visible(case.model.name), visible(device_name(case.device))
+    return label.replace(f"{model} · {device}", model, 1)
 
 
 def series(case: CaseResult, run: Result) -> str:

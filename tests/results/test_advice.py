@@ -43,6 +43,18 @@ def test_noisy_iterations_get_only_remedies_that_are_not_in_use():
     assert "more --iterations" in pinned
 
 
+def test_a_compared_case_is_told_to_use_pairs():
+    for series in ([ramp(0.4)], [steady(noise=0.3)], list(map(steady, (10, 12, 9, 11.5, 9.5)))):
+        [message] = said(*series, params={"pairs": 5}).values()
+        assert "--pairs" in message
+        assert "--repeats" not in message
+
+
+def test_a_list_is_spelled_as_it_is_typed():
+    found = said(params={"backends": ("acl_cl", "cpu")}, effective={"backends": ["cpu"]})
+    assert "backends acl_cl,cpu, but the runner used cpu," in found["setting-ignored"]
+
+
 def test_noise_between_processes_is_seen_although_each_is_steady():
     assert "Processes differ" in said(*map(steady, (10, 12, 9, 11.5, 9.5)))["noisy"]
 

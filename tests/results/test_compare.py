@@ -176,6 +176,19 @@ def test_a_mean_is_never_compared_with_a_median():
     assert (found.verdict, codes(found)) == ("equivalent", ["means-compared"])
 
 
+def test_when_both_sides_failed_both_are_blamed():
+    both = sides(around(2, 0.01))
+    for one in both:
+        one.status, one.error = "failed", Failure("crash", "It crashed.", "Mend it.")
+    [found] = compare.interleaved([both], 0.03, 0)
+    assert found.error == Failure("side-failed", "Both sides failed: It crashed.", "Mend it.")
+
+    both[1].error = Failure("timeout", "It hung.", "Wait.")
+    [found] = compare.interleaved([both], 0.03, 0)
+    assert found.error.message == "The baseline failed: It crashed. The candidate failed: It hung."
+    assert found.error.hint == "Mend it. Wait."
+
+
 def test_a_failed_side_is_an_error_and_costs_the_others_no_confidence():
     baseline, candidate = sides(around(2, 0.01))
     candidate.status, candidate.error = "failed", Failure("crash", "It crashed.", "Mend it.")

@@ -7,7 +7,7 @@ import pytest
 
 from benchtasks.results import sinks
 from benchtasks.results.merge import merge
-from benchtasks.results.model import Operator, Process, Profile, Stats
+from benchtasks.results.model import Failure, Notice, Operator, Process, Profile, Stats
 from benchtasks.results.naming import visible
 from benchtasks.results.report import data, samples, studies
 from tests.needs import need
@@ -133,6 +133,9 @@ def test_a_study_draws_every_section(show):
         "inconclusive",
         "equivalent",
     ]
+    assert page.each("#conditions .legendtext") == [
+        f"{device} · run-{day}" for day in (1, 2) for device in ("phone", "ssh://pi@board")
+    ]
     assert "Shard 2/2" in page.each("#failures")[0]
 
     page.click("#sweeps button", "device")
@@ -157,6 +160,31 @@ def test_the_table_sorts_by_value_filters_and_leads_to_a_case(show):
     page.click("tr.opened button", "Iterations")
     assert page.each("#iterations select", "node.value") == ["c"]
     assert page.each("#iterations .plot", "node.data[1]?.y ?? null")[0] == [9, 9]
+
+
+def test_a_huge_change_leaves_the_threshold_visible_and_long_names_whole(show):
+    names = [f"{'long-' * 8}{middle}{'-name' * 8}.pte" for middle in "abc"]
+    a, b, c = map(case, names)
+    changes = [comparison(a, b, ratio=9, ci=(5, 26)), comparison(a, c, "faster", 1 / 9)]
+    page = show(run(a, b, c, comparisons=changes))
+    assert min(page.each("#comparisons .shapelayer path", "node.getBBox().width")) > 5
+    [[slower, faster]] = page.each("#comparisons .plot", "node.data.map(own => own.x[0])")
+    assert slower == pytest.approx(-faster)
+    assert {"0%", "+100%", "\N{MINUS SIGN}50%"} < set(page.each("#comparisons .xtick"))
+    assert page.each("#distributions .ytick") == names
+
+
+def test_a_full_table_fits_a_laptop_and_a_failed_profile_costs_no_latency(show):
+    lost = [Notice("profile-failed", "No trace."), Notice("too-little-warmup", "Cold.")]
+    processes = [Process(samples_ms=[ms] * 2, throughput_fps=5e6) for ms in (0.00017, 0.00018)]
+    cases = [
+        case(device=device, backends=[device[:3]], processes=processes, warnings=lost)
+        for device in ("127.0.0.1:6001", "ssh://someone@board.example.invalid:2222")
+    ]
+    page = show(run(*cases, error=Failure("profile-failed", "No profile.", "Retry.")), width=1300)
+    assert page.each("#results .scroll", "node.scrollWidth - node.clientWidth") == [0]
+    assert page.each(LATENCIES) == ["0.000175"] * 2
+    assert page.each(".tile") == ["2 of 2cases measured", "1run with an error", "2with warnings"]
 
 
 def test_operators_add_up_by_kind(show):

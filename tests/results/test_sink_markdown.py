@@ -62,7 +62,7 @@ def test_a_failed_comparison_has_no_verdict():
 def test_a_merged_runs_own_failure_and_warnings_are_shown():
     stopped = run(error=BROKEN, warnings=[Notice("low-battery", "It is low.")], runner_label="pi")
     text = render(merge([stopped, run(case(), run_id="run-2")], "m"))
-    assert "**1 run stopped**" in text
+    assert "**1 run ended in an error**" in text
     assert "**runner-crashed** in run `run-1, pi`" in text
     assert "It is low." in text
 

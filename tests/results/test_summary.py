@@ -1,7 +1,9 @@
+import re
 from pathlib import Path
 
 import pytest
 
+from benchtasks import units
 from benchtasks.results import compare, summary
 from benchtasks.results.model import (
     Conditions,
@@ -16,6 +18,7 @@ from benchtasks.results.model import (
     Stats,
     TensorSpec,
 )
+from benchtasks.results.sinks import markdown
 from tests.results.measured import case
 
 CRASH = Failure("runner-crashed", "The runner crashed.", "Read its log.", "first\n\tsecond")
@@ -76,11 +79,27 @@ def test_a_block_keeps_the_script_s_lines_and_adds_to_them():
 
 
 def test_several_processes_give_an_interval():
-    assert "is 8.746 to 13.759 ms (95% interval over 3" in render(case([10.0], [11.0], [12.0]))
+    text = render(case([10.0], [11.0], [12.0]))
+    assert "is 10.970 ms (95% interval 8.746 to 13.759 ms, over 3 processes)" in text
 
 
-def test_a_tiny_latency_is_not_shown_as_zero():
-    assert "Min:        0.000412 ms" in render(case([0.000412]))
+def test_the_table_shows_the_latency_that_its_interval_and_the_other_formats_are_about():
+    cases = [case([10.0], [11.0], [12.0], name=name) for name in "abcd"]
+    assert "  a 10.970 8.746 to 13.759" in re.sub(r"(?<=\S) +", " ", render(*cases))
+    assert "**10.970**" in markdown.render(Result(run_id="run", cases=cases))
+
+
+@pytest.mark.parametrize(
+    ("ms", "shown"),
+    [(0.0000412, "0.0000412"), (0.01044, "0.0104"), (0.09999, "0.100"), (1234.5, "1234.500")],
+)
+def test_a_latency_has_three_significant_digits_and_no_exponent(ms, shown):
+    assert f"Min:        {shown} ms" in render(case([ms]))
+
+
+def test_a_huge_change_has_no_exponent():
+    shown = [units.percent(change, "+") for change in (-0.057, 160, 1e200)]
+    assert shown == ["-5.7%", "+16,000%", "over +1,000,000%"]
 
 
 def test_what_is_unknown_is_not_invented():
@@ -112,7 +131,7 @@ def test_many_cases_make_a_table_and_what_they_share_is_said_once():
     assert "50 of 70 measured" in text
     assert "Warning [noisy] 47 more" in text
     assert text.count("The runner crashed.") == 1
-    assert "bad0; bad1; bad2 and 17 more" in text
+    assert "bad0 · local; bad1 · local; bad2 · local and 17 more" in text
 
 
 def test_a_dump_alone_shows_only_its_profile():
@@ -145,10 +164,68 @@ def test_a_comparison_reads_as_a_sentence(times, sentence):
 
 def test_a_model_against_itself_gives_the_noise_and_the_smallest_change():
     sides = case([10.0], [10.2], [9.9], id="a"), case([10.1], [10.0], [10.0], id="b")
+    sides[1].label = "model.pte (again)"
     text = render(*sides, comparisons=compare.interleaved([sides], 0.03, 0))
-    assert "than itself" in text
+    assert re.search(r"model.pte \(again\) took .* than model.pte,", text)
     assert "Noise between processes is 1.2%" in text
     assert "likely to detect is 5.5%" in text
+
+
+def on(device, name="m", **fields):
+    fields |= {"name": name, "id": f"{name}-{device}", "device": DeviceInfo(id=device)}
+    return case([10.0], [12.0], [9.0], **fields)
+
+
+def test_verdicts_and_warnings_name_the_device_where_there_are_several():
+    sides = on("A"), on("B", warnings=[Notice("noisy", "It is.")])
+    text = render(*sides, comparisons=compare.interleaved([sides], 0.03, 0))
+    assert re.search(r"m · B takes .* than m · A\.", text)
+    assert "Warning [noisy] m · B: It is." in text
+
+    pairs = [(on(device, "old"), on(device, "new")) for device in "AB"]
+    text = render(*pairs[0], *pairs[1], comparisons=compare.interleaved(pairs, 0.03, 0))
+    assert re.findall(r": (new.*) takes .* than (.*)\.", text) == [
+        ("new · A", "old · A"),
+        ("new · B", "old · B"),
+    ]
+
+
+def test_a_case_without_a_counterpart_is_named_with_its_device():
+    old = Result(run_id="run", cases=[on("A"), on("B", "other")])
+    [found] = compare.stored(old, Result(run_id="run", cases=[on("A")]), 0.03)
+    assert found.warnings[-1].message.endswith("with: other · B.")
+
+
+def test_names_on_one_device_hold_only_what_was_varied():
+    params = {"runner": "/long/way/a/run", "repeats": 3}, {"runner": "/long/way/b/run", "pairs": 2}
+    text = render(
+        case([1.0], id="a", params=params[0], backends=["xnnpack"]),
+        case(id="b", params=params[1], status="failed", error=CRASH),
+    )
+    assert "Variant:    model.pte · runner=a/run\n" in text
+    assert "[runner-crashed] model.pte · runner=b/run: " in text
+
+
+def test_stored_runs_are_settled_by_repeats_in_every_format():
+    old, new = case([10.0], [11.0], [9.0]), case([11.0], [12.1], [10.0], run_id="new")
+    found = compare.stored(
+        Result(run_id="run", cases=[old]), Result(run_id="new", cases=[new]), 0.03
+    )
+    result = Result(run_id="both", cases=[old, new], comparisons=found)
+    for text in summary.render(result, None), markdown.render(result):
+        assert re.search(r"--repeats \d+ in both runs would", text)
+        assert "pairs" not in text
+
+
+@pytest.mark.parametrize("count", [1, 4])
+def test_a_failed_profile_leaves_the_latency_standing(count):
+    lost = [Notice("profile-failed", "No trace was written.")]
+    cases = [case([7.0], name=f"m{i}", warnings=lost) for i in range(count)]
+    error = Failure("profile-failed", "A profile is missing.", "Read the log.")
+    result = Result(run_id="run", cases=cases, error=error)
+    for text in summary.render(result, None), markdown.render(result):
+        assert all(part in text for part in ("7.000", lost[0].message, error.message))
+        assert not any(part in text for part in ("stopped", "Profile of", "operators", "❌"))
 
 
 @pytest.mark.parametrize("count", [1, 5])

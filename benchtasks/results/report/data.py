@@ -22,6 +22,7 @@ def build(result: Result) -> dict[str, Any]:
         "description": result.description,
         "started": naming.instant(result.started),
         "tags": result.tags,
+        "errors": sum(run.error is not None for run in (result, *result.runs)),
         "failures": findings.failures(result),
         "warnings": findings.warnings(result),
         "comparisons": [_comparison(sides, labels) for sides in findings.comparisons(result)],
@@ -50,10 +51,7 @@ def _comparison(sides: findings.Sides, labels: list[str]) -> dict[str, Any]:
     one = sides.comparison
     return asdict(one) | {
         "verdict": "failed" if one.error else one.verdict,
-        "names": [
-            one.baseline if sides.baseline is None else labels[sides.baseline],
-            one.candidate if sides.candidate is None else labels[sides.candidate],
-        ],
+        "names": sides.names(labels),
         "cases": [sides.baseline, sides.candidate],
         "remarks": findings.remarks(one),
     }

@@ -62,10 +62,12 @@ def trends(result: Result) -> list[dict[str, Any]]:
 
 
 def conditions(result: Result) -> list[dict[str, Any]]:
+    """For each device, and for each of its runs: their clocks start at different times."""
     processes: dict[str, list[Process]] = {}
     readings: dict[str, list[samples.Point]] = {}
+    merged = len({case.run_id for case in result.cases}) > 1
     for case, run in zip(result.cases, naming.origins(result), strict=True):
-        name = naming.device_name(case.device)
+        name = naming.device_name(case.device) + f" · {case.run_id}" * merged
         for process in (*case.processes, *case.discarded):
             processes.setdefault(name, []).append(process)
             readings.setdefault(name, []).extend(_readings(process, run))

@@ -81,7 +81,7 @@ def _millis(value: float | None) -> str:
 
 
 def _change(ratio: float) -> str:
-    return f"{ratio - 1:+.1%}"
+    return units.percent(ratio - 1, "+")
 
 
 def _lead(lead: str, blocks: Iterable[str]) -> Iterator[str]:
@@ -118,8 +118,8 @@ def _overview(result: Result) -> str:
     facts = [f"**{count} {what}**" for what, count in alarms.items() if count]
     if missing := sum(notice.code == "missing-shard" for notice in result.warnings):
         facts.insert(0, f"**{units.plural(missing, 'shard')} missing**")
-    if stopped := sum(run.error is not None for run in runs):
-        facts.append(f"**{units.plural(stopped, 'run')} stopped**")
+    if errors := sum(run.error is not None for run in runs):
+        facts.append(f"**{units.plural(errors, 'run')} ended in an error**")
     facts.append(
         f"{statuses['ok']} of {units.plural(len(result.cases), 'case')} measured"
         f" on {units.plural(len(devices), 'device')}"

@@ -6,6 +6,7 @@ from collections import defaultdict
 from collections.abc import Sequence
 from pathlib import Path
 
+from benchtasks.results import findings, naming
 from benchtasks.results.model import Failure, Notice, Result
 from benchtasks.results.summary import cases, comparisons, operators, text
 
@@ -16,45 +17,50 @@ _MOST_ALIKE = 3  # of the names, or the warnings with one code, that are spelled
 def render(result: Result, folder: Path | None) -> str:
     few = len(result.cases) <= _MOST_BLOCKS
     measured = any(case.status == "ok" and case.stats for case in result.cases)
-    sections = [_measurements(result, folder, few)] if measured else []
-    for case in result.cases:
+    labels = naming.labels(result.cases)
+    sections = [_measurements(result, labels, folder, few)] if measured else []
+    for case, label in zip(result.cases, labels, strict=True):
         if case.profile:
-            heading = [f"Profile of {text.title(case)}"]
+            heading = [f"Profile of {label}"]
             if not (measured and few):  # else its block names them
                 heading += cases.files(case, folder)
             sections.append(heading + operators.lines(case.profile, 15 if few else 5))
 
     warnings = [("", notice) for notice in result.warnings]
     failures = [("", result.error)] if result.error else []
-    for case in result.cases:
-        name = text.title(case) if len(result.cases) > 1 else ""
+    for case, label in zip(result.cases, labels, strict=True):
+        name = label if len(result.cases) > 1 else ""
         warnings += [(name, notice) for notice in case.warnings]
         failures += [(name, case.error)] if case.error else []
 
-    by_run = {(case.run_id, case.id): case for case in result.cases}
-    for comparison in result.comparisons:
-        old = by_run.get((comparison.baseline_run or result.run_id, comparison.baseline))
-        new = by_run.get((comparison.candidate_run or result.run_id, comparison.candidate))
-        baseline, candidate = comparisons.names(comparison, old, new)
-        sections.append(comparisons.lines(comparison, baseline, candidate))
+    for sides in findings.sides(result):
+        comparison = sides.comparison
+        baseline, candidate = sides.names(labels)
+        against = "itself" if baseline == candidate else baseline
+        sections.append(comparisons.lines(comparison, against, candidate))
         name = candidate if len(result.comparisons) > 1 else ""
-        warnings += [(name, notice) for notice in comparison.warnings]
-        if comparison.error and not any(side and side.error for side in (old, new)):
+        warnings += [
+            ("" if notice.code == "unmatched-cases" else name, notice)  # it names its own
+            for notice in comparison.warnings
+        ]
+        own = (result.cases[at] for at in (sides.baseline, sides.candidate) if at is not None)
+        if comparison.error and not any(case.error for case in own):
             failures.append((name, comparison.error))
 
     sections += [_warnings(warnings), *_failures(failures)]
     return "\n\n".join(text.joined(section).rstrip() for section in sections if section)
 
 
-def _measurements(result: Result, folder: Path | None, few: bool) -> list[str]:
+def _measurements(result: Result, labels: list[str], folder: Path | None, few: bool) -> list[str]:
     lines = [text.RULE, " Benchmark Results", text.RULE]
     if few:
         merged = len({case.run_id for case in result.cases}) > 1
         for index, case in enumerate(result.cases):
             lines += ["-" * len(text.RULE)] * (index > 0)
-            lines += [text.field("Run", case.run_id)] * merged + cases.block(case, folder)
+            lines += [text.field("Run", case.run_id)] * merged
+            lines += cases.block(case, labels[index], folder)
     else:
-        lines += cases.table(result.cases)
+        lines += cases.table(result.cases, labels)
     return [*lines, text.RULE]
 
 

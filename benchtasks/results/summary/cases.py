@@ -8,17 +8,17 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-from benchtasks.results import stats
+from benchtasks.results import advice, findings, naming, stats
 from benchtasks.results.model import CaseResult, Stats
 from benchtasks.results.summary import text
-from benchtasks.results.summary.text import field, millis, percent
-from benchtasks.units import plural, size
+from benchtasks.results.summary.text import field, millis
+from benchtasks.units import percent, plural, size
 
 _THERMAL = ("none", "light", "moderate", "severe", "critical", "emergency", "shutdown")
 
 
-def block(case: CaseResult, folder: Path | None) -> list[str]:
-    rows = list(_setup(case))
+def block(case: CaseResult, label: str, folder: Path | None) -> list[str]:
+    rows = list(_setup(case, label))
     if case.status == "ok" and case.stats:
         rows += _latency(case, case.stats)
         rows += [
@@ -30,7 +30,7 @@ def block(case: CaseResult, folder: Path | None) -> list[str]:
         ]
     else:
         rows.append(("Status", _status(case)))
-    return [field(label, value) for label, value in rows if value] + files(case, folder)
+    return [field(name, value) for name, value in rows if value] + files(case, folder)
 
 
 def files(case: CaseResult, folder: Path | None) -> list[str]:
@@ -41,34 +41,36 @@ def files(case: CaseResult, folder: Path | None) -> list[str]:
     return [field(label, (folder or Path()) / name) for label, name in named if name]
 
 
-def table(cases: Sequence[CaseResult]) -> list[str]:
-    several = len({case.device.id for case in cases}) > 1
-    merged = len({case.run_id for case in cases}) > 1
-    latencies = ["Median ms", "95% interval", "Average", "Min", "p90", "Max"]
-    rows = [["Case", "Device", "Run", *latencies, "Per second", "Memory", ""]]
-    for case in cases:
+def table(cases: Sequence[CaseResult], labels: Sequence[str]) -> list[str]:
+    several = len({naming.device_name(case.device) for case in cases}) > 1
+    latencies = ["Latency ms", "95% interval", "Average", "Min", "p90", "Max"]
+    rows = [["Case", "Device", *latencies, "Per second", "Memory", ""]]
+    for case, label in zip(cases, labels, strict=True):
         ok = case.status == "ok"
         found = (ok and case.stats) or Stats()
-        name = text.title(case)
+        latency = findings.headline(case)
+        notes = list(dict.fromkeys(notice.code for notice in case.warnings))
+        if latency and latency.statistic == "mean":
+            notes.append("no median known")
         rows.append(
             [
-                name,
-                case.device.id if several and case.device.id not in name else "",
-                case.run_id if merged else "",
-                millis(_median(case, found)),
-                " to ".join(map(millis, found.ci_ms)) if found.ci_ms else "-",
+                naming.beside_device(label, case),
+                naming.device_name(case.device) if several else "",
+                millis(latency.ms if latency else None),
+                " to ".join(map(millis, latency.ci)) if latency and latency.ci else "-",
                 *map(millis, (found.mean_ms, found.min_ms, found.p90_ms, found.max_ms)),
                 f"{found.throughput_fps:.1f}" if found.throughput_fps else "-",
                 (ok and _memory(case)) or "-",
-                ", ".join(dict.fromkeys(w.code for w in case.warnings)) if ok else _status(case),
+                ", ".join(notes) if ok else _status(case),
             ]
         )
     done = [case for case in cases if case.status == "ok"]
     lines = [] if several else [field("Device", cases[0].device.id)]
     lines += [field("Cases", f"{len(done)} of {len(cases)} measured"), ""]
-    lines += text.table(rows, "<<<>>>>>>>><")
-    if any(len(case.processes) == 1 for case in done):
-        lines += ["", "One process gives no interval, and the next may differ: use --repeats 5."]
+    lines += text.table(rows, "<<>>>>>>>><")
+    if lone := next((case for case in done if len(case.processes) == 1), None):
+        remedy = f"use {advice.processes_option(lone)} 5"
+        lines += ["", f"One process gives no interval, and the next may differ: {remedy}."]
     return lines
 
 
@@ -84,10 +86,11 @@ def _status(case: CaseResult) -> str:
     return "not measured"
 
 
-def _setup(case: CaseResult) -> Iterator[tuple[str, str | None]]:
+def _setup(case: CaseResult, label: str) -> Iterator[tuple[str, str | None]]:
     model, facts = case.model, case.device.facts
     yield "Model", model.name
-    yield "Variant", case.label if case.label != model.name else None
+    variant = naming.beside_device(label, case)
+    yield "Variant", variant if variant != naming.visible(model.name) else None
     inputs = None if model.inputs is None else ", ".join(map(str, model.inputs))
     if model.method:
         yield "Method", model.method if inputs is None else f"{model.method}({inputs})"
@@ -152,7 +155,7 @@ def _conditions(case: CaseResult) -> str:
     states = [state for p in case.processes for state in (p.before, p.after) if state]
     parts = []
     if case.params.get("cpus"):
-        parts.append(f"on CPUs {case.params['cpus']}")
+        parts.append(f"on CPUs {naming.spell(case.params['cpus'])}")
     if levels := [s.thermal_status for s in states if s.thermal_status is not None]:
         parts.append(f"thermal status {dict(enumerate(_THERMAL)).get(max(levels), max(levels))}")
     if hottest := [max(s.temperatures_c.values()) for s in states if s.temperatures_c]:
@@ -170,9 +173,11 @@ def _conditions(case: CaseResult) -> str:
 def _trust(case: CaseResult, found: Stats) -> str:
     count = len(case.processes)
     if count == 1:
-        return "one process, so no interval, and the next may differ: use --repeats 5"
+        remedy = f"use {advice.processes_option(case)} 5"
+        return f"one process, so no interval, and the next may differ: {remedy}"
     if not found.ci_ms:
         return f"{count} processes, but their timings allow no interval"
     low, high = map(millis, found.ci_ms)
     centre = "median" if all(map(stats.has_median, case.processes)) else "average"
-    return f"the typical {centre} is {low} to {high} ms (95% interval over {count} processes)"
+    interval = f"95% interval {low} to {high} ms, over {count} processes"
+    return f"the typical {centre} is {millis(found.typical_ms)} ms ({interval})"

@@ -6,8 +6,8 @@ from collections import defaultdict
 
 from benchtasks.results.model import Profile
 from benchtasks.results.summary import text
-from benchtasks.results.summary.text import field, percent
-from benchtasks.units import plural
+from benchtasks.results.summary.text import field
+from benchtasks.units import percent, plural
 
 _KINDS = 3
 

@@ -6,7 +6,6 @@ import unicodedata
 from collections.abc import Sequence
 
 from benchtasks import units
-from benchtasks.results.model import CaseResult
 
 RULE = "=" * 41
 
@@ -29,19 +28,7 @@ def field(label: str, value: object) -> str:
 
 
 def millis(value: float | None) -> str:
-    """Three decimals, as benchmark_android.sh prints, unless they would hide the value."""
-    if value is None:
-        return "-"
-    return f"{value:.3f}" if value >= 0.01 else units.millis(value)
-
-
-def percent(fraction: float, sign: str = "") -> str:
-    return f"{fraction:{sign}.1%}" if abs(fraction) < 100 else f"{fraction * 100:{sign}.2g}%"
-
-
-def title(case: CaseResult) -> str:
-    name, label = case.model.name, case.label
-    return label if name in label else f"{name} ({label})" if label else name
+    return "-" if value is None else units.millis(value)
 
 
 def table(rows: Sequence[Sequence[str]], align: str) -> list[str]:

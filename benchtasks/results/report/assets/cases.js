@@ -91,7 +91,7 @@ function distributionSection() {
       ],
       x: relative ? { title: "Difference from the case's median", tickformat: "+.1~%" } : scale("Latency in ms", values.flat()),
       y: rowTicks(cases.map((one) => one.label)), hovermode: "y", hoverdistance: 12,
-      height: 90 + 26 * Math.max(cases.length, 2),
+      height: 90 + Math.max(rowsHeight(cases.map((one) => one.label), 26), 52),
     };
   };
   const views = switcher(["Milliseconds", "Relative to the median"], (view) => {
@@ -221,7 +221,7 @@ function operatorSection() {
       };
     }),
     x: { title: "ms per inference" }, y: rowTicks(top.map((one) => one.name)),
-    barmode: "overlay", showlegend: true, height: 110 + 26 * top.length, margin: { l: 10, r: 40, t: 28, b: 10 },
+    barmode: "overlay", showlegend: true, height: 110 + rowsHeight(top.map((one) => one.name), 26), margin: { l: 10, r: 40, t: 28, b: 10 },
   });
   const show = ({ profile }) => {
     const parts = [["total_ms", "in all"], ["delegated_ms", "delegated"], ["non_delegated_ms", "not delegated"], ["overhead_ms", "overhead"]];

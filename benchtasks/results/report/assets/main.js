@@ -41,6 +41,7 @@ function overview() {
       tile(count(data.comparisons, "verdict", "equivalent"), "equivalent", "comparisons"),
       tile(count(data.comparisons, "verdict", "inconclusive"), "inconclusive", "comparisons", "warn"),
       tile(count(data.cases, "status", "failed"), "failed", "failures", "bad"),
+      tile(data.errors, data.errors === 1 ? "run with an error" : "runs with an error", "failures", "bad"),
       tile(missing, missing === 1 ? "shard missing" : "shards missing", "failures", "bad"),
       tile(count(data.cases, "status", "pending"), "not finished", "results", "warn"),
       tile(warned, "with warnings", "warnings", "warn")));

@@ -4,18 +4,25 @@ const colour = (name) => getComputedStyle(document.documentElement).getPropertyV
 const seriesColour = (index) => colour("series").split(" ")[index % LINES];
 const LINES = 8; // on one plot: as many as there are colours
 
-/** Plotly reads a subset of HTML in every label. */
-const plain = (text) => String(text).replace(/[&<>]/g, (char) => `&#${char.charCodeAt(0)};`);
+/** Plotly reads a subset of HTML in every label, and TeX between dollar signs. */
+const plain = (text) => String(text).replace(/[&<>$]/g, (char) => `&#${char.charCodeAt(0)};`);
 const hover = (...lines) => lines.filter(Boolean).map(plain).join("<br>");
 
-/** Keeps both ends, since names often differ only in their last part. */
-function clipped(text, room = innerWidth < 800 ? 20 : 56) {
-  const chars = [...text];
-  if (chars.length <= room) return plain(text);
-  return plain(`${chars.slice(0, room / 2).join("")}…${chars.slice(1 - room / 2).join("")}`);
+/** In lines of at most `room` characters. Nothing is cut: any part may be what tells two names apart. */
+function wrapped(text, room = innerWidth < 800 ? 20 : 56) {
+  const lines = [""];
+  for (const word of text.match(new RegExp(`[^ /]{1,${room}}[ /]*|[ /]+`, "gu")) ?? []) {
+    if (lines.at(-1) && (lines.at(-1) + word).length > room) lines.push("");
+    lines[lines.length - 1] += word;
+  }
+  return lines.map(plain).join("<br>");
 }
 
-const legendName = (text) => clipped(text, innerWidth < 800 ? 44 : 64);
+const legendName = (text) => wrapped(text, innerWidth < 800 ? 44 : 64);
+
+/** The height of rows that have room for the longest of their names. */
+const rowsHeight = (names, least) =>
+  names.length * largest([least, ...names.map((name) => 8 + 16 * wrapped(name).split("<br>").length)]);
 
 function axis({ title, ...rest } = {}) {
   return {
@@ -26,7 +33,7 @@ function axis({ title, ...rest } = {}) {
 
 /** Labels at numbered places: a category axis would join equal names and guess at dates. */
 const namedTicks = (names, more) => ({
-  tickvals: names.map((_, index) => index), ticktext: names.map((name) => clipped(name)),
+  tickvals: names.map((_, index) => index), ticktext: names.map((name) => wrapped(name)),
   range: [-0.5, names.length - 0.5], showgrid: false, fixedrange: true, ...more,
 });
 const rowTicks = (names) => namedTicks(names, { range: [names.length - 0.5, -0.5], ticklabelstandoff: 8 });

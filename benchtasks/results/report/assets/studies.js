@@ -7,33 +7,54 @@ function versus(names) {
   const [from, to] = names.map((name) => name.split(" · "));
   const same = to.filter((part) => from.includes(part));
   const rest = (parts) => parts.filter((part) => !same.includes(part)).join(" · ") || "default";
-  return [...same, `${rest(from)} → ${rest(to)}`].join(" · ");
+  const step = `${rest(from)} → ${rest(to)}`;
+  return (from[0] === to[0] ? [...same, step] : [step, ...same]).join(" · ");
 }
 
+/** Round changes, outwards from none, that stay apart on an axis of log ratios. */
+function changeTicks([low, high]) {
+  const steps = [-3, -2, -1, 0, 1, 2, 3].flatMap((power) => [1, 2, 5].map((digit) => digit * 10 ** power));
+  const falls = [...steps.filter((step) => step < 1), 0.8, 0.9, 0.95, 0.99, 0.999];
+  const gap = (high - low) / (innerWidth < 800 ? 4 : 14);
+  const ticks = [[0, "0%"]];
+  for (const [sign, mark, sizes] of [[1, "+", steps], [-1, "−", falls]]) {
+    let last = 0;
+    for (const size of sizes) {
+      const place = Math.log1p(sign * size);
+      if (Math.abs(place - last) < gap) continue;
+      ticks.push([place, `${mark}${(size * 100).toLocaleString("en")}%`]);
+      last = place;
+    }
+  }
+  return { tickvals: ticks.map(([place]) => place), ticktext: ticks.map(([, text]) => text) };
+}
+
+/** Drawn in log ratios, so that twice as slow and twice as fast are equally far from no change. */
 function forestFigure(rows) {
-  const distances = (ratios) => ratios.map((ratio) => Math.abs(ratio - 1));
-  const needed = largest([...distances(rows.map((one) => one.ratio)), ...rows.map((one) => one.threshold * 2)]);
+  const log = (ratio) => Math.log(Math.max(ratio, 1e-12));
+  const names = rows.map((one) => versus(one.names));
+  const needed = rows.flatMap((one) => [log(one.ratio), ...[-2, 2].map((n) => n * log(1 + one.threshold)), -0.01, 0.01]);
+  const all = [...needed, ...rows.flatMap((one) => one.ci?.map(log) ?? [])];
   // One very wide interval runs off the edge, so as not to squash the others.
-  const reach = Math.min(largest([needed, ...distances(rows.flatMap((one) => one.ci ?? []))]), needed * 5);
+  const slack = largest(needed) - smallest(needed);
+  const [low, high] = [Math.max(smallest(all), smallest(needed) - slack), Math.min(largest(all), largest(needed) + slack)];
+  const range = [low - (high - low) / 30, high + (high - low) / 30];
   return {
     traces: rows.map((one, y) => {
-      const [x, color] = [one.ratio - 1, colour(TONES[one.verdict])];
+      const [x, color] = [log(one.ratio), colour(TONES[one.verdict])];
       return {
         mode: "markers", x: [x], y: [y], marker: { color, size: 9 },
-        error_x: errorBars([x], [one.ci?.map((end) => end - 1)], { color, thickness: 2, width: 5 }),
-        text: [hover(versus(one.names), `${one.verdict}: ${change(one.ratio)}`, one.ci && span(change)(one.ci))],
+        error_x: errorBars([x], [one.ci?.map(log)], { color, thickness: 2, width: 5 }),
+        text: [hover(names[y], `${one.verdict}: ${change(one.ratio)}`, one.ci && span(change)(one.ci))],
       };
     }),
-    x: {
-      title: "← faster · slower →", tickformat: "+.1~%",
-      range: [-Math.min(reach * 1.1, 1), reach * 1.1], zeroline: true, zerolinecolor: colour("muted"),
-    },
-    y: rowTicks(rows.map((one) => versus(one.names))),
+    x: { title: "← faster · slower → (log scale)", range, ...changeTicks(range), zeroline: true, zerolinecolor: colour("muted") },
+    y: rowTicks(names),
     shapes: rows.map((one, y) => ({
-      type: "rect", layer: "below", x0: -one.threshold, x1: one.threshold, y0: y - 0.5, y1: y + 0.5,
-      fillcolor: colour("muted"), opacity: 0.15, line: { width: 0 },
+      type: "rect", layer: "below", x0: log(1 - one.threshold), x1: log(1 + one.threshold), y0: y - 0.5, y1: y + 0.5,
+      fillcolor: colour("muted"), opacity: 0.25, line: { width: 0 },
     })),
-    height: 90 + 34 * rows.length,
+    height: 90 + rowsHeight(names, 34),
   };
 }
 
@@ -164,7 +185,7 @@ function conditionSection() {
   const chart = data.conditions.some((one) => one.readings.length) ? plot() : null;
   const range = (title, key, format) => numberColumn(title, (one) => one[key]?.[1], (_, one) => span(format)(one[key]));
   const columns = [
-    textColumn("Device", (one) => one.name),
+    textColumn(data.runs.length > 1 ? "Device and run" : "Device", (one) => one.name),
     range("Hottest sensor, °C", "heat", fixed(1)),
     range("Thermal status", "status", whole),
     range("Battery, %", "battery", whole),
@@ -179,7 +200,7 @@ function conditionSection() {
       x: readings.map(([minutes]) => minutes), y: readings.map(([, heat]) => heat),
       text: readings.map(([minutes, heat]) => hover(name, `${fixed(1)(heat)} °C after ${fixed(1)(minutes)} minutes`)),
     })),
-    x: { title: "Minutes into the run" }, y: { title: "Hottest sensor in °C" }, showlegend: true, height: 300,
+    x: { title: data.runs.length > 1 ? "Minutes into each run" : "Minutes into the run" }, y: { title: "Hottest sensor in °C" }, showlegend: true, height: 300 + 10 * devices.length,
   });
   return section("Conditions", "What the devices reported before and after each process.", chart,
     data.conditions.some((one) => one.thinned) && note("Thinned to the coolest and the hottest reading of each stretch."),

@@ -30,7 +30,10 @@ const whole = fixed(0);
 const millis = known((ms) => (ms >= 0.1 || ms <= 0 ? ms.toFixed(3) : ms.toPrecision(3)));
 const percent = known((share) => `${(share * 100).toFixed(1)}%`);
 const level = (share) => `${Number((share * 100).toPrecision(4))}%`;
-const change = known((ratio) => (ratio < 1 ? "−" : "+") + percent(Math.abs(ratio - 1)));
+const change = known((ratio) => {
+  if (ratio - 1 > 1e4) return "over +1,000,000%";
+  return ratio < 11 ? (ratio < 1 ? "−" : "+") + percent(Math.abs(ratio - 1)) : `+${whole((ratio - 1) * 100)}%`;
+});
 const clock = (seconds) => new Date(seconds * 1000).toISOString().slice(0, 23).replace("T", " ");
 const moment = known((seconds) => `${clock(seconds).slice(0, 19)} UTC`);
 const span = (format) => known((ends) => [...new Set(ends.map(format))].join(" to "));
