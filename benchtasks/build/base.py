@@ -32,6 +32,7 @@ class RunnerChoice(Struct, frozen=True, kw_only=True):
     extra_files: tuple[str, ...] = ()  # added to the bundle
     include_symbols: bool = True
     invoked_from: str = "."  # the user's folder, which may lie in a checkout
+    run_files: tuple[str, ...] = ()  # the request's models, inputs and sinks: not sources
 
 
 class Bundle(Struct, frozen=True, kw_only=True):

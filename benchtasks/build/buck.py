@@ -23,9 +23,10 @@ class BuckBuild:
     """Runs in `choice.source`, or else where the user typed the command."""
 
     def __init__(
-        self, name: str, options: Sequence[str], choice: RunnerChoice, target: Target
+        self, name: str, options: Sequence[str], variant: str, choice: RunnerChoice, target: Target
     ) -> None:
         self._name = name
+        self._variant = variant
         self._choice = choice
         self._target = target
         self._folder = Path(git.public(choice.source or choice.invoked_from))
@@ -39,7 +40,9 @@ class BuckBuild:
 
     @property
     def label(self) -> str:
-        return f"{self._name} for {self._target}"
+        source = f" from {self._folder}" if self._choice.source else ""
+        variant = f" [{self._variant}]" if self._variant else ""
+        return f"{self._name}{source}{variant} for {self._target}"
 
     def provenance(self) -> dict[str, Any]:
         revision = git.describe(self._folder) or {}
@@ -62,6 +65,8 @@ class BuckBuild:
 
     def build(self, force: bool, progress: Progress) -> tuple[Outcome, Bundle]:
         self._check()
+        if self._choice.build_dir:
+            progress.note("--build-dir has no effect with --build-tool buck.")
         entry = eviction.entry("buck", self.key)
         with locks.locked(entry, progress, self.label):
             log = entry / "buck.log"

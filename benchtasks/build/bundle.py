@@ -78,6 +78,8 @@ def publish(contents: Contents, target: Target, progress: Progress) -> Bundle:
             shutil.copyfile(source, copy)
             runs = name == contents.executable or os.stat(source).st_mode & 0o100
             copy.chmod(0o755 if runs else 0o644)
+            if target.system != "macos" and libraries.fits(source, target):
+                elf.demote_rpath(copy)
         if contents.strip is not None:
             _strip(list(copies.values()), contents.strip, target, progress)
         wanted = digests.tree({name: str(copy) for name, copy in copies.items()}, remember=False)

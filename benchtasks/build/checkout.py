@@ -12,12 +12,18 @@ from msgspec import Struct
 
 from benchtasks import interrupts
 from benchtasks.build import git
+from benchtasks.build.base import RunnerChoice
 from benchtasks.cache import digests, folder
 from benchtasks.progress import Progress
 from benchtasks.units import plural
 
 # A folder that holds one of these, untracked, is a build, a virtual environment or a run's results.
 _NOT_SOURCES = frozenset({"CMakeCache.txt", "pyvenv.cfg", "events.jsonl"})
+# Models, tensors, traces and reports. Not .json, .csv, .xml or .bin, which a build may well read.
+_DATA_FILES = (
+    *(".pte", ".ptd", ".vmfb", ".circle", ".tflite", ".onnx", ".npy"),
+    *(".etdump", ".html", ".md", ".sqlite"),
+)
 _CMAKE_FILES = ("CMakeLists.txt", ".cmake", "Presets.json")
 
 
@@ -40,9 +46,13 @@ class Snapshot(Struct, frozen=True):
 
 
 def snapshot(
-    top: Path, generated: Sequence[str], progress: Progress, remember: bool = True
+    top: Path,
+    generated: Sequence[str],
+    progress: Progress,
+    remember: bool = True,
+    choice: RunnerChoice | None = None,
 ) -> Snapshot:
-    """Digest the files that git doesn't ignore, but for the folders that a build writes."""
+    """Digest the files that git doesn't ignore, but for what builds write and runs use."""
     tracked: list[str] = []
     others: list[str] = []
     _list(top, "", tracked, others)
@@ -56,6 +66,7 @@ def snapshot(
         ),
     )
     others = [n for n in others if not n.startswith(skipped) and "__pycache__/" not in n]
+    others = _without_data(top, others, choice or RunnerChoice())
     names = sorted({*tracked, *others})
     memo, files, changed_ns = digests.Memo(f"checkout {top}"), {}, {}
     for index, name in enumerate(names):
@@ -83,6 +94,25 @@ def changes(before: dict[str, str], now: dict[str, str]) -> str:
 def some(names: Collection[str]) -> str:
     first = os.fsencode(min(names)).decode(errors="replace")
     return first if len(names) == 1 else f"{first} and {plural(len(names) - 1, 'other file')}"
+
+
+def _without_data(top: Path, untracked: list[str], choice: RunnerChoice) -> list[str]:
+    """A file that a -D names stays: a selective build reads its model."""
+    root = os.path.realpath(top)
+    own = {
+        os.path.relpath(form, root)
+        for path in (choice.run_files if untracked else ())
+        for parent, name in [os.path.split(path)]
+        for form in (os.path.realpath(path), os.path.join(os.path.realpath(parent), name))
+    }
+    folders = tuple(f"{name}/" for name in own if os.path.isdir(f"{root}/{name}"))
+    defined = "\0".join(choice.defines.values())
+    return [
+        name
+        for name in untracked
+        if not (name.endswith(_DATA_FILES) or name in own or name.startswith(folders))
+        or os.path.basename(name) in defined
+    ]
 
 
 def _list(top: Path, prefix: str, tracked: list[str], others: list[str]) -> None:

@@ -1,4 +1,4 @@
-"""What a program was built for, and which libraries it names."""
+"""What a program was built for, which libraries it names, and where it looks for them."""
 
 from __future__ import annotations
 
@@ -15,6 +15,7 @@ from benchtasks.errors import BenchError
 _MACHINES = {3: "x86", 40: "armv7", 62: "x86_64", 183: "aarch64", 243: "riscv64"}
 _MACH_O = {b"\xcf\xfa\xed\xfe\x0c\0\0\x01": "aarch64", b"\xcf\xfa\xed\xfe\x07\0\0\x01": "x86_64"}
 _INTERP, _NOTE = 3, 4
+_DT_RUNPATH = 29
 _ANDROID_NOTE = b"\x01\0\0\0Android\0"
 
 
@@ -25,7 +26,8 @@ class Header(Struct, frozen=True):
 
 class Links(Struct, frozen=True):
     needed: list[str]
-    folders: list[str]  # its run path, with $ORIGIN filled in
+    run_path: list[str]  # with ${ORIGIN} spelled $ORIGIN
+    rpath_tags: list[int]  # where in the file a DT_RPATH in force is declared
     has_symbols: bool
 
 
@@ -55,19 +57,36 @@ def links(path: str | Path) -> Links:
         try:
             elf = ELFFile(file)
             segments = [each for each in elf.iter_segments() if isinstance(each, DynamicSegment)]
-            tags = [vars(tag) for segment in segments for tag in segment.iter_tags()]
+            stride = elf.structs.Elf_Dyn.sizeof()
+            tags = {
+                segment["p_offset"] + index * stride: vars(tag)
+                for segment in segments
+                for index, tag in enumerate(segment.iter_tags())
+            }
             has_symbols = any(elf.iter_sections("SHT_SYMTAB"))
         except Exception as error:  # on a damaged file, pyelftools raises all sorts
             message = f"{path} is cut short or damaged ({error})."
             raise BenchError("bad-runner", message, "Build or copy it again.") from None
-    origin = os.path.dirname(os.path.realpath(path))
-    paths = ":".join(tag[key] for tag in tags for key in ("runpath", "rpath") if key in tag)
-    folders = [
-        folder.replace("${ORIGIN}", "$ORIGIN").replace("$ORIGIN", origin)
-        for folder in paths.split(":")
-    ]
-    needed = [tag["needed"] for tag in tags if "needed" in tag]
-    return Links(needed, [folder for folder in folders if os.path.isabs(folder)], has_symbols)
+    needed, runpath, rpath = (
+        {offset: tag[key] for offset, tag in tags.items() if key in tag}
+        for key in ("needed", "runpath", "rpath")
+    )
+    folders = ":".join((runpath or rpath).values()).replace("${ORIGIN}", "$ORIGIN").split(":")
+    return Links(list(needed.values()), folders, [] if runpath else list(rpath), has_symbols)
+
+
+def demote_rpath(path: Path) -> None:
+    """Turn a DT_RPATH that leads out of the file's folder into a DT_RUNPATH, in place.
+
+    The loader tries the first before LD_LIBRARY_PATH, and the second after it.
+    """
+    found = links(path)
+    if all(each.startswith("$ORIGIN") and ".." not in each for each in found.run_path):
+        return
+    with path.open("r+b") as file:
+        for offset in found.rpath_tags:
+            file.seek(offset)
+            file.write(bytes([_DT_RUNPATH]))  # every target is little-endian
 
 
 def _elf_header(file: BinaryIO, head: bytes) -> Header:

@@ -44,7 +44,8 @@ def supplied(
             message = f"{choice.runner} does not name a file by its absolute path."
             raise BenchError("bad-runner", message, "Write it as device:/path/to/runner.")
         return OnDevice(folder, name)
-    if choice.runner or choice.build_dir:
+    # As in benchmark_android.sh, --build-dir is for CMake alone.
+    if choice.runner or (choice.build_dir and choice.build_tool == "cmake"):
         return _Supplied(choice, target, names, extra, library_dirs)
     return None
 

@@ -136,6 +136,8 @@ class SourceBuild:
         chosen = tools.toolchain.defines
         # The toolchain has already taken the user's compilers and toolchain file into account.
         defines = {**chosen, **recipe.defines, **choice.defines, **({} if tools.ndk else chosen)}
+        # No path of the build directory in the runner. Tools that the build runs need a run path.
+        defines.setdefault("CMAKE_BUILD_RPATH_USE_ORIGIN", "ON")
         if tools.python:
             defines["PYTHON_EXECUTABLE"] = tools.python.path
         inputs = {
@@ -176,7 +178,8 @@ class SourceBuild:
             return self._tree.resolve(progress)
 
     def _snapshot(self, progress: Progress, remember: bool = True) -> Snapshot:
-        return checkout.snapshot(self._folder, self._recipe.generated, progress, remember)
+        generated = self._recipe.generated
+        return checkout.snapshot(self._folder, generated, progress, remember, self._choice)
 
     def _receipt_key(self, build: object) -> str:
         recipe = self._recipe

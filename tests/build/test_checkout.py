@@ -4,6 +4,7 @@ import shutil
 import pytest
 
 from benchtasks.build import checkout, git
+from benchtasks.build.base import RunnerChoice
 from benchtasks.progress import SILENT
 from tests.standins.checkout import SUBMODULE, commit, make_checkout
 
@@ -45,6 +46,22 @@ def test_ignored_files_do_not_count(top):
     files = checkout.snapshot(top, [], SILENT)
     assert "cmake-out/x.c" not in files.files
     assert not files.untracked
+
+
+def test_a_run_s_own_files_count_only_if_tracked_or_named_by_a_define(top, tmp_path):
+    (link := tmp_path / "link").symlink_to(top)
+    named = ("out.csv", "in.bin", "package", "operators.txt")
+    choice = RunnerChoice(
+        run_files=tuple(str(link / name) for name in named), defines={"OPS": "models/ops.pte"}
+    )
+    before = checkout.snapshot(top, [], SILENT, choice=choice)
+    write(top, "out.csv", "in.bin", "package/MANIFEST", "other.pte")
+    after = checkout.snapshot(top, [], SILENT, choice=choice)
+    assert (after.content, after.untracked) == (before.content, False)
+    write(top, "operators.txt", "models/ops.pte", "table.csv")
+    assert checkout.changes(
+        after.files, checkout.snapshot(top, [], SILENT, True, choice).files
+    ) == ("operators.txt changed; models/ops.pte and 1 other file appeared")
 
 
 def test_describe_gives_commit_branch_and_dirt_from_any_folder(top, tmp_path):

@@ -82,6 +82,57 @@ def test_a_library_that_the_host_lacks_is_left_to_the_device_until_it_appears(bu
     assert (outcome.reason, output_of(staged)) == ("runner changed: libinner.so.1", "1")
 
 
+def with_run_path(top, tags, folders="deep/er:lib"):
+    """Link the tool again as CMake does, with absolute paths into its build directory."""
+    run_path = ":".join(str(top / folder) for folder in folders.split(":"))
+    flags = (f"-Wl,--{tags}-new-dtags", f"-Wl,-rpath,{run_path}")
+    return compile_c(top / "bin/tool", MAIN, top / "lib/libouter.so", *flags)
+
+
+def set_inner(folder, value):
+    library(folder / "libinner.so.1", f"int inner(void) {{ return {value}; }}")
+
+
+@pytest.mark.parametrize("holder", ["runner", "library"])
+def test_an_rpath_does_not_lead_out_of_the_bundle(built, holder):
+    if holder == "runner":
+        with_run_path(built, "disable")
+    else:
+        flags = (built / "deep/er/libinner.so.1", f"-Wl,--disable-new-dtags,-rpath,{built}/deep/er")
+        library(built / "lib/libouter.so", "int inner(); int outer() { return inner(); }", *flags)
+    before = snapshot(built)
+    staged = build(runner=built / "bin/tool")[1]
+    assert snapshot(built) == before
+    set_inner(built / "deep/er", 2)
+    assert output_of(staged) == "1"
+
+
+@pytest.mark.parametrize("tags", ["enable", "disable"])
+@pytest.mark.parametrize(("option", "path"), [("build_dir", "."), ("runner", "bin/tool")])
+def test_a_copied_build_uses_its_own_libraries(built, tmp_path, tags, option, path):
+    with_run_path(built, tags)
+    set_inner(built / "another", 9)  # shallower, but not the one that was linked
+    old = shutil.copytree(built, tmp_path / "old")
+    set_inner(built / "deep/er", 2)
+    assert [output_of(build(**{option: top / path})[1]) for top in (old, built)] == ["1", "2"]
+
+
+def test_a_library_in_the_named_folder_or_beside_the_runner_beats_the_run_path(built, tmp_path):
+    (tmp_path / "kept").mkdir()
+    runner = shutil.move(with_run_path(built, "enable"), tmp_path / "kept/tool")
+    assert output_of(build(runner=runner)[1]) == "1"
+    set_inner(tmp_path / "kept/any/where", 2)
+    assert output_of(build(build_dir=tmp_path / "kept")[1]) == "2"
+    set_inner(tmp_path / "kept", 3)
+    assert output_of(build(runner=runner)[1]) == "3"
+
+
+def test_a_library_named_by_its_path_on_the_host_is_refused(tmp_path):
+    nameless = compile_c(tmp_path / "libouter.so", "int outer() { return 1; }", "-shared")
+    with pytest.raises(BenchError, match=r"bad-runner.*libouter\.so by its path"):
+        build(runner=compile_c(tmp_path / "tool", MAIN, nameless))
+
+
 def test_a_rebuilt_library_is_bundled_anew_and_the_old_bundle_stays(built):
     first = build(build_dir=built)[1]
     assert build(build_dir=built) == (Outcome("cached", "unchanged"), first)

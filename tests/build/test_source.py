@@ -3,6 +3,7 @@
 import os
 import shutil
 import subprocess
+import sys
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
@@ -12,6 +13,7 @@ from benchtasks.build.base import WORKTREE, RunnerChoice
 from benchtasks.build.source import Recipe, SourceBuild
 from benchtasks.errors import BenchError
 from benchtasks.progress import SILENT
+from tests.build.samples import output_of
 from tests.standins.checkout import Notes, commit, finish, git
 
 # Like OpenVINO's, its tool lands in the checkout, where every build directory overwrites it.
@@ -75,6 +77,27 @@ def test_only_a_change_of_content_rebuilds_and_the_reason_names_it(top):
     (top / "new.c").write_text('int puts(); __attribute__((constructor)) void f() { puts("n"); }')
     assert result(make(top)) == ("ran ran", "new.c appeared", "n\n2 1 cached")
     assert result(make(top), force=True)[:2] == ("ran ran", "forced")
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="DT_RPATH is ELF's")
+def test_a_runner_with_a_library_holds_no_path_of_its_build_directory(top, monkeypatch):
+    monkeypatch.setenv("LDFLAGS", "-Wl,--disable-new-dtags")
+    (top / "CMakeLists.txt").write_text(
+        "cmake_minimum_required(VERSION 3.24)\nproject(tool C)\nadd_library(value SHARED value.c)\n"
+        "add_executable(tool main.c)\ntarget_link_libraries(tool value)\n"
+    )
+    (top / "value.c").write_text('#include "value.h"\nint value(void) { return VALUE; }')
+    (top / "main.c").write_text(
+        '#include <stdio.h>\nint value(void); int main(void) { printf("%d", value()); }'
+    )
+    commit(top)
+    first = finish(make(top))[2]
+    assert finish(make(top, ref="main"))[2] == first
+    set_value(top, 2)
+    assert output_of(finish(make(top))[2]) == "2"
+    set_value(top, 1)
+    _, built, reverted = finish(make(top))
+    assert (built.status, output_of(reverted)) == ("cached", "1")
 
 
 def test_a_backdated_edit_rebuilds_and_keeps_its_time(top):

@@ -236,6 +236,16 @@ def test_bucks_target_and_modes_can_be_replaced(checkout):
     assert buck_calls(checkout) == ["build @mode/a @mode/b root//tools:mine --show-output"]
 
 
+def test_buck_wins_over_a_build_dir_and_its_builds_have_distinct_labels(checkout, tmp_path):
+    settings = Settings(source=str(checkout), build_tool="buck", build_dir=str(tmp_path))
+    plain, traced = (executorch.runner(settings, ANDROID, on, frozenset()) for on in (False, True))
+    finish(plain, notes := Notes())
+    assert len(buck_calls(checkout)) == 1
+    assert "--build-dir has no effect" in notes.said[0]
+    others = make(tmp_path, build_tool="buck"), make(checkout, build_tool="buck", buck_modes=("a",))
+    assert len({build.label for build in (plain, traced, *others)}) == 4
+
+
 def test_buck_failures_are_named(checkout, bare_machine):
     (checkout / "kernels/add.c").write_text("nonsense\n")
     error = refusal(make(checkout, build_tool="buck"))

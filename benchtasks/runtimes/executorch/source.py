@@ -213,4 +213,5 @@ def _buck(settings: Settings, target: Target, traced: bool) -> Build:
     options += ["--config", f"cxx.default_platform={platform}"] if android else []
     options += ["-c", "executorch.event_tracer_enabled=true"] if traced else []
     name = settings.buck_target or f"{_BUCK_TARGET}#{platform}"
-    return BuckBuild(name, options, settings, target)
+    variant = ", ".join([*(settings.buck_modes or ()), *(["traced"] if traced else [])])
+    return BuckBuild(name, options, variant, settings, target)
