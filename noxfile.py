@@ -30,6 +30,10 @@ from benchtasks.sessions import register
 
 register()
 
+# Where Nox made an environment for the header, it runs pip again before every command.
+if Path(sys.prefix).name == "_nox_script_mode":
+    Path(sys.prefix, "pip.conf").write_text("[install]\nquiet = 1\n")
+
 
 def _install(session: nox.Session, *groups: str) -> None:
     project = nox.project.load_toml("pyproject.toml")

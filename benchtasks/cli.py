@@ -37,9 +37,9 @@ def _command(name: str, *words: str) -> int:
         return 2
 
     with startup.importing():
-        from benchtasks.steps.invocation import Invocation
+        from benchtasks.steps.invocation import Call, Invocation
 
     names = with_requirements(name) if name in STEPS else [name]
     words = words[1:] if words[:1] == ("--",) else words
-    invocation = Invocation(names, words, Path.cwd(), shlex.join(["benchtasks", name]))
+    invocation = Invocation(names, Call(shlex.join(["benchtasks", name]), words, Path.cwd()))
     return next(filter(None, map(invocation.perform, names)), 0)

@@ -26,6 +26,10 @@ class Interrupted(BaseException):
         self.signum = signum
 
 
+def requested() -> bool:
+    return bool(_signals)
+
+
 def check() -> None:
     if _signals and not getattr(_thread, "shielded", False):
         raise Interrupted(_signals[0])

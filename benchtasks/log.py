@@ -40,6 +40,7 @@ def as_line(event: Event) -> str:
 
 class Log:
     def __init__(self, run_id: str, views: Sequence[View]) -> None:
+        self.run_id = run_id
         self._views = views
         self._lock = threading.RLock()
         self._file: BinaryIO | None = None

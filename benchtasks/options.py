@@ -84,7 +84,8 @@ def suggest(word: str, known: Iterable[str]) -> str:
     import difflib
 
     names = {name.lower(): name for name in known}
-    near = difflib.get_close_matches(word.lower(), names, n=1)
+    begun = [name for name in names if len(word.strip("-")) > 2 and name.startswith(word.lower())]
+    near = begun or difflib.get_close_matches(word.lower(), names, n=1)
     return f" (did you mean {names[near[0]]}?)" if near else ""
 
 

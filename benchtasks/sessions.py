@@ -59,7 +59,7 @@ def _backend_sets() -> list[str]:
 
 def _invocation(session: nox.Session, ours: list[str], defaults: list[str]) -> Invocation:
     with startup.importing():
-        from benchtasks.steps.invocation import Invocation
+        from benchtasks.steps.invocation import Call, Invocation
 
     # Nox has no public way to ask what else was selected, or whether sessions run in parallel.
     runner = session._runner
@@ -72,9 +72,10 @@ def _invocation(session: nox.Session, ours: list[str], defaults: list[str]) -> I
         name for name in (session.name, *(s.name for s in runner.manifest._queue)) if name in ours
     ]
     implied = {needed for name in names if name in STEPS for needed in with_requirements(name)[:-1]}
-    program = shlex.join(["nox", "-s", *(name for name in names if name not in implied), "--"])
-    invocation = Invocation(
-        names, session.posargs, Path(session.invoked_from), program, (defaults, Path.cwd())
-    )
+    asked = [name for name in names if name not in implied]
+    cwd, noxfile = Path(session.invoked_from), Path(runner.global_config.noxfile)
+    elsewhere = [] if noxfile == (cwd / "noxfile.py").resolve() else ["-f", str(noxfile)]
+    program = shlex.join(["nox", *elsewhere, "-s", *asked, "--"])
+    invocation = Invocation(names, Call(program, session.posargs, cwd, defaults, Path.cwd()))
     atexit.register(invocation.close)  # Nox may stop early, for another session's failure
     return invocation

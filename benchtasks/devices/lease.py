@@ -53,6 +53,10 @@ class Held:
                 self._say("take")
             elif answer == "@broken":
                 raise self._unavailable("flock failed")
+            elif interrupts.requested():
+                interrupts.check()  # a clean-up gets past this, but mustn't hold up the stop
+                cause = f"{self._device} is in use by another run."
+                raise BenchError("device-busy", cause, "Try again later.")
             elif (name := answer.removeprefix("@busy").strip()) != named:
                 if name or named is None:
                     progress.note(f"Waiting for {self._device}, in use by {name or 'another run'}.")

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import glob
 import hashlib
 import itertools
 import math
@@ -121,6 +122,19 @@ def settings(values: Values, cwd: str) -> Settings:
     )
 
 
+def run_files(request: Request) -> tuple[str, ...]:
+    """What the request reads or writes as data, which a checkout's build need not watch."""
+    paths = [model.path for model in request.models]
+    paths += [f"{path.removesuffix('.xml')}.bin" for path in paths if path.endswith(".xml")]
+    paths += [path for _, path in request.sinks] + ([request.config] if request.config else [])
+    for per_device in [path for _, path in request.sinks if "{serial}" in path]:
+        paths += glob.glob(glob.escape(per_device).replace("{serial}", "*"), root_dir=request.cwd)
+    for own in map(axes, (request.settings, *(model.values for model in request.models))):
+        for key in ("inputs", "data", "expect"):
+            paths += itertools.chain.from_iterable(own.get(key, ()))
+    return tuple({os.path.join(request.cwd, path): None for path in paths})
+
+
 def combinations(own: Axes, able: list[str]) -> Iterator[tuple[str | None, Values]]:
     """Each runtime with each choice of values. `able` are those that can load the model."""
     # Of several runtimes, each takes the models it can load; with none able, they say why not.
@@ -145,6 +159,8 @@ def _identity(shown: Values, swept: list[str]) -> Values:
     identity = {}
     for key, value in shown.items():
         if key == "runtime" or value == getattr(default, key, None):
+            continue
+        if key == "ref" and key not in swept:  # a new commit continues the history
             continue
         if key in ("inputs", "data") and key not in swept:
             identity[key] = [os.path.basename(path) for path in value]

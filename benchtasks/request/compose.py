@@ -15,7 +15,7 @@ from msgspec.structs import replace
 
 from benchtasks.devices.base import DeviceSpec
 from benchtasks.errors import BenchError
-from benchtasks.request import arguments
+from benchtasks.request import arguments, cases
 from benchtasks.request.model import Request, Values
 from benchtasks.request.table import CASE_KEYS, OPTIONS
 from benchtasks.results import journal
@@ -34,6 +34,7 @@ def compose(
 ) -> Request:
     words = arguments.spliced(words)
     typed = arguments.parse(words, cwd)
+    _refuse_clashes(typed)
     implied = {"etdump": True} if "etdump-inspect" in sessions else {}
     if "resume" in typed:
         return _resume(typed, defaults, sessions)
@@ -42,6 +43,26 @@ def compose(
 
 def all_settings(request: Request) -> list[Values]:
     return [request.settings, *(model.values for model in request.models)]
+
+
+def files_read(request: Request) -> list[str]:
+    """The files and folders that it names as input."""
+    given = [model.path for model in request.models] + [request.config] * bool(request.config)
+    for values in all_settings(request):
+        for key in ("inputs", "data", "expect", "runner"):
+            for choice in cases.axes(values).get(key, ()):
+                given += [choice] if isinstance(choice, str) else choice
+    return [path for path in given if path]
+
+
+def _refuse_clashes(typed: Values) -> None:
+    """A result must not record what had no part in the runner."""
+    supplied = [key for key in ("runner", "build_dir") if key in typed]
+    building = [key for key in ("source", "ref", "defines", "sdk_version") if key in typed]
+    if supplied and (clashing := supplied[1:] + building):
+        used, unused = (OPTIONS[key].flags[0] for key in (supplied[0], clashing[0]))
+        cause = f"{used} names a runner that is already built, so {unused} would have no effect."
+        raise BenchError("options-clash", cause, "Leave one of them out.")
 
 
 def _replayed(request: Request, typed: Values, sessions: Sequence[str]) -> Request:
@@ -73,7 +94,7 @@ def _request(words: Sequence[str], typed: Values, cwd: Path, defaults: Values) -
     return Request(
         cwd=str(cwd),
         arguments=tuple(words),
-        typed=frozenset(typed),
+        typed=frozenset([*typed, *cases.axes({"defines": typed.get("defines", {})})]),
         settings={key: value for key, value in values.items() if key in CASE_KEYS},
         **{key: value for key, value in values.items() if key in Request.__struct_fields__},
     )
@@ -128,10 +149,11 @@ def _resume(typed: Values, defaults: Values, sessions: Sequence[str]) -> Request
             "Resume it where it began, or run its plan here with --replay.",
         )
     words, cwd = result.request["arguments"], Path(result.request["cwd"])
-    if (result.session == "compare") != ("compare" in sessions) and "plan" not in sessions:
+    first = arguments.parse(words, cwd)
+    either = "plan" in sessions or "replay" in first  # a replayed comparison also runs as bench
+    if (result.session == "compare") != ("compare" in sessions) and not either:
         cause = f"{folder} holds a run of {result.session}."
         raise BenchError("cannot-resume", cause, "Resume it with that session.")
-    first = arguments.parse(words, cwd)
     if result.session == "etdump-inspect":
         first["etdump"] = True
     for key in sorted(typed.keys() - _MAY_CHANGE_ON_RESUME):
@@ -144,7 +166,8 @@ def _resume(typed: Values, defaults: Values, sessions: Sequence[str]) -> Request
     request = _replayed(_request(words, first | typed, cwd, defaults), first, sessions)
     # "Whatever is attached" means what was attached then.
     named = [device for device in request.devices if device.name not in WILDCARDS]
-    found = [DeviceSpec(name) for name in result.request.get("found", ())]
+    wildcard = next((d for d in request.devices if d.name in WILDCARDS), DeviceSpec(""))
+    found = [replace(wildcard, name=name) for name in result.request.get("found", ())]
     return replace(
         request,
         devices=(*named, *found) if found else request.devices,

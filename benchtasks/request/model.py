@@ -45,7 +45,7 @@ class Replay(Struct, frozen=True, kw_only=True):
 class Request(Struct, frozen=True, kw_only=True):
     cwd: str
     arguments: tuple[str, ...] = ()  # as they were typed
-    typed: frozenset[str] = frozenset()  # the keys among them
+    typed: frozenset[str] = frozenset()  # the keys among them, and -DNAME for each definition
 
     # What makes the cases.
     models: tuple[ModelSpec, ...] = ()

@@ -46,6 +46,7 @@ class Item:
     model: Model
     runner: Runner
     traced: Runner | None
+    as_read: object  # the `state` of the model's files when they were read
 
     def __init__(self, case: Case, site: Site, result: CaseResult) -> None:
         self.case, self.site, self.result = case, site, result
@@ -99,6 +100,7 @@ def resolve(
     mine = cases.shard((group[0].key for group in groups), request.shard)
     groups = [group for group in groups if group[0].key in mine]
     models = _read_models(case for group in groups for case in group)
+    states = {key: state(model) for key, model in models.items() if isinstance(model, Model)}
 
     if not groups:  # more shards than cases
         return Plan()
@@ -106,13 +108,14 @@ def resolve(
     plan = Plan(sites=sites.find(request, progress, connect=usable, builds_only=builds_only))
     across = any(pair.across_devices for pair in paired)
     if across and len(plan.sites) != 2:
-        raise sides.refusal(f"The two --device options name {len(plan.sites)} devices.")
+        raise sides.refusal(f"There are {len(plan.sites)} devices to compare, not two.")
+    processes = {"pairs": request.pairs} if comparing else {"repeats": request.repeats}
     for places in [plan.sites] if across else [[site, site] for site in plan.sites]:
         for group in groups:
             placed = list(zip(group, places, strict=False))
             if any(cases.excluded(case, site.id, request.exclude) for case, site in placed):
                 continue
-            items = [Item(c, site, _result(c, site, request, run_id)) for c, site in placed]
+            items = [Item(c, site, _result(c, site, processes, run_id)) for c, site in placed]
             plan.items += items
             if comparing:
                 plan.comparisons.append((items[0], items[1]))
@@ -120,9 +123,11 @@ def resolve(
         raise BenchError("no-cases", "Every case is excluded.", "Loosen the exclusions.")
 
     builds: dict[str, Build] = {}
+    run_files = cases.run_files(request)
     for item in plan.items:
         try:
-            _resolve(item, models[item.case.key], request, plan, builds)
+            _resolve(item, models[item.case.key], request, plan, builds, run_files)
+            item.as_read = states[item.case.key]
             item.pinned = item.site.cores(item.settings.cpus, progress)
         except (BenchError, OSError) as error:
             item.error = explain(error)
@@ -143,11 +148,18 @@ def builds_for(site: Site, request: Request) -> Iterator[Build]:
     target = _target(site, request)
     for name, values in cases.combinations(cases.axes(request.settings), list(RUNTIMES)):
         runtime = RUNTIMES[name or ""]
-        settings = cases.settings(values, request.cwd)
+        settings = replace(cases.settings(values, request.cwd), run_files=cases.run_files(request))
         if settings.backends is None and runtime.BACKEND_SETS:
             settings = replace(settings, backends=tuple(runtime.BACKEND_SETS[0].split("+")))
         for traced in {False, settings.etdump}:
             yield runtime.runner(settings, target, traced, site.facts.found)
+
+
+def state(model: Model) -> object:
+    """Changes when one of its files does. A build can take long enough for a new export."""
+    paths = (*model.files.values(), *model.data, *(tensor.path for tensor in model.tensors))
+    stats = [os.stat(path) for path in paths if os.path.exists(path)]
+    return [(stat.st_ino, stat.st_size, stat.st_mtime_ns) for stat in stats]
 
 
 def _read_models(all_cases: Iterable[Case]) -> dict[str, Model | BenchError]:
@@ -184,7 +196,12 @@ def _read_model(case: Case) -> Model:
 
 
 def _resolve(
-    item: Item, model: Model | BenchError, request: Request, plan: Plan, builds: dict[str, Build]
+    item: Item,
+    model: Model | BenchError,
+    request: Request,
+    plan: Plan,
+    builds: dict[str, Build],
+    run_files: tuple[str, ...],
 ) -> None:
     if isinstance(model, BenchError):
         raise model
@@ -198,7 +215,8 @@ def _resolve(
         unrelated = replace(settings, iterations=1, warmup=0, threads=None, cpus=None)
         same = ascii((item.case.runtime, unrelated, target, traced, sorted(site.facts.found)))
         if same not in builds:
-            builds[same] = item.runtime.runner(settings, target, traced, site.facts.found)
+            choice = replace(settings, run_files=run_files)
+            builds[same] = item.runtime.runner(choice, target, traced, site.facts.found)
         return plan.runner(builds[same])
 
     item.model, item.runner = model, runner(False)
@@ -221,10 +239,10 @@ def _target(site: Site, request: Request) -> Target:
     return asked
 
 
-def _result(case: Case, site: Site, request: Request, run_id: str) -> CaseResult:
+def _result(case: Case, site: Site, processes: dict[str, int], run_id: str) -> CaseResult:
     given = msgspec.structs.asdict(case.settings)
     params: dict[str, Any] = {key: given[key] for key in _ALWAYS_RECORDED}
-    params |= {"repeats": request.repeats, "timeout": case.settings.timeout}
+    params |= processes | {"timeout": case.settings.timeout}
     params |= {k: given[k] for k in given.keys() & case.values.keys() - _NO_PARAMETERS}
     params |= {"defines": case.settings.defines} if case.settings.defines else {}
     params |= {"source": redacted(case.settings.source)} if case.settings.source else {}

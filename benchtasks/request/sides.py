@@ -33,21 +33,24 @@ def pair_up(request: Request) -> list[Sides]:
     if values[0] == values[1]:
         return [Sides(case, _twin(case)) for case in expanded]
     groups: dict[str, list[Case]] = {}
-    mixed = axis in ("runtime", "models") and len({case.runtime for case in expanded}) > 1
+    apart = _apart(expanded, axis)
     for case in expanded:
-        groups.setdefault(_shared(case, axis, mixed), []).append(case)
+        shared = sorted((key, value) for key, value in case.values.items() if key not in apart)
+        groups.setdefault(ascii([shared, axis == "models" or case.model]), []).append(case)
     for group in groups.values():
         if len(group) != 2:
-            raise refusal(f"{group[0].label} has no counterpart to be compared with.")
+            many = "no counterpart" if len(group) == 1 else f"{len(group) - 1} counterparts"
+            raise refusal(f"{group[0].label} has {many} to be compared with, not one.")
     return [Sides(first, second) for first, second in groups.values()]
 
 
 def _axis(request: Request) -> str:
     """The one thing that was given twice. What was typed counts before an experiment's matrix."""
     several = {key: v for key, v in cases.axes(request.settings).items() if len(v) > 1}
-    typed = [key for key in several if (key if key in OPTIONS else "defines") in request.typed]
-    if not typed and "models" in request.typed and len(request.models) == 2:
-        return "models"
+    typed = [key for key in several if key in request.typed]
+    for key, given in (("models", request.models), ("devices", request.devices)):
+        if not typed and key in request.typed and len(given) == 2:
+            return key
     doubled = typed or list(several)
     flags = [(OPTIONS[key].flags[0] if key in OPTIONS else key) for key in doubled]
     if len(doubled) > 1:
@@ -58,18 +61,19 @@ def _axis(request: Request) -> str:
         return doubled[0]
     if len(request.models) == 2:
         return "models"
-    if len(request.devices) == 2:
+    if len(request.devices) == 2 or [device.name for device in request.devices] == ["all"]:
         return "devices"
     raise refusal("There are no two sides to compare.")
 
 
-def _shared(case: Case, axis: str, mixed_runtimes: bool) -> str:
-    """What the two sides have in common. A runtime's or a model's own settings go with it."""
-    apart = {axis, *(case.model.values if axis == "models" else ())}
-    if mixed_runtimes:
-        apart |= {"runtime", *case.settings.extra}
-    shared = sorted((key, value) for key, value in case.values.items() if key not in apart)
-    return ascii([shared, None if axis == "models" else case.model])
+def _apart(expanded: list[Case], axis: str) -> set[str]:
+    """What the two sides needn't share: a runtime's or a model's own settings go with it."""
+    apart = {axis}
+    if axis == "models":
+        apart.update(*(cases.axes(case.model.values) for case in expanded))
+    if axis in ("runtime", "models") and len({case.runtime for case in expanded}) > 1:
+        apart.update(["runtime"], *(case.settings.extra for case in expanded))
+    return apart
 
 
 def _twin(case: Case) -> Case:

@@ -53,7 +53,8 @@ class Site:
         self.tried: set[str] = set()  # builds whose runner was seen to start
         self.preflight: list[Notice] | None = None
         self.mode_notices: list[Notice] = []
-        self.still_hot: Notice | None = None
+        self.still_hot: Notice | None = None  # it was waited for in vain, and still throttles
+        self.stays_warm: Notice | None = None  # likewise, for --max-temperature
         self.idle_since: float | None = None
         self._cores: dict[str, tuple[int, ...]] = {}
 

@@ -18,7 +18,11 @@ _DEFAULTS = Settings()
 
 def parameters(case: CaseResult) -> Values:
     """Still unchecked, by the names that `cases.axes` gives."""
-    found = {key: value for key, value in case.params.items() if key not in ("repeats", "defines")}
+    found = {
+        key: value
+        for key, value in case.params.items()
+        if key not in ("repeats", "pairs", "defines")
+    }
     defines = case.params.get("defines") or {}
     if not isinstance(defines, dict):
         raise damaged("its defines are no object")

@@ -7,14 +7,14 @@ from pathlib import Path
 from benchtasks import options
 
 _CODES = """
-    aggregates-only assumed-batch backends-unknown cleanup-failed coarse-timing cpu-limited
-    drift empty-scan emulator extra-file-missing fixed-performance-left-on
-    fixed-performance-unsupported inconclusive journal-damaged low-battery means-compared
-    missing-shard model-folder-missing no-delegate no-latency no-variation noisy
-    non-finite-output not-interleaved option-unused outputs-differ replay-differs
-    replay-left-out replay-mismatch same-runner setting-ignored
-    still-hot temperature-unknown throttled too-few-processes too-little-warmup
-    too-many-threads traced-latency unmatched-cases unsupported-key
+    aggregates-only assumed-batch backends-unknown changed-since cleanup-failed coarse-timing
+    cpu-limited cpus-restricted drift empty-scan emulator extra-file-missing
+    fixed-performance-left-on fixed-performance-unsupported inconclusive journal-damaged
+    low-battery means-compared missing-shard model-folder-missing no-delegate no-latency
+    no-variation noisy non-finite-output not-interleaved option-unused outputs-differ
+    profile-failed replay-differs replay-left-out replay-mismatch same-runner setting-ignored
+    still-hot temperature-unknown throttled too-few-processes too-little-warmup too-many-threads
+    traced-latency unmatched-cases unsupported-key
 """
 CODES = tuple(_CODES.split())
 

@@ -42,7 +42,8 @@ class Actions(View):
     def result(self, result: Result, folder: Path) -> None:
         failures = findings.failures(result)
         self._told = {one.message for one in failures}
-        errors = (_note(one, result) for one in failures)
+        labels = naming.labels(result.cases)
+        errors = (_note(one, labels) for one in failures)
         for level, notes in (("error", errors), ("warning", _warnings(result))):
             for title, text in islice(notes, _ANNOTATIONS):
                 self._command(level, text, title)
@@ -109,12 +110,11 @@ def _warnings(result: Result) -> Iterator[tuple[str, str]]:
             baseline = one.baseline if sides.baseline is None else labels[sides.baseline]
             cause = f"{labels[sides.candidate]} is slower than {baseline} (ratio {one.ratio:.3f})."
             yield "slower", " ".join([cause, *findings.remarks(one)])
-    yield from (_note(one, result) for one in findings.warnings(result))
+    yield from (_note(one, labels) for one in findings.warnings(result))
 
 
-def _note(finding: findings.Finding, result: Result) -> tuple[str, str]:
-    cases = [result.cases[index] for index in finding.cases[:_CASES_NAMED]]
-    names = [f"{case.label} on {case.device.id}" for case in cases]
-    names += [f"{len(finding.cases) - len(cases)} more"] * (len(finding.cases) > len(cases))
+def _note(finding: findings.Finding, labels: list[str]) -> tuple[str, str]:
+    names = [labels[index] for index in finding.cases[:_CASES_NAMED]]
+    names += [f"{len(finding.cases) - len(names)} more"] * (len(finding.cases) > len(names))
     where = finding.run or ", ".join(names)
     return finding.code, f"{where}: " * bool(where) + f"{finding.message} {finding.hint}".strip()

@@ -5,6 +5,7 @@ from __future__ import annotations
 from benchtasks import units
 from benchtasks.cache import eviction, folder
 from benchtasks.devices import lease
+from benchtasks.errors import BenchError
 from benchtasks.log import Log
 from benchtasks.request import sites
 from benchtasks.request.model import Request
@@ -13,6 +14,9 @@ from benchtasks.steps.tasks import Speaker, StepLog
 
 
 def perform(request: Request, log: Log) -> int:
+    if "models" in request.typed:
+        cause = "clean takes no argument without an option."
+        raise BenchError("bad-option", cause, "Name a device with --device, or nothing at all.")
     step = StepLog(log, "clean")
     # A noxfile's default device must not turn this into wiping a phone.
     if not request.typed & {"devices", "bridge"}:

@@ -13,24 +13,18 @@ from benchtasks.errors import BenchError, explain
 from benchtasks.request.model import Request
 from benchtasks.results import sinks, summary
 from benchtasks.results.model import Notice, Result
-from benchtasks.steps import leasing, opening
+from benchtasks.steps import leasing, opening, resuming
 from benchtasks.steps.run import Run, as_failure, promoted
 from benchtasks.steps.views import printable
 
 Writer = Callable[[], list[Path] | None]  # returns the files that are worth mentioning
 
 _MEASURING = {"bench", "compare", "etdump-inspect"}
-# Failures that say nothing about a case, so that --resume is worth suggesting.
-_MISHAPS = {
-    *("interrupted", "device-lost", "lease-lost"),
-    *("store-changed", "device-full", "host-disk-full"),
-}
 
 
 def close(run: Run, program: str) -> tuple[bool, list[BenchError]]:
     """Whether all went well, and what went wrong that the summary doesn't tell."""
     result, measuring = run.result, bool(_MEASURING.intersection(run.steps))
-    leasing.tidy_up(run)
     if run.plan.comparisons:
         from benchtasks.steps import compare
 
@@ -55,6 +49,9 @@ def close(run: Run, program: str) -> tuple[bool, list[BenchError]]:
         writers += [*sink_writers(run.request, result), *_exporters(run)]
     written, errors = each_of(writers)
     errors += [explain(error) for error in [run.log.write_error] if error]
+
+    if leasing.tidy_up(run):  # only now, as it may have to wait for a device
+        errors += each_of([run.recorder.save])[1]
 
     failed = bool(result.error or any(case.status == "failed" for case in run.result.cases))
     if run.files and "compare" in run.steps:  # a stored run's other cases aren't this one's
@@ -92,12 +89,14 @@ def _gate(run: Run) -> None:
     if count := verdicts.count("inconclusive"):
         message = (
             f"{count} of {len(verdicts)} comparisons passed without a verdict, so a regression "
-            "may have gone unseen. Raise --pairs."
+            f"may have gone unseen. Raise {'--repeats' if run.files else '--pairs'}."
         )
         run.warn_all([Notice("inconclusive", message)])
     if (count := verdicts.count("slower")) and not run.result.error:
         message = f"The candidate is slower in {count} of {len(verdicts)} comparisons."
-        hint = "Add --etdump to see which operators changed, or raise --threshold to accept it."
+        profiled = any(comparison.operators for comparison in judged)
+        look = "See the operators that changed" if profiled else "Add --etdump to see what changed"
+        hint = f"{look}, or raise --threshold to accept it."
         run.result.error = as_failure(BenchError("regression", message, hint))
 
 
@@ -129,7 +128,7 @@ def _footer(run: Run, program: str, measuring: bool, written: list[Path]) -> str
             lines.append(("Kept:", f"{site.store.root} on {site.id} (--cleanup removes models)"))
     lines.append(("Repeat:", run.result.command or ""))
     errors = [run.result.error, *(case.error for case in run.result.cases)]
-    mishap = any(error and error.code in _MISHAPS for error in errors)
+    mishap = any(error and error.code in resuming.MISHAPS for error in errors)
     if measuring and run.plan.items and (mishap or run.pending()):
         lines.append(("Finish:", f"{program} {shlex.join(['--resume', folder])}"))
     return "\n".join(f"{label:<11} {printable(text)}" for label, text in lines)

@@ -2,13 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
 from pathlib import Path
 
 from benchtasks.request.plan import Item
 from benchtasks.results import compare, journal, merge
-from benchtasks.results.model import Notice
-from benchtasks.runtimes import tensors
 from benchtasks.steps import leasing, measuring, push
 from benchtasks.steps.push import Group
 from benchtasks.steps.run import Run
@@ -55,31 +52,6 @@ def judge(run: Run) -> None:
         run.request.threshold / 100,
         _seed(run),
     )
-    for comparison, sides in zip(run.result.comparisons, done, strict=True):
-        comparison.warnings += _doubts(*sides)
-
-
-def _doubts(baseline: Item, candidate: Item) -> Iterator[Notice]:
-    first, second = baseline.settings, candidate.settings
-    hashes = baseline.result.runner.sha256, candidate.result.runner.sha256
-    built_apart = any(
-        getattr(first, key) != getattr(second, key)
-        for key in ("source", "ref", "defines", "build_dir", "runner")
-    )
-    if built_apart and hashes[0] and hashes[0] == hashes[1]:
-        yield Notice(
-            "same-runner",
-            "Both sides have the same runner, byte for byte, so this measures only noise. "
-            "Check that the change is committed (or use --ref WORKTREE) and is part of the build.",
-        )
-    if baseline.outputs and candidate.outputs:
-        how = tensors.differ(baseline.outputs, candidate.outputs, first.rtol, first.atol)
-        if how:
-            yield Notice(
-                "outputs-differ",
-                f"The two sides give different outputs: {how.rstrip('.')}. "
-                "If that is expected, raise --rtol or --atol.",
-            )
 
 
 def _stored(run: Run) -> None:

@@ -12,6 +12,7 @@ from benchtasks.devices import probe
 from benchtasks.errors import BenchError
 from benchtasks.options import ON_DEVICE
 from benchtasks.progress import Progress
+from benchtasks.request import plan
 from benchtasks.request.finder import mismatch
 from benchtasks.request.plan import Item, Runner
 from benchtasks.request.sites import Site
@@ -30,6 +31,9 @@ def identify(item: Item, progress: Progress) -> list[Notice]:
     tensors.check_expected(item.settings.expect, item.model)
 
     trees = files(item, progress)
+    if plan.state(item.model) != item.as_read:
+        cause = f"{item.case.name} or one of its inputs changed after the run had read it."
+        raise BenchError("model-changed", cause, "Run again.")
     result, own = item.result, bundle(item.runner)
     model = (trees["model"] or [_on_device(item.site, item.case.model.path)])[0]
     if (expected := item.case.model.sha256) and expected != model.sha256:

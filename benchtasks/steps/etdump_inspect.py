@@ -26,7 +26,8 @@ def perform(run: Run) -> None:
         for batch in push.batches(run, [item for item in items if not item.result.profile]):
             push.place(run, cases := [item for group in batch for item in group])
             for item in cases:
-                if item.result.status != "failed":
+                codes = {notice.code for notice in item.result.warnings}
+                if item.result.status != "failed" and "profile-failed" not in codes:
                     with run.attempt(task := run.case_task(item), [item]):
                         task.finish("ran", _describe(_trace(run, item, task)))
 

@@ -7,6 +7,10 @@ import re
 from collections.abc import Sequence
 from contextlib import ExitStack
 from pathlib import Path
+from types import ModuleType
+
+from msgspec import Struct
+from msgspec.structs import replace
 
 from benchtasks import interrupts
 from benchtasks.errors import BenchError, explain
@@ -21,111 +25,102 @@ from benchtasks.steps.tasks import StepLog, error_fields
 FAILED, MISUSED = 1, 2
 
 
+class Call(Struct, frozen=True):
+    """What the user typed, and where."""
+
+    program: str  # how to ask for the same sessions again, up to the arguments
+    words: Sequence[str]
+    cwd: Path
+    defaults: Sequence[str] = ()  # weaker arguments
+    defaults_base: Path = Path()  # where their relative paths start
+
+
 class Invocation:
-    def __init__(
-        self,
-        names: Sequence[str],
-        words: Sequence[str],
-        cwd: Path,
-        program: str,
-        defaults: tuple[Sequence[str], Path] = ((), Path()),
-    ) -> None:
-        """`names` are the sessions that will be performed, in order, and `program` is how to
-        ask for them again. `defaults` are weaker arguments, and where their paths start."""
-        self._left = list(names)
-        self._words, self._cwd, self._program, self._defaults = words, cwd, program, defaults
-        self._stack = ExitStack()
-        self._request: Request | None = None
-        self._run: Run | None = None
-        self._run_id = opening.new_run_id()
-        self._log = Log(self._run_id, _views(_asks_for_json([*defaults[0], *words])))
-        self._status: int | None = None  # once it is over
+    """The chain's sessions share one run. Every other session stands and fails by itself."""
+
+    def __init__(self, names: Sequence[str], call: Call) -> None:
+        self._call, self._last = call, names[-1]
+        chain = [name for name, step in STEPS.items() if name in names and not step.alone]
+        self._walks = dict.fromkeys(chain, _Walk(chain, len(chain), call))
+        for name in names:
+            step, backends = split_backend_set(name)
+            if backends:  # `requires` can't pass a set on, so it configures for itself
+                words = [*arguments.without(call.words, "--backends"), "--backends", backends]
+                self._walks[name] = _Walk(["configure", step], 1, replace(call, words=words))
+            elif STEPS[step].alone:
+                self._walks[name] = _Walk([step], 1, call)
 
     def perform(self, name: str) -> int:
         """Do one session's work. The status is 0 while there is a point in going on."""
-        if self._status is not None:
-            return self._status
-        if arguments.wants_help(self._words):
-            about = STEPS[split_backend_set(self._left[-1])[0]].help
-            views.put(arguments.help_text(f"{self._program} [MODEL ...] [options]", about))
-            self._status = 0
-            return 0
-        try:
-            status = self._perform(name)
-        except interrupts.Interrupted as stop:
-            hint = "What was finished is kept."
-            self._abort(BenchError("interrupted", f"Stopped by {stop}.", hint))
-            status = 128 + stop.signum
-        except (BenchError, OSError) as error:
-            status = FAILED if self._request else MISUSED
-            self._abort(explain(error))
-        except BaseException:  # a fault of ours: keep the results, and let it show
-            self.close()
-            raise
-        if status or not self._left:
-            self._status = status
-            self.close()
-        return status
+        if not arguments.wants_help(self._call.words):
+            return self._walks[name].advance()
+        if name == self._last:
+            usage = f"{self._call.program} [MODEL ...] [options]"
+            views.put(arguments.help_text(usage, STEPS[split_backend_set(name)[0]].help))
+        return 0
 
     def close(self) -> None:
-        with self._stack:
-            self._end_run()
-        self._log.close()
+        for walk in self._walks.values():
+            walk.close()
 
-    def _perform(self, name: str) -> int:
-        request = self._request or self._begin()
-        step, backends = split_backend_set(name)
-        steps = [split_backend_set(later)[0] for later in self._left]
-        self._left.remove(name)
-        if STEPS[step].alone:
-            self._log.enter(step)
-            module = importlib.import_module(STEPS[step].module)
-            return int(module.perform(request, self._log))
 
-        if backends:  # `requires` can't pass a set on, so this is a run of its own
-            self._end_run()
-            words = [*arguments.without(self._words, "--backends"), "--backends", backends]
-            request, work = self._compose(words), ["configure", "build-runner"]
-            steps, last = work, True
-        else:
-            chain = [later for later in (name, *self._left) if later in STEPS]
-            steps = [later for later in chain if not STEPS[later].alone]
-            if request.replayed and request.replayed.comparing:  # it stays a comparison
-                step, *steps = ("compare" if each == "bench" else each for each in (step, *steps))
-            work, last = [step], steps == [step]
-        if self._run is None:
-            self._open(request, steps)
-        assert self._run
-        if last and step != self._run.steps[-1]:
-            work.append(self._run.steps[-1])  # the profile, which Nox wouldn't reach
-        for each in work:
-            if not self._step(self._run, each):
-                break
-        else:
-            if not last:
+class _Walk:
+    """Some steps, taken over a number of sessions: one each, and all that remain in the last."""
+
+    def __init__(self, steps: list[str], sessions: int, call: Call) -> None:
+        self._steps, self._sessions, self._call = steps, sessions, call
+        self._taken = 0
+        self._stack = ExitStack()
+        self._run: Run | None = None
+        self._status: int | None = None  # once it is over
+        json = re.search(r"(?i)--log-format[= ]json\b", " ".join([*call.defaults, *call.words]))
+        self._log = Log(opening.new_run_id(), _views(bool(json)))  # until the request is known
+
+    def advance(self) -> int:
+        if self._status is not None:
+            return self._status
+        self._sessions -= 1
+        status = MISUSED
+        try:
+            if not self._run:
+                request = self._compose()
+                if STEPS[self._steps[0]].alone:
+                    status = FAILED
+                    self._log.enter(self._steps[0])
+                    return self._end(_module(self._steps[0]).perform(request, self._log))
+                self._run = opening.open_run(
+                    request, self._steps, self._call.program, self._log, self._stack
+                )
+            status = FAILED
+            due = self._run.steps[self._taken :][: 1 if self._sessions else None]
+            self._taken += 1
+            if all(self._step(self._run, name) for name in due) and self._sessions:
                 return 0
-        return 0 if self._end_run() else FAILED
+            return self._end(0)
+        except interrupts.Interrupted as stop:
+            self._abort(
+                BenchError("interrupted", f"Stopped by {stop}.", "What was finished is kept.")
+            )
+            return self._end(128 + stop.signum)
+        except (BenchError, OSError) as error:
+            self._abort(explain(error))
+            return self._end(status)
+        except BaseException:  # a fault of ours: keep the results, and let it show
+            self._end(FAILED)
+            raise
 
-    def _begin(self) -> Request:
+    def close(self) -> None:
+        if self._run:
+            self._end(FAILED)
+
+    def _compose(self) -> Request:
         self._stack.enter_context(interrupts.catching())
-        self._request = request = self._compose(self._words)
-        self._run_id = request.resumed.run_id if request.resumed else self._run_id
-        self._log = Log(self._run_id, _views(request.log_format == "json"))
+        call = self._call
+        defaults = arguments.parse(call.defaults, call.defaults_base)
+        request = compose.compose(call.words, call.cwd, defaults, self._steps)
+        run_id = request.resumed.run_id if request.resumed else self._log.run_id
+        self._log = Log(run_id, _views(request.log_format == "json"))
         return request
-
-    def _compose(self, words: Sequence[str]) -> Request:
-        return compose.compose(words, self._cwd, arguments.parse(*self._defaults), self._left)
-
-    def _open(self, request: Request, steps: list[str]) -> None:
-        if {"bench", "compare"} <= set(steps):
-            hint = "Run one at a time; compare takes --etdump too."
-            raise BenchError("sessions-clash", "bench and compare can't share a run.", hint)
-        traced = any(each.get("etdump") for each in compose.all_settings(request))
-        if traced and steps[-1] in ("bench", "compare"):
-            steps = [*steps, "etdump-inspect"]
-        self._run = opening.open_run(
-            request, steps, self._program, self._run_id, self._log, self._stack
-        )
 
     def _step(self, run: Run, name: str) -> bool:
         """Whether anything is left for later steps to work on."""
@@ -134,10 +129,10 @@ class Invocation:
             interrupts.check()
             if name == run.steps[0]:
                 opening.make_plan(run)
-            if run.files and name != run.steps[-1] and name != "compare":
+            if run.files and name not in (run.steps[-1], "compare"):
                 run.step.skip("given files in place of models")
             else:
-                importlib.import_module(STEPS[name].module).perform(run)
+                _module(name).perform(run)
         except interrupts.Interrupted:
             run.step.finish("interrupted")
             raise
@@ -161,25 +156,23 @@ class Invocation:
         self._log.show(views.spell_out(error), failure=True)
         self._log.failure(error)
 
-    def _end_run(self) -> bool:
+    def _end(self, status: int) -> int:
         run, self._run = self._run, None
-        if run is None:
-            return True
-        with interrupts.shielded():
-            succeeded, errors = closing.close(run, self._program)
-        for error in errors:
-            self._report(error)
-        status = "ok" if succeeded else "failed"
-        self._log.logger.info("run.finished", status=status, folder=str(run.folder))
+        with interrupts.shielded(), self._stack:
+            if run:
+                succeeded, errors = closing.close(run, self._call.program)
+                for error in errors:
+                    self._report(error)
+                status = status or (0 if succeeded else FAILED)
+                outcome = "failed" if status else "ok"
+                self._log.logger.info("run.finished", status=outcome, folder=str(run.folder))
         self._log.close()
-        self._run_id = opening.new_run_id()
-        self._log = Log(self._run_id, _views(run.request.log_format == "json"))
-        return succeeded
+        self._status = status
+        return status
 
 
-def _asks_for_json(words: Sequence[str]) -> bool:
-    """For an error in the arguments themselves."""
-    return bool(re.search(r"(?i)--log-format[= ]json\b", " ".join(words)))
+def _module(step: str) -> ModuleType:
+    return importlib.import_module(STEPS[step].module)
 
 
 def _views(json: bool) -> list[View]:

@@ -55,8 +55,8 @@ def leased(run: Run, items: list[Item], work: Callable[[list[Item]], None]) -> N
             return
 
 
-def tidy_up(run: Run) -> None:
-    """For the devices that a run's last step didn't reach."""
+def tidy_up(run: Run) -> bool:
+    """For the devices that a run's last step didn't reach. Whether there were any."""
 
     def tidy(site: Site) -> None:
         try:
@@ -65,8 +65,9 @@ def tidy_up(run: Run) -> None:
         except (BenchError, OSError) as error:
             _not_tidied(run, site, explain(error))
 
-    if run.request.cleanup:
-        side_by_side(tidy, [site for site in run.plan.sites if site.left])
+    untidy = [site for site in run.plan.sites if site.left and run.request.cleanup]
+    side_by_side(tidy, untidy)
+    return bool(untidy)
 
 
 @contextmanager

@@ -2,15 +2,15 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 
 from benchtasks import units
 from benchtasks.devices import conditions, cpus
 from benchtasks.errors import BenchError
 from benchtasks.request.plan import Item
-from benchtasks.results import advice, stats
-from benchtasks.results.model import Notice, Process
-from benchtasks.steps import processes, push, readiness, warmup
+from benchtasks.results import advice, findings, stats
+from benchtasks.results.model import Conditions, Notice, Process
+from benchtasks.steps import doubts, processes, push, readiness, warmup
 from benchtasks.steps.push import Group
 from benchtasks.steps.run import Run
 from benchtasks.steps.tasks import Task
@@ -27,6 +27,9 @@ def measure(
             if warmup.wanted(run, item) and not item.checked:
                 with run.attempt(tasks[item], [item]):
                     warmup.check(run, item, tasks[item])
+        for baseline, candidate in (group for group in batch if len(_alive(group)) == 2):
+            with run.attempt(tasks[candidate], [candidate]):
+                run.warn(candidate, doubts.about(baseline, candidate))
         for index in range(rounds):
             for group in batch:
                 due = [i for i in _alive(order(group, index)) if len(i.result.processes) == index]
@@ -54,12 +57,7 @@ def _round(run: Run, items: list[Item], tasks: dict[Item, Task], index: int, rou
         except BenchError as error:  # the device or its lease is gone
             _discard(run, {item: Process()} | taken, error.message)
             raise
-        evidence = (
-            conditions.throttled_between(process.before, process.after)
-            for process in taken.values()
-            if process.before and process.after
-        )
-        throttled = next(filter(None, evidence), None)
+        throttled = _throttling(taken.values())
         if not throttled or not retries_left or any(item.site.still_hot for item in taken):
             break
         _discard(run, taken, f"the device throttled: {throttled}")
@@ -67,13 +65,13 @@ def _round(run: Run, items: list[Item], tasks: dict[Item, Task], index: int, rou
 
     for item, process in taken.items():
         run.recorder.process(item.result, process)
-        if throttled:
-            message = (
-                f"Measured although the device was held back ({throttled}). "
-                "Cool it, or add --cooldown."
-            )
-            with run.attempt(tasks[item], [item]):
-                run.warn(item, [Notice("throttled", message)])
+
+
+def _throttling(measured: Iterable[Process]) -> str | None:
+    evidence = (
+        conditions.throttled_between(p.before, p.after) for p in measured if p.before and p.after
+    )
+    return next(filter(None, evidence), None)
 
 
 def _process(run: Run, item: Item, task: Task, doing: str) -> Process:
@@ -95,14 +93,20 @@ def _discard(run: Run, taken: dict[Item, Process], reason: str) -> None:
 
 def _conclude(run: Run, item: Item, task: Task) -> None:
     result = item.result
-    result.effective = result.processes[-1].effective | (
-        {"cpus": list(item.pinned)} if item.pinned else {}
-    )
+    # From the processes themselves, so that those which a resumed run took over count too.
+    for process in result.processes:
+        run.warn(item, conditions.preflight(item.site.facts, process.before or Conditions()))
+    if throttled := _throttling(result.processes):
+        message = (
+            f"Measured while the device was held back ({throttled}). Cool it, or add --cooldown."
+        )
+        run.warn(item, [Notice("throttled", message)])
+    result.effective = dict(result.processes[-1].effective)
     result.stats = stats.summarise(result.processes)
     fast = cpus.fast(item.site.facts)
     run.warn(item, advice.advise(result, len(fast) if fast else None))
     result.status = "ok"
     run.recorder.case(result)
-    median = result.stats.median_ms or result.stats.typical_ms
-    found = [f"median {units.millis(median)} ms"] if median is not None else []
+    top = findings.headline(result)
+    found = [f"{top.statistic} {units.millis(top.ms)} ms"] if top else []
     task.finish("ran", ", ".join([units.plural(len(result.processes), "process"), *found]))

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import fcntl
 import os
 import shlex
 import socket
@@ -17,15 +16,14 @@ import benchtasks
 from benchtasks.build import git
 from benchtasks.errors import BenchError
 from benchtasks.log import Log
-from benchtasks.request import arguments, plan, sites
+from benchtasks.request import arguments, compose, plan, sides, sites
 from benchtasks.request.model import RUN_SETTINGS, Request
-from benchtasks.results import journal, sinks
-from benchtasks.results.model import Result
+from benchtasks.results import journal
+from benchtasks.results.model import Notice, Result
+from benchtasks.steps import destinations, resuming
 from benchtasks.steps.run import Run, promoted
 from benchtasks.steps.tasks import Speaker
 
-EVENTS = "events.jsonl"
-_OURS = (journal.RESULT, journal.JOURNAL, EVENTS, "cases")
 _CI_VARIABLES = ("GITHUB_REPOSITORY", "GITHUB_RUN_ID", "GITHUB_SHA", "GITHUB_REF", "RUNNER_NAME")
 
 
@@ -37,41 +35,22 @@ def now() -> str:
     return datetime.now(UTC).isoformat(timespec="milliseconds")
 
 
-def claim_folder(request: Request, run_id: str, stack: ExitStack) -> Path:
-    """The run's folder, its own until `stack` closes. An earlier run in it is moved aside."""
-    folder = Path(request.output or Path(request.cwd, "bench-results", run_id))
-    try:
-        folder.mkdir(parents=True, exist_ok=True)
-    except (FileExistsError, NotADirectoryError, PermissionError) as error:
-        cause = f"Can't make the run's folder {folder} ({error.strerror})."
-        raise BenchError("bad-output", cause, "Name another with --output.") from None
-    stack.callback(os.close, descriptor := os.open(folder, os.O_RDONLY))
-    try:
-        fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
-    except BlockingIOError:
-        cause = f"Another run is writing to {folder}."
-        raise BenchError("output-in-use", cause, "Wait, or name another with --output.") from None
-    earlier = [folder / name for name in _OURS if (folder / name).exists()]
-    if not request.resumed and any(path.is_file() for path in earlier):
-        (aside := folder / "earlier" / f"before-{run_id}").mkdir(parents=True)
-        for path in earlier:
-            path.rename(aside / path.name)
-    return folder
-
-
 def open_run(
-    request: Request, steps: Sequence[str], program: str, run_id: str, log: Log, stack: ExitStack
+    request: Request, selected: list[str], program: str, log: Log, stack: ExitStack
 ) -> Run:
     """`program` is how the user started it, up to the arguments."""
+    steps = _steps(request, selected)
     files = _files(request, steps)
     if not request.models and not _builds_only(steps):
         raise BenchError("no-model", "No model was given.", f"Name one: {program} model.pte")
-    for sink in request.sinks:
-        sinks.check(sinks.Sink(*sink))
-    folder = claim_folder(request, run_id, stack)
-    log.open(folder / EVENTS)
-    result = request.resumed or _result(request, steps, program, run_id)
+    if "compare" in steps and not files:
+        sides.pair_up(request)  # raises now, before there is a folder
+    folder = destinations.claim(request, log.run_id, compose.files_read(request), stack)
+    log.open(folder / destinations.EVENTS)
+    session = "compare" if "compare" in steps else selected[-1]
+    result = request.resumed or _result(request, session, program, log.run_id)
     result.error = result.finished = None
+    result.warnings = [notice for notice in result.warnings if notice.code != "inconclusive"]
     run = Run(request, steps, result, folder, log)
     run.files = files
     stack.callback(lambda: run.plan.disconnect())
@@ -87,9 +66,10 @@ def open_run(
 
 def make_plan(run: Run) -> None:
     request, result, speaker = run.request, run.result, Speaker(run.log)
-    if error := promoted(request.notices, request):
+    notices = [*request.notices, *_unused(run)]
+    if error := promoted(notices, request):
         raise error
-    run.warn_all(request.notices)
+    run.warn_all(notices)
     if run.files:
         return
     if not request.models:
@@ -100,7 +80,7 @@ def make_plan(run: Run) -> None:
         request, result.run_id, speaker, comparing=comparing, builds_only=builds_only
     )
     if request.resumed:
-        _take_over(run)
+        resuming.take_over(run)
     else:
         result.cases = [item.result for item in run.plan.items]
         result.request["found"] = found = sites.found_by_wildcard(run.plan.sites)
@@ -117,6 +97,31 @@ def make_plan(run: Run) -> None:
         name = str(items[0]) + f" and {len(items) - 1} more" * (len(items) > 1)
         assert items[0].error
         run.fail(run.step.task(name, case=items[0].result.id), items, items[0].error)
+
+
+def _steps(request: Request, selected: list[str]) -> list[str]:
+    """The selected steps, and the profile's, which Nox wouldn't reach."""
+    if request.replayed and request.replayed.comparing:  # it stays a comparison
+        selected = ["compare" if step == "bench" else step for step in selected]
+    if {"bench", "compare"} <= set(selected):
+        hint = "Run one at a time; compare takes --etdump too."
+        raise BenchError("sessions-clash", "bench and compare can't share a run.", hint)
+    if "bench" in selected and "fail_on_regression" in request.typed and request.fail_on_regression:
+        cause = "bench gives no verdict, so --fail-on-regression would never fail."
+        raise BenchError("options-clash", cause, "Use the compare session.")
+    traced = any(each.get("etdump") for each in compose.all_settings(request))
+    return selected + ["etdump-inspect"] * (traced and selected[-1] in ("bench", "compare"))
+
+
+def _unused(run: Run) -> list[Notice]:
+    """Typed options that belong to the other measuring session."""
+    others = {"bench": ("pairs", "threshold", "seed"), "compare": ("repeats",)}
+    return [
+        Notice("option-unused", f"--{key} has no effect on {step}.")
+        for step in run.steps
+        for key in others.get(step, ())
+        if key in run.request.typed
+    ]
 
 
 def _builds_only(steps: Sequence[str]) -> bool:
@@ -137,22 +142,21 @@ def _files(request: Request, steps: Sequence[str]) -> list[str]:
     return dumps or runs
 
 
-def _result(request: Request, steps: Sequence[str], program: str, run_id: str) -> Result:
+def _result(request: Request, session: str, program: str, run_id: str) -> Result:
     words = [arguments.redacted(word) for word in request.arguments]
     seed = int.from_bytes(os.urandom(4)) if request.seed is None else request.seed
     repeat = arguments.without(words, "--output")
-    if "compare" in steps and request.seed is None:
+    if session == "compare" and request.seed is None:
         repeat += ["--seed", str(seed)]
     settings = {key: getattr(request, key) for key in RUN_SETTINGS}
     system = os.uname()
-    profiled_too = steps[-2:] == ["bench", "etdump-inspect"] and "etdump-inspect" not in program
     return Result(
         run_id=run_id,
         tags=request.tags,
         name=request.name,
         label=request.label,
         description=request.description,
-        session="compare" if "compare" in steps else steps[-1 - profiled_too],
+        session=session,
         started=now(),
         command=f"{program} {shlex.join(repeat)}".strip(),
         request={"arguments": words, "cwd": request.cwd, "seed": seed, "settings": settings},
@@ -166,33 +170,3 @@ def _result(request: Request, steps: Sequence[str], program: str, run_id: str) -
             "ci": {name: os.environ[name] for name in _CI_VARIABLES if name in os.environ} or None,
         },
     )
-
-
-def _take_over(run: Run) -> None:
-    """Go on from a resumed run's cases: the finished stay as they are, the rest start again."""
-    stored = {case.id: case for case in run.result.cases}
-    planned = {item.result.id for item in run.plan.items}
-    if any(case.device.kind and case.id not in planned for case in stored.values()):
-        raise BenchError(
-            "cannot-resume",
-            "The run's command no longer gives the cases it began with.",
-            "Undo the change to its experiment file or model folders, or start a new run.",
-        )
-    partner = {item: other for pair in run.plan.comparisons for item, other in (pair, pair[::-1])}
-    traced = {item.result.id for item in run.plan.items if not item.error and item.traced}
-    finished = {
-        key
-        for key, case in stored.items()
-        if case.status == "ok" and (case.profile or key not in traced)
-    }
-    for item in run.plan.items:
-        if not (earlier := stored.get(item.result.id)):
-            continue
-        if earlier.id in finished and partner.get(item, item).result.id in finished:
-            item.result = earlier
-            continue
-        item.result.processes, item.result.discarded = earlier.processes, earlier.discarded
-        item.result.warnings = earlier.warnings
-        item.result.model.sha256, item.result.runner = earlier.model.sha256, earlier.runner
-        item.result.files = earlier.files
-    run.result.cases = [item.result for item in run.plan.items]

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from benchtasks.cache.tree import Tree
 from benchtasks.request.plan import Item
 from benchtasks.request.sites import Site
-from benchtasks.results.model import CaseResult
+from benchtasks.results.model import CaseResult, Notice
 from benchtasks.steps import content, leasing, processes
 from benchtasks.steps.run import Run
 
@@ -33,6 +33,12 @@ def ready(run: Run) -> list[Item]:
                 notices = content.identify(item, task)
                 if _hashes(item.result) != earlier:
                     run.set_aside(item, "the model, its inputs or the runner changed since")
+                    if any(earlier):
+                        message = (
+                            "The model, its inputs or the runner changed before the run was "
+                            "resumed. Cases that had finished by then measured the old ones."
+                        )
+                        notices.append(Notice("changed-since", message))
                 run.warn(item, notices)
                 run.recorder.case(item.result)
     return run.pending()

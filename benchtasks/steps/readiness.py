@@ -30,13 +30,15 @@ def settle(run: Run, item: Item, progress: Progress) -> Conditions:
         site.device,
         site.facts,
         conditions.read(site.device, site.facts),
-        max_temperature=request.max_temperature,
-        # A device that outlasted one deadline isn't waited for again until it has cooled.
+        # What outlasted one deadline isn't waited for again: throttling until it has ended, and a
+        # temperature that the device doesn't reach at all.
+        max_temperature=None if site.stays_warm else request.max_temperature,
         deadline=0 if site.still_hot else request.cool_timeout,
         progress=progress,
     )
-    hot = notice if notice and notice.code == "still-hot" else None
-    site.still_hot = hot and (site.still_hot or hot)
+    gave_up = notice if notice and notice.code == "still-hot" else None
+    site.still_hot = (site.still_hot or gave_up) if now.throttled else None
+    site.stays_warm = site.stays_warm or (None if now.throttled else gave_up)
     site.preflight = conditions.preflight(site.facts, now)
-    run.warn(item, [site.still_hot or notice, *site.preflight, *site.mode_notices])
+    run.warn(item, [site.still_hot or notice, site.stays_warm, *site.preflight, *site.mode_notices])
     return now

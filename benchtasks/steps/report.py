@@ -10,30 +10,25 @@ from msgspec.structs import replace
 from benchtasks.errors import BenchError
 from benchtasks.log import Log
 from benchtasks.request.model import Request
-from benchtasks.results import journal, merge, sinks, summary
-from benchtasks.steps import closing, matrix, opening, views
+from benchtasks.results import journal, merge, summary
+from benchtasks.steps import closing, destinations, matrix, views
 from benchtasks.steps.run import promoted
 
 
 def perform(request: Request, log: Log) -> int:
     if "models" not in request.typed:
         raise BenchError("no-runs", "No run was given.", "Name run folders, or folders of them.")
-    run_id = opening.new_run_id()
+    run_id = log.run_id
     paths = [path for given in request.models for path in _runs(Path(given.path))]
     if "labels" in request.typed:  # a job that left nothing is reported as missing
         paths = [path for path in paths if path.is_file() or (path / journal.RESULT).is_file()]
-    if request.output and any(Path(request.output) in (path, path.parent) for path in paths):
-        cause = f"{request.output} is one of the runs to merge."
-        raise BenchError("bad-output", cause, "Give --output a folder of its own.")
-    for sink in request.sinks:
-        sinks.check(sinks.Sink(*sink))
     result = merge.merge([journal.load(path) for path in paths], run_id)
     result.tags |= request.tags
     if "labels" in request.typed:
         result.warnings += matrix.missing(request, result)
 
     with ExitStack() as stack:
-        folder = opening.claim_folder(request, run_id, stack)
+        folder = destinations.claim(request, run_id, paths, stack)
         journal.Recorder(folder, result)
     if not request.sinks:
         request = replace(request, sinks=(("html", str(folder / "report.html")),))

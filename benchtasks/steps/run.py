@@ -66,7 +66,11 @@ class Run:
         if not self.plan.items:  # builds alone, or files
             self.result.error = self.result.error or as_failure(error)
         for item in items:
-            if item.result.status != "failed":
+            if item.result.status == "ok" and self.step.name == "etdump-inspect":
+                self.result.error = self.result.error or as_failure(error)  # its latency stands
+                item.result.warnings.append(Notice("profile-failed", error.message))
+                self.recorder.case(item.result)
+            elif item.result.status != "failed":
                 item.result.status, item.result.stats = "failed", None
                 item.result.error = as_failure(error)
                 self.recorder.case(item.result)

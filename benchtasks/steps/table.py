@@ -43,6 +43,6 @@ def with_requirements(name: str) -> list[str]:
 
 def split_backend_set(name: str) -> tuple[str, str | None]:
     """`build-runner(xnnpack+vulkan)` is the step build-runner, for that set."""
-    if name.startswith("build-runner(") and name.endswith(")"):
+    if name.startswith("build-runner(") and name.endswith(")") and name != "build-runner()":
         return "build-runner", name.removeprefix("build-runner(")[:-1]
     return name, None

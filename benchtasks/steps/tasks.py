@@ -119,4 +119,4 @@ class StepLog:
 
 
 def error_fields(error: BenchError) -> dict[str, str]:
-    return {"code": error.code, "message": error.message, "hint": error.hint}
+    return {key: getattr(error, key) for key in ("code", "message", "hint", "detail")}

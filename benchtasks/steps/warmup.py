@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import re
 
 from benchtasks.build import process as host
 from benchtasks.errors import BenchError
@@ -58,7 +59,7 @@ def check(run: Run, item: Item, progress: Progress) -> str:
         passed.append(f"outputs match (rtol {asked.rtol:g}, atol {asked.atol:g})")
     if asked.validate:
         host.run(
-            ["/bin/sh", "-c", f'{asked.validate.strip()} "$@"', "sh", str(folder)],
+            ["/bin/sh", "-c", _with_folder(asked.validate), "sh", str(folder)],
             log=folder / "validate.log",
             progress=progress,
             what="The --validate command",
@@ -71,3 +72,11 @@ def check(run: Run, item: Item, progress: Progress) -> str:
     run.warn(item, [*notices, tensors.non_finite(item.outputs or [])])
     item.checked, item.result.checked = True, "; ".join(passed) or None
     return item.result.checked or "it runs"
+
+
+def _with_folder(command: str) -> str:
+    """A simple command gets the case's folder as its last argument. Any has it as $1."""
+    expanded = re.sub(r"""\\.|'[^']*'|("(?:\\.|[^"\\])*")""", r"\1", command.strip())
+    bare = re.sub(r'"(?:\\.|[^"\\])*"|[<>]&', "", expanded)
+    has_it = re.search(r"\$\{?(?:[1@*]|BENCHTASKS_CASE_DIR)", expanded)
+    return command if has_it or re.search(r"[;&|(\n]", bare) else f'{command.strip()} "$1"'

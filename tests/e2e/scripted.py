@@ -1,5 +1,9 @@
 """A shell script in executor_runner's place, for what a real runner can't be made to do."""
 
+import re
+
+from tests.devices.watching import eventually
+
 TEMPLATE = """#!/bin/sh
 count=1 model= output=
 for word; do
@@ -39,10 +43,9 @@ def hanging(folder):
     return runner(folder, before=wait)
 
 
-def running(rig, device=0):
-    """The runners and lease holders alive on a rig device."""
-    lines = rig.shell(device, "ps -A -o args").splitlines()
-    return [line for line in lines if "sleep 987" in line or "holder=" in line]
+def all_gone(rig):
+    """Wait for the runners and lease holders on a rig device to end: dying takes a moment."""
+    eventually(lambda: not re.search("sleep 987|holder=", rig.shell(0, "ps -A -o args")))
 
 
 def stored(rig, device=0):

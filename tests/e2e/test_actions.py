@@ -14,6 +14,7 @@ from urllib.parse import parse_qs, urlsplit
 import pytest
 
 from tests import wheelhouse
+from tests.devices.watching import eventually
 from tests.e2e import github
 from tests.e2e.command import MODELS, ROOT, Ran
 from tests.needs import need
@@ -135,7 +136,7 @@ def test_a_cancelled_job_stops_the_runner_and_keeps_what_was_finished(hub, rig, 
         ran.process.send_signal(signal.SIGINT)  # to the step's process alone, as GitHub does
 
     job.run(cancel).ran.refused("interrupted")
-    assert "benchtasks-executorch" not in phone.shell(0, "ps -A -o ARGS")
+    eventually(lambda: "benchtasks-executorch" not in phone.shell(0, "ps -A -o ARGS"))
     assert not list(phone.data(0).rglob("*.pte"))
     kept = json.loads((hub.artifacts / "benchmark--phone-1/result.json").read_text())
     assert [case["status"] for case in kept["cases"]] == ["ok", "pending"]

@@ -4,12 +4,13 @@ import hashlib
 import json
 import os
 import shutil
+import signal
 import statistics
 
 import pytest
 
 from tests.e2e import scripted
-from tests.e2e.command import MODELS
+from tests.e2e.command import MODELS, ROOT
 
 CONV = MODELS / "conv_xnnpack.pte"
 LOCAL = ("--device", "local")
@@ -30,7 +31,7 @@ def test_nox_measures_a_model_and_writes_the_contract(bench):
     assert case["params"]["threads"] is None
     assert case["effective"]["threads"] >= 1
     assert case["runner"]["build"]["cmake_args"]
-    assert result["command"].startswith("nox -s bench -- ")
+    assert result["command"].startswith(f"nox -f {ROOT}/noxfile.py -s bench -- ")
     assert list(ran.steps) == CHAIN
     for event in ran.events:
         assert event.keys() >= {"timestamp", "level", "run_id", "session", "event"}
@@ -174,3 +175,33 @@ def test_an_earlier_run_in_the_output_folder_is_kept(bench, tmp_path):
     (kept,) = second.folder.glob("earlier/*/result.json")
     assert json.loads(kept.read_text()) == first
     assert {event["run_id"] for event in second.events} == {second.result["run_id"]}
+
+
+@pytest.mark.parametrize(
+    "command",
+    [
+        'test -s "$BENCHTASKS_CASE_DIR/output-0.bin"',
+        'if test -s "$1/check.log"; then true; else false; fi',
+        "sh -c 'test -s \"$1/check.log\"' sh 2>&1",
+        "true | cat;",
+    ],
+)
+def test_validate_takes_any_shell_command(bench, command):
+    assert "--validate passed" in bench(CONV, *LOCAL, "--validate", command).ok().case["checked"]
+
+
+def test_a_failed_profile_leaves_the_latency(bench, tmp_path):
+    ran = bench(MODELS / "add.pte", *LOCAL, "--runner", scripted.runner(tmp_path), "--etdump")
+    assert (ran.status, ran.statuses["etdump-inspect"]) == (1, "failed")
+    assert (ran.case["stats"]["median_ms"], ran.case["profile"]) == (2, None)
+    assert "profile-failed" in ran.warnings
+    assert ran.result["error"]["code"] in ran.output
+
+
+def test_ctrl_c_does_not_wait_for_another_run_in_order_to_clean_up(bench, rig, tmp_path):
+    device = rig()
+    given = (MODELS / "add.pte", "--runner", scripted.hanging(tmp_path))
+    holder = bench.start(*given).until((device.data() / "local/tmp/started").exists)
+    waiter = bench.start(*given, "--cleanup").until("Waiting for")
+    waiter.process.send_signal(signal.SIGINT)
+    assert (waiter.wait().status, holder.process.poll()) == (130, None)

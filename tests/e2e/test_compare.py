@@ -169,3 +169,30 @@ def test_fixed_performance_mode_is_restored(bench, rig, tmp_path, ending):
         (phone.data() / "local/tmp/calm").touch()
         bench(*given).ok()
     assert mode() == "false"
+
+
+def test_resuming_does_not_launder_a_throttled_process_or_a_doubt(bench, rig, tmp_path):
+    phone = rig(android=True)
+    once = f"[ -e /data/local/tmp/once ] || {{ : >/data/local/tmp/once; {HEAT_UP}; ms=9.0; }}"
+    given = (ADD, "--runner", scripted.runner(tmp_path, before=once), "--remeasure=0")
+    ran = bench(*given, "--fail-on=throttled").refused("throttled")
+    (phone.data() / THERMAL).write_text(COOL)
+    resumed = bench("--resume", ran.folder, folder=ran.folder).ok()
+    assert (resumed.case["stats"]["max_ms"], len(resumed.case["discarded"])) == (2, 1)
+
+    given = (CONV, MODELS / "conv_int8.pte", *LOCAL, "--pairs=2", "--rtol=0", "--atol=0")
+    ran = bench(*given, session="compare").ok()
+    assert (
+        "outputs-differ"
+        in bench("--resume", ran.folder, session="compare", folder=ran.folder).warnings
+    )
+
+
+def test_an_unreachable_temperature_does_not_switch_off_throttle_handling(bench, rig, tmp_path):
+    phone = rig(android=True)
+    once = f"[ -e /data/local/tmp/once ] || {{ : >/data/local/tmp/once; {HEAT_UP}; ms=9.0; }}"
+    given = (ADD, "--runner", scripted.runner(tmp_path, before=once), "--max-temperature=5")
+    ran = bench.start(*given, "--cool-timeout=3").until("measuring process 1 of 1 again")
+    (phone.data() / THERMAL).write_text(COOL)
+    assert ran.wait().ok().case["stats"]["max_ms"] == 2
+    assert "still-hot" in ran.warnings

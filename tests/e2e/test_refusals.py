@@ -1,11 +1,13 @@
 """Bad input gets a code, its cause and the remedy, and never a number."""
 
 import json
+import shutil
 
 import pytest
 
 from tests.e2e import scripted
 from tests.e2e.command import MODELS
+from tests.standins import checkout
 
 CONV = MODELS / "conv_xnnpack.pte"
 LOCAL = ("--device", "local")
@@ -40,8 +42,8 @@ def test_an_unknown_method_lists_the_real_ones(bench):
 @pytest.mark.parametrize(
     ("words", "code", "text"),
     [
-        ([CONV, "--iter", "3"], "unknown-option", "--iter"),
         ([CONV, "--warmups=3"], "unknown-option", "did you mean --warmup?"),
+        ([CONV, "--iter=3"], "unknown-option", "did you mean --iterations?"),
         ([CONV, "--warmup", "many"], "bad-value", "whole number"),
         ([CONV, "--method"], "bad-option", "--method"),
         ([CONV, "--sink", "csv=/dev/null/a.csv"], "sink-unwritable", "csv"),
@@ -117,4 +119,44 @@ def test_a_misbehaving_runner_gives_no_number(bench, rig, tmp_path, each, option
     device = rig()
     ran = bench(MODELS / "add.pte", "--runner", scripted.runner(tmp_path, each=each), *options)
     assert (ran.refused(code).case["stats"], ran.case["processes"]) == (None, [])
-    assert scripted.running(device) == []
+    scripted.all_gone(device)
+
+
+@pytest.mark.parametrize(
+    "words",
+    [
+        ["--fail-on-regression"],
+        ["--runner", "r", "--build-dir", "d"],
+        ["--build-dir", "d", "--ref", "main"],
+        ["--runner", "r", "-DA=1", "-DA=2"],
+    ],
+)
+def test_options_that_could_only_mislead(bench, words):
+    assert bench(CONV, *LOCAL, *words).refused("options-clash").status == 2
+
+
+def test_nothing_that_exists_is_written_over(bench, tmp_path):
+    model = shutil.copy(CONV, tmp_path)
+    stored = bench(model, *LOCAL, "--etdump").ok()
+    before = stored.result
+    for sinks in ([model], ["own/result.json"], [stored.folder / "result.json"], ["a", "./a"]):
+        given = [
+            f"--sink={kind}={path}" for kind, path in zip(("csv", "json"), sinks, strict=False)
+        ]
+        bench(model, *LOCAL, *given, folder=tmp_path / "own").refused("sink-unwritable")
+    dump = stored.folder / before["cases"][0]["profile"]["dump"]
+    for session, *given in (("compare", stored.folder, stored.folder), ("etdump-inspect", dump)):
+        bench(*given, session=session, folder=stored.folder).refused("bad-output")
+    assert (stored.result, dump.exists()) == (before, True)
+
+
+def test_clean_with_a_bare_serial_cleans_nothing(bench, cache_dir):
+    bench("SERIAL", session="clean").refused("bad-option")
+
+
+def test_a_model_exported_again_during_the_build_is_not_measured_as_the_old_one(bench, tmp_path):
+    top, env = checkout.make_checkout(tmp_path), checkout.environment(tmp_path)
+    model = shutil.copy(CONV, tmp_path / "m.pte")
+    with (top / "CMakeLists.txt").open("a") as file:
+        file.write(f'file(COPY_FILE "{MODELS}/conv_portable.pte" "{model}")\n')
+    bench(model, *LOCAL, "--source", top, env=env).refused("model-changed")

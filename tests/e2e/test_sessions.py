@@ -1,6 +1,7 @@
 """The two front ends, and the sessions that stand alone."""
 
 import json
+import re
 import subprocess
 import sys
 import tomllib
@@ -108,3 +109,14 @@ def test_report_merges_runs_without_a_device(bench, tmp_path):
     assert len((tmp_path / "all.csv").read_text().splitlines()) == 3
     assert (bench(runs[0].folder, session="report").ok().folder / "report.html").exists()
     bench(tmp_path / "none", session="report").refused("result-not-found")
+
+
+def test_sessions_outside_the_chain_stand_and_fail_by_themselves(bench):
+    first = ["-s", "build-runner(vulkan)", "build-runner(xnnpack)"]
+    argv = [sys.executable, "-m", "nox", "-f", ROOT / "noxfile.py", *first, "bench", "--"]
+    given = [CONV, *LOCAL, "--output", "out"]
+    done = subprocess.run([*argv, *given], cwd=bench.cwd, capture_output=True, text=True)
+    outcomes = dict(re.findall(r"\* (\S+): (\w+)", done.stderr))
+    assert {name for name, outcome in outcomes.items() if outcome != "success"} == {first[1]}
+    assert json.loads((bench.cwd / "out/result.json").read_text())["cases"][0]["status"] == "ok"
+    bench(session="build-runner()").refused("unknown-command")

@@ -116,3 +116,32 @@ def test_fail_on_knows_every_warning():
     assert set(re.findall(r'(?:Notice|warn)\(\s*"([a-z0-9-]+)"', source)) == set(
         warning_codes.CODES
     )
+
+
+def test_what_is_typed_twice_is_compared_in_every_cell_of_a_files_matrix(tmp_path):
+    (study := tmp_path / "study.yaml").write_text(
+        "models: [a.pte]\nrun: {matrix: {threads: [1, 2], defines: {A: [1]}}}"
+    )
+    for typed, across in (("--device x --device y", True), ("-DB=1 -DB=2 -DC=1", False)):
+        found = sides.pair_up(request(f"--config {study} {typed}"))
+        assert [pair.across_devices for pair in found] == [across] * 2
+        assert [(p.baseline.settings.threads, p.candidate.settings.threads) for p in found] == [
+            (1, 1),
+            (2, 2),
+        ]
+
+
+def test_a_new_commit_continues_a_cases_history():
+    first, second = (cases.expand(request(f"m.pte --ref {ref}"))[0].key for ref in "ab")
+    assert first == second
+
+
+def test_models_inputs_and_sinks_are_the_run_s_own_files():
+    asked = request("m.xml --input in.bin --expect out.bin --sink csv=out.csv")
+    names = ("m.xml", "m.bin", "out.csv", "in.bin", "out.bin")
+    assert cases.run_files(asked) == tuple(f"/home/user/{name}" for name in names)
+
+
+def test_so_is_each_devices_file_of_a_sink(tmp_path):
+    (log := tmp_path / "phone.log").touch()
+    assert str(log) in cases.run_files(request("m.pte --sink mako={serial}.log", tmp_path))

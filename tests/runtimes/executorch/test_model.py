@@ -92,7 +92,7 @@ def test_missing_weights_are_named_with_the_file_that_has_them():
         (None, "model-not-found", "doesn't exist"),
         (b"", "model-empty", "is empty"),
         (b"abc", "model-truncated", "truncated"),
-        ((DATA / "mlp/mlp.tflite").read_bytes(), "model-foreign", "ET12"),
+        ((DATA / "mlp/mlp.tflite").read_bytes(), "model-foreign", "TensorFlow Lite"),
         ((MODELS / "external.ptd").read_bytes(), "model-foreign", "--data"),
         (b"version https://git-lfs.github.com/spec/v1\n", "model-foreign", "git lfs pull"),
         ((MODELS / "conv_xnnpack.pte").read_bytes()[:5000], "model-truncated", "5,000 of 10,664"),

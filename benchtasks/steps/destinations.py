@@ -1,0 +1,68 @@
+"""Where a run writes: its folder and its sinks. Neither may cost the user anything that exists."""
+
+from __future__ import annotations
+
+import fcntl
+import os
+from collections.abc import Iterable
+from contextlib import ExitStack
+from pathlib import Path
+
+from benchtasks.errors import BenchError
+from benchtasks.request.model import Request
+from benchtasks.results import journal, sinks
+
+EVENTS = "events.jsonl"
+_OURS = (journal.RESULT, journal.JOURNAL, EVENTS, "cases")
+
+
+def claim(request: Request, run_id: str, reads: Iterable[str | Path], stack: ExitStack) -> Path:
+    """The run's folder, its own until `stack` closes. An earlier run in it is moved aside.
+
+    `reads` are the files and folders that the command was given.
+    """
+    folder = Path(request.output or Path(request.cwd, "bench-results", run_id))
+    given = {_real(path) for path in reads}
+    own = {_real(folder / name) for name in _OURS}
+    for path in () if request.resumed else given:
+        if (path == _real(folder) and (path / journal.RESULT).exists()) or own & {
+            path,
+            *path.parents,
+        }:
+            cause = f"{folder} holds {path}, which this command reads."
+            raise BenchError("bad-output", cause, "Give --output a folder of its own.")
+    _check_sinks(request, given | own)
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+    except (FileExistsError, NotADirectoryError, PermissionError) as error:
+        cause = f"Can't make the run's folder {folder} ({error.strerror})."
+        raise BenchError("bad-output", cause, "Name another with --output.") from None
+    stack.callback(os.close, descriptor := os.open(folder, os.O_RDONLY))
+    try:
+        fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
+    except BlockingIOError:
+        cause = f"Another run is writing to {folder}."
+        raise BenchError("output-in-use", cause, "Wait, or name another with --output.") from None
+    earlier = [folder / name for name in _OURS if (folder / name).exists()]
+    if not request.resumed and any(path.is_file() for path in earlier):
+        (aside := folder / "earlier" / f"before-{run_id}").mkdir(parents=True)
+        for path in earlier:
+            path.rename(aside / path.name)
+    return folder
+
+
+def _check_sinks(request: Request, taken: set[Path]) -> None:
+    for kind, name in dict.fromkeys(request.sinks):
+        sinks.check(sinks.Sink(kind, name))
+        path = _real(name)
+        # A run's folder has its events or, if it is a merged one, its result under this name.
+        of_a_run = path.name in _OURS and (path.with_name(EVENTS).exists() or path.parent in taken)
+        if path in taken or of_a_run:
+            raise sinks.unwritable(
+                kind, name, "an input, a run's own file or another sink is there"
+            )
+        taken.add(path)
+
+
+def _real(path: str | Path) -> Path:
+    return Path(os.path.realpath(path))
