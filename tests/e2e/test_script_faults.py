@@ -113,6 +113,7 @@ def test_10_ctrl_c_cleans_up_and_logcat_is_left_alone(bench, rig, tmp_path, nox)
 
     assert ran.wait().status == 130
     assert (ran.result["error"]["code"], ran.case["status"]) == ("interrupted", "pending")
-    assert (scripted.running(device), scripted.stored(device)) == ([], ["scripted_runner"])
+    scripted.all_gone(device)
+    assert scripted.stored(device) == ["scripted_runner"]
     assert not list(temporary.iterdir())
     assert (device.data() / "rig/log").read_text().startswith(theirs)
