@@ -74,8 +74,18 @@ def _invocation(session: nox.Session, ours: list[str], defaults: list[str]) -> I
     implied = {needed for name in names if name in STEPS for needed in with_requirements(name)[:-1]}
     asked = [name for name in names if name not in implied]
     cwd, noxfile = Path(session.invoked_from), Path(runner.global_config.noxfile)
-    elsewhere = [] if noxfile == (cwd / "noxfile.py").resolve() else ["-f", str(noxfile)]
-    program = shlex.join(["nox", *elsewhere, "-s", *asked, "--"])
+    program = shlex.join(_program(noxfile, cwd, asked, defaults))
     invocation = Invocation(names, Call(program, session.posargs, cwd, defaults, Path.cwd()))
     atexit.register(invocation.close)  # Nox may stop early, for another session's failure
     return invocation
+
+
+def _program(noxfile: Path, cwd: Path, asked: list[str], defaults: list[str]) -> list[str]:
+    """How to ask for these sessions again, if possible without a path of this machine."""
+    if noxfile == (cwd / "noxfile.py").resolve():
+        return ["nox", "-s", *asked, "--"]
+    clone = Path(__file__).resolve().parents[1]
+    borrowed = noxfile == clone / "noxfile.py" and not cwd.resolve().is_relative_to(clone)
+    if borrowed and len(asked) == 1 and not defaults:
+        return ["benchtasks", *asked]
+    return ["nox", "-f", str(noxfile), "-s", *asked, "--"]

@@ -75,7 +75,7 @@ def find_tools(
         try:
             python = torch_python.find(named, recipe.torch, remember)
         except BenchError as problem:
-            if remote and not named:  # whoever has no checkout has no environment for one
+            if (tree or remote) and not named:  # a work tree in the cache has no environment
                 python, prepare = torch_python.planned(recipe.torch), True
             else:
                 problems.append(problem)

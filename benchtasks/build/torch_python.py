@@ -42,13 +42,15 @@ def find(named: str | None, requirement: str, remember: bool) -> Python:
     for path in paths:
         if version := _torch_version(path, remember):
             return Python(path, version)
-    install = shlex.join([named or "python3", "-m", "pip", "install", requirement, *_HELPERS])
+    packages = shlex.join([requirement, *_HELPERS])
+    # Always a new environment: a system's own Python, such as Debian's, refuses pip.
+    install = f"{shlex.quote(named or 'python3')} -m venv torch-env && torch-env/bin/pip install"
     raise BenchError(
         "torch-missing",
         f"{named} is not a Python with PyTorch and PyYAML."
         if named
         else "No Python with PyTorch and PyYAML was found.",
-        f"Run `{install}`, or name another Python with --python.",
+        f"Run `{install} {packages}` and pass --python torch-env/bin/python, or name another.",
         "Tried: " + ", ".join(paths),
     )
 

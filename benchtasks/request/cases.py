@@ -112,6 +112,11 @@ def shard(keys: Iterable[str], part: tuple[int, int] | None) -> set[str]:
     return set(sorted(set(keys))[index - 1 :: count])
 
 
+def digest(keys: Iterable[str]) -> str:
+    """Shards fit together only if they were dealt from the same keys."""
+    return _digest(sorted(set(keys)))
+
+
 def settings(values: Values, cwd: str) -> Settings:
     defines = {k.removeprefix(DEFINE): v for k, v in values.items() if k.startswith(DEFINE)}
     return Settings(

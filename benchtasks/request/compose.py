@@ -47,7 +47,7 @@ def all_settings(request: Request) -> list[Values]:
 
 def files_read(request: Request) -> list[str]:
     """The files and folders that it names as input."""
-    given = [model.path for model in request.models] + [request.config] * bool(request.config)
+    given = [model.path for model in request.models] + [request.config, request.replay]
     for values in all_settings(request):
         for key in ("inputs", "data", "expect", "runner"):
             for choice in cases.axes(values).get(key, ()):
@@ -74,12 +74,13 @@ def _replayed(request: Request, typed: Values, sessions: Sequence[str]) -> Reque
 
 
 def _request(words: Sequence[str], typed: Values, cwd: Path, defaults: Values) -> Request:
-    values = defaults
+    filed: Values = {}
     if config := typed.get("config", defaults.get("config")):
         from benchtasks.request import experiment
 
         scan = "models" not in typed and not typed.get("job_matrix")
-        values = _over(values, experiment.load(Path(config), cwd, scan=scan))
+        filed = experiment.load(Path(config), cwd, scan=scan)
+    values, said = _over(defaults, filed), filed | typed
     for runtime in RUNTIMES.values():
         if script := runtime.translate(_over(values, typed), cwd):
             typed = _with_script(script, typed, cwd)
@@ -95,6 +96,7 @@ def _request(words: Sequence[str], typed: Values, cwd: Path, defaults: Values) -
         cwd=str(cwd),
         arguments=tuple(words),
         typed=frozenset([*typed, *cases.axes({"defines": typed.get("defines", {})})]),
+        wants_comparison=bool(said.get("pairs") or said.get("fail_on_regression")),
         settings={key: value for key, value in values.items() if key in CASE_KEYS},
         **{key: value for key, value in values.items() if key in Request.__struct_fields__},
     )

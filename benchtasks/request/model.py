@@ -73,6 +73,7 @@ class Request(Struct, frozen=True, kw_only=True):
     threshold: float = 3.0  # per cent
     seed: int | None = None
     fail_on_regression: bool = False
+    wants_comparison: bool = False  # the file or the command line has pairs, or that gate
 
     # What to write.
     output: str | None = None
@@ -95,5 +96,6 @@ class Request(Struct, frozen=True, kw_only=True):
     config: str | None = None
     notices: tuple[Notice, ...] = ()  # such as keys of an experiment file that have no effect
     resumed: Result | None = None
+    replay: str | None = None  # the path
     replayed: Replay | None = None
     allow_mismatch: bool = False

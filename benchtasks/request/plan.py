@@ -77,6 +77,7 @@ class Plan(Struct):
     sites: list[Site] = []
     runners: dict[str, Runner] = {}
     comparisons: list[tuple[Item, Item]] = []
+    shard_of: str | None = None
 
     def runner(self, build: Build) -> Runner:
         return self.runners.setdefault(build.key, Runner(build))
@@ -97,15 +98,17 @@ def resolve(
     groups = [g for g in groups if not any(cases.excluded(c, "", request.exclude) for c in g)]
     if not groups:
         raise BenchError("no-cases", "Every case is excluded.", "Loosen the exclusions.")
-    mine = cases.shard((group[0].key for group in groups), request.shard)
+    keys = [group[0].key for group in groups]
+    mine, shard_of = cases.shard(keys, request.shard), cases.digest(keys) if request.shard else None
     groups = [group for group in groups if group[0].key in mine]
     models = _read_models(case for group in groups for case in group)
     states = {key: state(model) for key, model in models.items() if isinstance(model, Model)}
 
     if not groups:  # more shards than cases
-        return Plan()
+        return Plan(shard_of=shard_of)
     usable = any(isinstance(model, Model) for model in models.values())
-    plan = Plan(sites=sites.find(request, progress, connect=usable, builds_only=builds_only))
+    found = sites.find(request, progress, connect=usable, builds_only=builds_only)
+    plan = Plan(sites=found, shard_of=shard_of)
     across = any(pair.across_devices for pair in paired)
     if across and len(plan.sites) != 2:
         raise sides.refusal(f"There are {len(plan.sites)} devices to compare, not two.")

@@ -68,6 +68,11 @@ def apply(request: Request, path: str, comparing: bool) -> Request:
     left_out = [_flag(key) for key in choices if key not in used]
     left_out += ["--source"] * ("--ref" in left_out and "--source" not in left_out)  # implied
     settings = _run_settings(runs, originals[0], request.typed)
+    gaps = [
+        Notice(notice.code, f"The original is incomplete. {notice.message}")
+        for notice in result.warnings
+        if notice.code == "missing-shard"
+    ]
     replay = Replay(
         runs=runs,
         originals={model.label: own for model, own in zip(models, sources, strict=True)},
@@ -80,7 +85,7 @@ def apply(request: Request, path: str, comparing: bool) -> Request:
         settings=own,
         exclude=(),
         name=request.name or result.name,
-        notices=(*request.notices, *_left_out(left_out), *finder.notices),
+        notices=(*request.notices, *gaps, *_left_out(left_out), *finder.notices),
         replayed=replay,
         **settings,
     )
@@ -159,9 +164,7 @@ def _keep_apart(alike: list[CaseResult], recorded: dict[int, Values], ignored: s
     first, *others = (recorded[id(case)] for case in alike)
     for case, other in zip(alike[1:], others, strict=True):
         keys = {key for key in first | other if first.get(key) != other.get(key)} - ignored
-        hashes = {alike[0].runner.sha256, case.runner.sha256}
-        same_runner = len(hashes) == 1 and None not in hashes
-        if keys and case.run_id == alike[0].run_id and not (same_runner and keys == {"ref"}):
+        if keys and case.run_id == alike[0].run_id:
             flags = " and ".join(map(_flag, sorted(keys)))
             how = "--source, and --ref if a side wasn't committed" if "ref" in keys else flags
             raise BenchError(

@@ -79,7 +79,7 @@ def _label(text: str, _base: Path) -> str:
 
 
 def _labels(text: str, base: Path) -> tuple[tuple[str, int], ...]:
-    parts = [part.partition(":") for part in o.NAMES.parse(text, base)]
+    parts = [part.partition(":") for part in text.split(",")]
     try:
         shards = {
             _label(name, base): o.integer(1, 256).parse(n or "1", base) for name, _, n in parts
@@ -87,7 +87,9 @@ def _labels(text: str, base: Path) -> tuple[tuple[str, int], ...]:
     except ValueError:
         shards = {}
     if len(shards) != len(parts):
-        raise ValueError("distinct runner labels, each with any :SHARDS, such as pixel-8:2,rpi5")
+        raise ValueError(
+            "distinct labels without spaces, each with any :SHARDS, as in pixel-8:2,rpi5"
+        )
     return tuple(shards.items())
 
 

@@ -7,8 +7,8 @@ from pathlib import Path
 from benchtasks import options
 
 _CODES = """
-    aggregates-only assumed-batch backends-unknown changed-since cleanup-failed coarse-timing
-    cpu-limited cpus-restricted drift empty-scan emulator extra-file-missing
+    aggregates-only assumed-batch backends-unknown baseline-gone changed-since cleanup-failed
+    coarse-timing cpu-limited cpus-restricted drift empty-scan emulator extra-file-missing
     fixed-performance-left-on fixed-performance-unsupported inconclusive journal-damaged
     low-battery means-compared missing-shard model-folder-missing no-delegate no-latency
     no-variation noisy non-finite-output not-interleaved option-unused outputs-differ

@@ -96,11 +96,12 @@ def _comparisons(results: Sequence[Result]) -> list[Comparison]:
 
 
 def _missing_shards(runs: Sequence[Result]) -> Iterator[Notice]:
-    seen: dict[tuple[str | None, str | None, int], set[int]] = {}
+    seen: dict[tuple[str | None, str | None, int], dict[int, set[str]]] = {}
     for run in runs:
         if run.shard:
             index, count = run.shard
-            seen.setdefault((run.name, run.runner_label, count), set()).add(index)
+            present = seen.setdefault((run.name, run.runner_label, count), {})
+            present.setdefault(index, set()).update([run.shard_of] if run.shard_of else [])
     for (_, label, count), present in seen.items():
         where = f" on {label}" if label else ""
         missing = (index for index in range(1, count + 1) if index not in present)
@@ -108,4 +109,11 @@ def _missing_shards(runs: Sequence[Result]) -> Iterator[Notice]:
             yield Notice(
                 "missing-shard",
                 f"Shard {index}/{count}{where} left no result, so its cases are missing.",
+            )
+        # Several nights' runs may differ, so long as each list of cases has all its shards.
+        if len({frozenset(digests) for digests in present.values() if digests}) > 1:
+            yield Notice(
+                "missing-shard",
+                f"The {count} shards{where} were dealt from different lists of cases, so some "
+                "cases may be missing. Give every runner the same models.",
             )

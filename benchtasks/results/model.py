@@ -196,6 +196,7 @@ class Result(Struct, kw_only=True):
     request: dict[str, Any] = {}  # for --replay and --resume
     provenance: dict[str, Any] = {}
     shard: tuple[int, int] | None = None
+    shard_of: str | None = None  # a digest of all the cases that the shard was dealt from
     runner_label: str | None = None
     error: Failure | None = None  # what stopped the whole run
     warnings: list[Notice] = []

@@ -38,6 +38,8 @@ class Actions(View):
             self._command("group", event["session"])
         elif event["event"] == "step.finished":
             self._command("endgroup")
+        elif event["event"] == "warning" and event["session"] == "plan":  # which has no result
+            self._command("warning", event["message"], event["code"])
 
     def result(self, result: Result, folder: Path) -> None:
         failures = findings.failures(result)

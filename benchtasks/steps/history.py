@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+from pathlib import Path
 from typing import TypeVar
 from urllib.parse import urlencode
 
@@ -18,6 +19,10 @@ _EVENTS = ("schedule", "workflow_dispatch")
 _VARIABLES = ("GITHUB_API_URL", "GITHUB_REPOSITORY", "GITHUB_RUN_ID", "GITHUB_TOKEN")
 
 
+class _Event(Struct, frozen=True):
+    before: str | None = None
+
+
 class _Run(Struct, frozen=True):
     workflow_id: int
     run_number: int
@@ -27,6 +32,15 @@ class _Run(Struct, frozen=True):
 
 class _Runs(Struct, frozen=True):
     workflow_runs: list[_Run]  # the newest first
+
+
+def before_push() -> str | None:
+    """Where the branch stood, if a push started this run."""
+    try:
+        event = Path(os.environ.get("GITHUB_EVENT_PATH", "")).read_bytes()
+        return msgspec.json.decode(event, type=_Event).before
+    except (OSError, msgspec.MsgspecError):
+        return None
 
 
 def last_green() -> str | None:

@@ -8,15 +8,18 @@ from collections.abc import Iterator
 
 from benchtasks import units
 from benchtasks.build import git
+from benchtasks.build.worktree import WorkTree
 from benchtasks.errors import BenchError
 from benchtasks.log import Log
 from benchtasks.request import arguments, cases, compose, sides
 from benchtasks.request.model import Request
 from benchtasks.results.model import Notice, Result
 from benchtasks.steps import actions, history, views
+from benchtasks.steps.run import promoted
 
 MAX_JOBS = 256  # GitHub's limit
 LAST_GREEN = "last-green"
+_NEW_BRANCH = "0" * 40  # what GitHub gives as the commit before its first push
 _OF_THE_PLAN = ("--labels", "--baseline", "--shard", "--runner-label", "--output")
 
 
@@ -30,13 +33,13 @@ def perform(request: Request, log: Log) -> int:
     if not (request.models or request.config):
         raise BenchError("no-model", "No model was given.", "Name one, or a --config file.")
     cases.expand(request)  # what every job would refuse is refused once, here
-    if "pairs" in request.typed and request.models and not request.baseline:
+    if request.wants_comparison and request.models and not request.baseline:
         sides.pair_up(request)
 
     words = [w for w in arguments.without(request.arguments, *_OF_THE_PLAN) if w != "--job-matrix"]
     if request.baseline:
         words = [*arguments.without(words, "--ref"), *_regression_check(request, log)]
-    session = "compare" if request.baseline or "pairs" in request.typed else "bench"
+    session = "compare" if request.baseline or request.wants_comparison else "bench"
     jobs = [
         {
             "name": f"{label}-{index}",
@@ -52,11 +55,16 @@ def perform(request: Request, log: Log) -> int:
     actions.set_outputs({"matrix": json.dumps({"include": jobs}), "labels": labels})
     log.logger.info("plan.matrix", include=jobs)
     for notice in request.notices:
-        log.show(f"warning [{notice.code}]: {views.printable(notice.message)}")
+        warn(notice, log)
     log.show(f"{units.plural(len(jobs), 'job')}:")
     for job in jobs:
         log.show(views.printable(f"  {job['name']}: nox -s {session} -- {job['args']}"))
     return 0
+
+
+def warn(notice: Notice, log: Log) -> None:
+    log.logger.warning("warning", code=notice.code, message=notice.message)
+    log.show(f"warning [{notice.code}]: {views.printable(notice.message)}")
 
 
 def missing(request: Request, merged: Result) -> Iterator[Notice]:
@@ -76,10 +84,29 @@ def _regression_check(request: Request, log: Log) -> list[str]:
         cause = "There is no one commit to compare with the baseline."
         hint = "Run this in the runtime's repository, or give one --ref, with its --source."
         raise BenchError("nothing-to-compare", cause, hint)
-    baseline = request.baseline
-    if baseline == LAST_GREEN and not (baseline := history.last_green()):
-        log.show("No run of this workflow has passed yet, so the commit is compared with itself.")
-        baseline = candidate
-    sourced = any("source" in settings for settings in compose.all_settings(request))
-    source = [] if sourced else ["--source=."]
+    sources = {s for each in compose.all_settings(request) for s in each.get("source", ())}
+    baseline = _baseline(request, sources <= {request.cwd}, log) or candidate
+    source = [] if sources else ["--source=."]
     return [*source, f"--ref={baseline}", f"--ref={candidate}", "--fail-on-regression"]
+
+
+def _baseline(request: Request, in_checkout: bool, log: Log) -> str | None:
+    """None if there is no earlier commit to be had."""
+    ref = history.last_green() if request.baseline == LAST_GREEN else request.baseline
+    if not ref or ref == _NEW_BRANCH:
+        why = "The branch is new" if ref else "No run of this workflow has passed yet"
+        log.show(f"{why}, so the commit is compared with itself.")
+        return None
+    try:
+        if in_checkout:
+            WorkTree(request.cwd, ref, "baseline").known()
+    except BenchError:
+        if request.baseline not in (LAST_GREEN, history.before_push()):
+            raise
+        cause = f"The baseline {ref} is no longer in the repository, as after a force-push"
+        notice = Notice("baseline-gone", f"{cause}, so the commit is compared with itself.")
+        if error := promoted([notice], request):
+            raise error from None
+        warn(notice, log)
+        return None
+    return ref

@@ -79,6 +79,7 @@ def make_plan(run: Run) -> None:
     run.plan = plan.resolve(
         request, result.run_id, speaker, comparing=comparing, builds_only=builds_only
     )
+    result.shard_of = run.plan.shard_of
     if request.resumed:
         resuming.take_over(run)
     else:
@@ -114,14 +115,16 @@ def _steps(request: Request, selected: list[str]) -> list[str]:
 
 
 def _unused(run: Run) -> list[Notice]:
-    """Typed options that belong to the other measuring session."""
+    """Typed options, and an experiment's gate, that belong to the other measuring session."""
     others = {"bench": ("pairs", "threshold", "seed"), "compare": ("repeats",)}
+    gated = "bench" in run.steps and run.request.wants_comparison and run.request.fail_on_regression
+    idle = Notice("option-unused", "fail_on_regression has no effect on bench; use compare.")
     return [
         Notice("option-unused", f"--{key} has no effect on {step}.")
         for step in run.steps
         for key in others.get(step, ())
         if key in run.request.typed
-    ]
+    ] + [idle] * gated
 
 
 def _builds_only(steps: Sequence[str]) -> bool:

@@ -23,7 +23,7 @@ def perform(request: Request, log: Log) -> int:
         return matrix.perform(request, log)
     if not request.models:
         raise BenchError("no-model", "No model was given.", "Name one, or a --config file.")
-    comparing = request.replayed.comparing if request.replayed else "pairs" in request.typed
+    comparing = request.replayed.comparing if request.replayed else request.wants_comparison
     speaker = Speaker(log)
     planned = plan.resolve(request, "plan", speaker, comparing=comparing, builds_only=False)
     try:
@@ -32,8 +32,7 @@ def perform(request: Request, log: Log) -> int:
         planned.disconnect()
 
     for notice in request.notices:
-        log.logger.warning("warning", code=notice.code, message=notice.message)
-        log.show(f"warning [{notice.code}]: {views.printable(notice.message)}")
+        matrix.warn(notice, log)
     log.show(f"{units.plural(len(planned.items), 'case')}:")
     for item in planned.items:
         _show_case(item, log)

@@ -15,6 +15,7 @@ from benchtasks.steps.run import Run
 
 # Full of each machine's own paths, so they are named but not spelled out.
 _LONG = ("runner build cmake_args", "runner build buck_args")
+_ORIGIN = "runner build origin"
 _NAMES_OF_COMMITS = ("ref", "runner build ref")  # the commit itself is compared
 
 
@@ -22,24 +23,39 @@ def conclude(run: Run, replay: Replay) -> None:
     found = [line for item in run.plan.items for line in _differences(item, run.result, replay)]
     lines = list(dict.fromkeys(found))
     run.result.provenance["replay"] = {"of": list(replay.runs), "differences": lines}
+    whole = all(notice.code != "missing-shard" for notice in run.result.warnings)
     if lines:
         run.warn_all([Notice("replay-differs", f"Unlike the original: {'; '.join(lines)}.")])
-    elif any(item.result.status == "ok" for item in run.plan.items):
+    elif whole and any(item.result.status == "ok" for item in run.plan.items):
         run.log.show("The same models, runners, settings, versions and device as the original.")
 
 
-def _differences(item: Item, result: Result, replay: Replay) -> Iterator[str]:
-    originals = replay.originals[item.case.model.label]
-    original = next((case for case in originals if case.device.id == item.site.id), originals[0])
+def _differences(item: Item, result: Result, replay: Replay) -> list[str]:
+    """From the closest of the originals: a merged result has one for each device."""
     if item.result.status != "ok":  # much of it is unknown, which is no difference
-        return
+        return []
+    case = msgspec.convert(json.loads(journal.encode(item.result)), CaseResult, str_keys=True)
+
+    def distance(original: CaseResult) -> tuple[bool, bool, int]:
+        count = len(list(_between(original, case, result, replay)))
+        return original.device.id != item.site.id, original.status != "ok", count
+
+    closest = min(replay.originals[item.case.model.label], key=distance)
+    return list(_between(closest, case, result, replay))
+
+
+def _between(
+    original: CaseResult, case: CaseResult, result: Result, replay: Replay
+) -> Iterator[str]:
     if original.status != "ok":
-        yield f"{item.case.label}: {original.error.code if original.error else 'unfinished'} -> ok"
-    as_stored = msgspec.convert(json.loads(journal.encode(item.result)), CaseResult, str_keys=True)
-    for line in matching.differences(original, as_stored):
+        yield f"{case.label}: {original.error.code if original.error else 'unfinished'} -> ok"
+    # A wheel's build and a checkout's have next to no key in common.
+    same_origin = original.runner.build.get("origin") == case.runner.build.get("origin")
+    for line in matching.differences(original, case):
         name = line.partition(":")[0]
         unknown_then = original.status != "ok" and ": none -> " in line
-        if name not in _NAMES_OF_COMMITS and not unknown_then:
+        implied = not same_origin and name.startswith("runner build ") and name != _ORIGIN
+        if name not in _NAMES_OF_COMMITS and not unknown_then and not implied:
             yield f"{name} differ" if name in _LONG else line
     before, now = _host(replay.runs[original.run_id]), _host(result)
     yield from (f"{k}: {before.get(k)} -> {v}" for k, v in now.items() if before.get(k) != v)

@@ -7,10 +7,12 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
+from benchtasks import units
 from benchtasks.errors import BenchError
 from benchtasks.log import Log
 from benchtasks.request.model import Request
 from benchtasks.results import journal, merge, summary
+from benchtasks.results.model import Result
 from benchtasks.steps import closing, destinations, matrix, views
 from benchtasks.steps.run import promoted
 
@@ -40,7 +42,20 @@ def perform(request: Request, log: Log) -> int:
     log.logger.info("report.finished", folder=str(folder), runs=len(result.runs))
     if error := next(iter(errors), None) or promoted(result.warnings, request):
         raise error
+    if "labels" in request.typed:
+        _require_success(result)
     return 0
+
+
+def _require_success(result: Result) -> None:
+    """A workflow's last job stands for all the others."""
+    cases = sum(case.status != "ok" for case in result.cases)
+    runs = sum(bool(run.error or not run.finished) for run in result.runs)
+    causes = [f"{units.plural(cases, 'case')} gave no number"] * bool(cases)
+    causes += [f"{units.plural(runs, 'job')} ended in an error or never ended"] * bool(runs)
+    if causes:
+        hint = "See the failures in the summary; the merged result has been written."
+        raise BenchError("jobs-failed", f"{', and '.join(causes)}.", hint)
 
 
 def _runs(path: Path) -> list[Path]:

@@ -20,7 +20,7 @@ def test_the_users_environment_is_found_behind_noxs_own(tmp_path, monkeypatch, c
 
     shutil.rmtree(next(tmp_path.glob("users/lib/*/site-packages/torchgen")))
     assert torch_python.find(None, "torch==1", remember=True).path == f"{conda}3"
-    with pytest.raises(BenchError, match=f"`{users} -m pip install torch==1 pyyaml"):
+    with pytest.raises(BenchError, match=f"`{users} -m venv torch-env && .* torch==1 pyyaml"):
         torch_python.find(str(users), "torch==1", remember=True)
 
 

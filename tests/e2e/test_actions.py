@@ -93,6 +93,8 @@ def test_two_shards_on_two_devices_merge_into_every_case_once(hub, rig):
         f"| `{case['model']['name']} · threads={case['params']['threads']}`" for case in cases
     ]
     assert (merge.outputs["status"], merge.annotations("error")) == ("ok", [])
+    assert merge.summary.count("benchtasks bench --replay result.json") == 1
+    assert merge.summary.count("\nbenchtasks bench --config=bench.yaml ") == 2
     uploaded = {path.name for path in hub.artifacts.rglob("*") if path.is_file()}
     assert uploaded == {"result.json", "journal.jsonl", "events.jsonl", "report.html"}
 
@@ -201,8 +203,64 @@ def test_a_scheduled_check_compares_with_the_last_green_commit(hub, api, tmp_pat
     assert re.search(f"{head}.* slower than .*{green}", dict(job.annotations("warning"))["slower"])
 
     merge = hub.merge(plan)
+    merge.ran.refused("jobs-failed")
     assert (merge.outputs["verdict"], merge.outputs["status"]) == ("slower", "failed")
     assert [case["runner"]["build"]["commit"] for case in merged(hub)["cases"]] == [green, head]
+
+
+def test_a_baseline_that_is_gone_falls_back_unless_it_was_typed(bench, api, tmp_path):
+    top, gone = checkout.make_checkout(tmp_path), "a" * 40
+    head = checkout.commit(top)
+    (tmp_path / "event.json").write_text(json.dumps({"before": gone}))
+    api.green["schedule"] = {"run_number": 3, "head_sha": gone}
+
+    def plan(baseline, **env):
+        env |= github.environment(tmp_path) | api.env | {"GITHUB_TOKEN": "the-job-token"}
+        words = ("m.pte", "--job-matrix", "--labels=a", f"--baseline={baseline}")
+        return bench(*words, session="plan", cwd=top, env=env)
+
+    itself = f"--ref={head} --ref={head}"
+    assert itself in plan("0" * 40).ok().output
+    for ran in (plan("last-green"), plan(gone, GITHUB_EVENT_PATH=str(tmp_path / "event.json"))):
+        assert itself in ran.ok().output
+        assert [c[:2] for c in github.commands(ran.output)] == [("warning", "baseline-gone")]
+    plan(gone, GITHUB_EVENT_PATH="").refused("unknown-ref")
+    assert f"--ref=main --ref={head}" in plan("main").ok().output
+
+
+def test_shards_that_scanned_different_models_fail_the_merge(bench, tmp_path):
+    def shard(index, names):
+        (folder := tmp_path / f"{names}-{index}/models").mkdir(parents=True)
+        for name in names:
+            shutil.copy(CONV, folder / f"{name}.pte")
+        (folder.parent / "e.yaml").write_text("models: {directories: [models]}")
+        words = ("--config=e.yaml", "--device=local", "--runner-label=a", f"--shard={index}/2")
+        return bench(*words, cwd=folder.parent).ok().folder
+
+    first, words = shard(1, "ab"), ("--labels=a:2", "--fail-on=missing-shard")
+    bench(first, shard(2, "ab"), *words, session="report").ok()
+    bench(first, shard(2, "b"), *words, session="report").refused("missing-shard")
+
+
+def test_a_failed_case_fails_the_merge_of_jobs_only(bench):
+    job = bench("absent.pte", "--device=local", "--runner-label=a", "--shard=1/1").folder
+    bench(job, session="report").ok()
+    assert bench(job, "--labels=a", session="report").refused("jobs-failed").cases
+
+
+@pytest.mark.parametrize(
+    ("said", "session"),
+    [("pairs: 4", "compare"), ("fail_on_regression: true", "compare"), ("seed: 1", "bench")],
+)
+def test_an_experiments_compare_section_decides_the_session(bench, tmp_path, said, session):
+    (tmp_path / "e.yaml").write_text(
+        f"models: {CONV}\nrun: {{matrix: {{threads: [1, 2]}}}}\ncompare: {{{said}}}"
+    )
+    jobs = bench("--config=e.yaml", "--job-matrix", "--labels=a", session="plan").ok()
+    assert f"nox -s {session} " in jobs.output
+    words = ("--config=e.yaml", "--device=local")
+    assert f"\n  {session} " in bench(*words, session="plan").ok().output
+    assert ("option-unused" in bench(*words).ok().warnings) == ("regression" in said)
 
 
 def test_the_action_takes_its_inputs_as_text(hub):
@@ -277,7 +335,7 @@ def test_a_bad_option_is_annotated_too(bench, tmp_path):
 @pytest.mark.parametrize(
     ("labels", "code"),
     [("", "no-labels"), ("a:0", "bad-value"), ("a:1,a:2", "bad-value"), ('a"]', "bad-value"),
-     ("a:200,b:57", "too-many-jobs")],
+     ("Pixel 8", "bad-value"), ("a:200,b:57", "too-many-jobs")],
 )  # fmt: skip
 def test_bad_labels_are_refused(bench, labels, code):
     bench("m.pte", "--job-matrix", f"--labels={labels}", session="plan").refused(code)

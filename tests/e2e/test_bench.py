@@ -10,7 +10,7 @@ import statistics
 import pytest
 
 from tests.e2e import scripted
-from tests.e2e.command import MODELS, ROOT
+from tests.e2e.command import MODELS
 
 CONV = MODELS / "conv_xnnpack.pte"
 LOCAL = ("--device", "local")
@@ -31,7 +31,7 @@ def test_nox_measures_a_model_and_writes_the_contract(bench):
     assert case["params"]["threads"] is None
     assert case["effective"]["threads"] >= 1
     assert case["runner"]["build"]["cmake_args"]
-    assert result["command"].startswith(f"nox -f {ROOT}/noxfile.py -s bench -- ")
+    assert result["command"].startswith("benchtasks bench ")
     assert list(ran.steps) == CHAIN
     for event in ran.events:
         assert event.keys() >= {"timestamp", "level", "run_id", "session", "event"}

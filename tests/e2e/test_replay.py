@@ -221,3 +221,39 @@ def test_a_model_on_the_device_is_named_again_and_hashed_there(bench, tmp_path):
     assert differences(bench("--replay", first.folder, *options).ok()) == []
     shutil.copy(MLP / "mlp-vmvx.vmfb", model)
     bench("--replay", first.folder, *options).refused("replay-mismatch")
+
+
+def test_two_commits_that_built_the_same_runner_still_need_their_source(bench):
+    first = bench(CONV, CONV, "--pairs=2", *LOCAL, session="compare").ok()
+
+    def from_commits(result):
+        for case, digit in zip(result["cases"], "ab", strict=True):
+            case["params"] |= {"source": "/checkout", "ref": digit * 40}
+
+    edit(first.folder / "result.json", from_commits)
+    bench("--replay", first.folder, *LOCAL).refused("replay-needs-option")
+
+
+def test_an_incomplete_original_is_said_to_be(bench):
+    merged = bench(bench(CONV, "--shard=1/2", *LOCAL).ok().folder, session="report").ok()
+    ran = bench("--replay", merged.folder, *LOCAL).ok()
+    assert "missing-shard" in ran.warnings
+    assert "Shard 2/2" in ran.output
+    assert "as the original" not in ran.output
+
+
+def test_the_replayed_file_is_not_moved_aside(bench):
+    path = bench(CONV, *LOCAL).ok().folder / "result.json"
+    before = path.read_bytes()
+    bench("--replay", path, *LOCAL, folder=path.parent).refused("bad-output")
+    assert path.read_bytes() == before
+
+
+def test_the_closest_original_counts_and_another_origin_is_one_difference(bench):
+    far, near = (bench(CONV, *LOCAL).ok().folder for _ in range(2))
+    build = {"origin": "checkout", "commit": "a" * 40, "ndk": "26.1"}
+    edit(far / "result.json", lambda result: result["cases"][0]["runner"].update(build=build))
+    ran = bench("--replay", far, *LOCAL).ok()
+    assert differences(ran) == ["runner build origin: checkout -> wheel"]
+    merged = bench(far, near, session="report").ok()
+    assert differences(bench("--replay", merged.folder, *LOCAL).ok()) == []

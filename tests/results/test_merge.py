@@ -71,6 +71,15 @@ def test_missing_shards_are_named_for_each_runner_label():
     ]
 
 
+def test_each_list_of_cases_needs_all_its_shards():
+    def dealt(index, digest):
+        return replace(shard(index, 2, "pi"), run_id=f"{digest}{index}", shard_of=digest)
+
+    (said,) = missing(merge([dealt(1, "a"), dealt(2, "b")], "m"))
+    assert "on pi were dealt from different lists" in said
+    assert missing(merge([dealt(i, night) for night in "ab" for i in (1, 2)], "m")) == []
+
+
 def test_one_labels_shard_does_not_stand_in_for_anothers():
     assert len(missing(merge([shard(1, 2, "pixel"), shard(2, 2, "pi")], "m"))) == 2
 

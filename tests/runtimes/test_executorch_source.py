@@ -186,6 +186,19 @@ def test_with_only_an_ndk_it_clones_the_release_and_prepares_a_python_once(
     assert finish(make(None, ndk=str(tmp_path / "ndk"), traced=True))[1].status == "ran"
 
 
+def test_a_ref_of_a_folder_gets_the_caches_python_too(
+    checkout, bare_machine, tmp_path, monkeypatch
+):
+    for name, value in standin.make_torch_wheels(tmp_path / "wheels").items():
+        monkeypatch.setenv(name, value)
+    bare_machine()
+    ndk, notes = str(tmp_path / "ndk"), Notes()
+    assert refusal(make(checkout, ndk=ndk)).code == "torch-missing"
+    *_, bundle = finish(make(checkout, ndk=ndk, ref="main"), notes)
+    assert source.TORCH in notes.said[0]
+    assert run(bundle, "add.pte").returncode == 0
+
+
 def test_offline_the_commands_that_help_are_printed(checkout):
     shutil.rmtree(checkout)
     error = refusal(make(None))

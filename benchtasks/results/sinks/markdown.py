@@ -39,7 +39,7 @@ def render(result: Result, limit: int | None = None) -> str:
         *_section("Results", _cases(result, labels)),
         *_section("Warnings", _findings(findings.warnings(result), labels)),
         *_section("Slowest operators", _operators(result, labels)),
-        *_section("Repeat", (_fenced(r.command) for r in result.runs or [result] if r.command)),
+        *_section("Repeat", map(_fenced, _commands(result))),
     ]
     sizes = [len(block.encode()) for block in blocks]
     if limit is None or sum(sizes) <= limit:
@@ -49,6 +49,12 @@ def render(result: Result, limit: int | None = None) -> str:
         room -= sizes[kept]
         kept += 1
     return "".join(blocks[:kept]) + _CUT if room >= 0 else ""
+
+
+def _commands(result: Result) -> Iterator[str]:
+    if result.runs and result.cases:
+        yield "benchtasks bench --replay result.json"
+    yield from (run.command for run in result.runs or [result] if run.command)
 
 
 def _text(text: str) -> str:
