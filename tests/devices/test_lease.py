@@ -183,7 +183,7 @@ def test_an_interrupt_does_not_wait_long_for_a_silent_device(phone, monkeypatch)
         )
 
 
-def test_a_missing_lock_folder_is_explained(tmp_path, cache_dir, monkeypatch):
-    monkeypatch.setenv("BENCHTASKS_LOCK_DIR", str(tmp_path / "absent"))
+def test_a_lock_folder_that_cannot_be_made_is_explained(tmp_path, cache_dir, monkeypatch):
+    monkeypatch.setenv("BENCHTASKS_LOCK_DIR", "/dev/null/absent")
     with pytest.raises(BenchError, match=r"lease-unavailable.*absent"), Bench(tmp_path).hold():
         pass

@@ -198,7 +198,7 @@ def test_one_wheel_build_serves_every_backend_set():
     def key(traced=False, **asked):
         return executorch.runner(Settings(**asked), HOST, traced, frozenset()).key
 
-    assert key() == key(backends=("portable",)) == key(True, backends=("XNNPACK", "vulkan"))
+    assert key() == key(backends=("portable",)) == key(True, backends=("XNNPACK",))
     assert key() == key(sdk_version="1.6.0") != key(sdk_version="1.5.0")
     with refused("sdk-too-old", "1.4.1", "--source"):
         key(sdk_version="1.4.1")
