@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 from benchtasks.request.plan import Item
-from benchtasks.steps import leasing, measuring, push
+from benchtasks.steps import push
+from benchtasks.steps.on_device import leasing, measuring
 from benchtasks.steps.run import Run
 
 

@@ -9,8 +9,8 @@ from benchtasks.errors import BenchError
 from benchtasks.log import Log
 from benchtasks.request import sites
 from benchtasks.request.model import Request
-from benchtasks.steps import leasing
-from benchtasks.steps.tasks import Speaker, StepLog
+from benchtasks.steps.on_device import leasing
+from benchtasks.steps.output.tasks import Speaker, StepLog
 
 
 def perform(request: Request, log: Log) -> int:

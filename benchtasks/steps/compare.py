@@ -6,7 +6,8 @@ from pathlib import Path
 
 from benchtasks.request.plan import Item
 from benchtasks.results import compare, journal, merge
-from benchtasks.steps import leasing, measuring, push
+from benchtasks.steps import push
+from benchtasks.steps.on_device import leasing, measuring
 from benchtasks.steps.push import Group
 from benchtasks.steps.run import Run
 

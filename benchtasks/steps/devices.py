@@ -12,8 +12,8 @@ from benchtasks.progress import SILENT
 from benchtasks.request import plan, sites
 from benchtasks.request.model import Request
 from benchtasks.request.sites import Site
-from benchtasks.steps import views
-from benchtasks.steps.tasks import error_fields
+from benchtasks.steps.output import views
+from benchtasks.steps.output.tasks import error_fields
 
 
 def perform(request: Request, log: Log) -> int:

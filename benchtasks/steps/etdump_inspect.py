@@ -11,7 +11,8 @@ from benchtasks.progress import Progress
 from benchtasks.request.plan import Item
 from benchtasks.results.model import CaseResult, DeviceInfo, ModelInfo, Profile, RunnerInfo
 from benchtasks.runtimes.executorch import etdump
-from benchtasks.steps import content, leasing, processes, push, readiness
+from benchtasks.steps import push
+from benchtasks.steps.on_device import content, leasing, processes, readiness
 from benchtasks.steps.run import Run
 
 # A dump grows with every run, and its means settle long before this.

@@ -12,8 +12,10 @@ from benchtasks.log import Log
 from benchtasks.request import plan
 from benchtasks.request.model import Request
 from benchtasks.request.plan import Item, Plan
-from benchtasks.steps import content, matrix, views
-from benchtasks.steps.tasks import Speaker, error_fields
+from benchtasks.steps.ci import matrix
+from benchtasks.steps.on_device import content
+from benchtasks.steps.output import views
+from benchtasks.steps.output.tasks import Speaker, error_fields
 
 Forecast = tuple[str, str, Outcome | BenchError]  # step, task, what would become of it
 

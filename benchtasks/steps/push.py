@@ -8,7 +8,7 @@ from benchtasks.cache.tree import Tree
 from benchtasks.request.plan import Item
 from benchtasks.request.sites import Site
 from benchtasks.results.model import CaseResult, Notice
-from benchtasks.steps import content, leasing, processes
+from benchtasks.steps.on_device import content, leasing, processes
 from benchtasks.steps.run import Run
 
 Group = tuple[Item, ...]  # cases that must be on the device together

@@ -13,7 +13,9 @@ from benchtasks.log import Log
 from benchtasks.request.model import Request
 from benchtasks.results import journal, merge, summary
 from benchtasks.results.model import Result
-from benchtasks.steps import closing, destinations, matrix, views
+from benchtasks.steps.ci import matrix
+from benchtasks.steps.lifecycle import closing, destinations
+from benchtasks.steps.output import views
 from benchtasks.steps.run import promoted
 
 

@@ -14,7 +14,7 @@ from benchtasks.request.plan import Item, Plan
 from benchtasks.request.sites import Site
 from benchtasks.results.journal import Recorder
 from benchtasks.results.model import Failure, Notice, Result
-from benchtasks.steps.tasks import StepLog, Task
+from benchtasks.steps.output.tasks import StepLog, Task
 
 
 class Run:

@@ -10,7 +10,8 @@ from benchtasks.errors import BenchError
 from benchtasks.progress import Progress
 from benchtasks.request.plan import Item
 from benchtasks.runtimes import tensors
-from benchtasks.steps import content, leasing, processes, push, readiness
+from benchtasks.steps import push
+from benchtasks.steps.on_device import content, leasing, processes, readiness
 from benchtasks.steps.run import Run
 
 

@@ -29,7 +29,8 @@ def schedule(seed):
     """With BENCHTASKS_FAULTS=N, N trials: every fault in every step, shuffled, over and over."""
     if not (count := os.environ.get("BENCHTASKS_FAULTS")):
         return QUICK
-    pairs = list(itertools.product(STEPS, FAULTS))
+    only = os.environ.get("BENCHTASKS_FAULTS_ONLY", "")  # such as SIG
+    pairs = list(itertools.product(STEPS, (name for name in FAULTS if name.startswith(only))))
     random.Random(seed).shuffle(pairs)
     return itertools.islice(itertools.cycle(pairs), int(count))
 

@@ -16,7 +16,8 @@ import threading
 import time
 
 from benchtasks import interrupts
-from benchtasks.steps import closing, invocation, tasks
+from benchtasks.steps.lifecycle import closing, invocation
+from benchtasks.steps.output import tasks
 from tests.e2e.command import ROOT
 
 PATIENCE = 90

@@ -13,8 +13,8 @@ from benchtasks.errors import BenchError, explain
 from benchtasks.request.plan import Item
 from benchtasks.request.sites import Site, side_by_side
 from benchtasks.results.model import Notice
+from benchtasks.steps.output.tasks import Speaker
 from benchtasks.steps.run import Run
-from benchtasks.steps.tasks import Speaker
 
 _LEASE_ATTEMPTS = 3
 

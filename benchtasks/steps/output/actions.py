@@ -17,7 +17,7 @@ from benchtasks.log import Event, View
 from benchtasks.results import findings, journal, naming
 from benchtasks.results.model import Result
 from benchtasks.results.sinks import markdown
-from benchtasks.steps import views
+from benchtasks.steps.output import views
 from benchtasks.steps.run import as_failure
 
 _SUMMARY_BYTES = 1 << 20  # GitHub drops a larger one whole

@@ -10,10 +10,11 @@ from benchtasks.errors import BenchError
 from benchtasks.request.plan import Item
 from benchtasks.results import advice, findings, stats
 from benchtasks.results.model import Conditions, Notice, Process
-from benchtasks.steps import doubts, processes, push, readiness, warmup
+from benchtasks.steps import push, warmup
+from benchtasks.steps.on_device import doubts, processes, readiness
+from benchtasks.steps.output.tasks import Task
 from benchtasks.steps.push import Group
 from benchtasks.steps.run import Run
-from benchtasks.steps.tasks import Task
 
 
 def measure(

@@ -20,9 +20,9 @@ from benchtasks.request import arguments, compose, plan, sides, sites
 from benchtasks.request.model import RUN_SETTINGS, Request
 from benchtasks.results import journal
 from benchtasks.results.model import Notice, Result
-from benchtasks.steps import destinations, resuming
+from benchtasks.steps.lifecycle import destinations, resuming
+from benchtasks.steps.output.tasks import Speaker
 from benchtasks.steps.run import Run, promoted
-from benchtasks.steps.tasks import Speaker
 
 _CI_VARIABLES = ("GITHUB_REPOSITORY", "GITHUB_RUN_ID", "GITHUB_SHA", "GITHUB_REF", "RUNNER_NAME")
 

@@ -13,9 +13,10 @@ from benchtasks.errors import BenchError, explain
 from benchtasks.request.model import Request
 from benchtasks.results import sinks, summary
 from benchtasks.results.model import Notice, Result
-from benchtasks.steps import leasing, opening, resuming
+from benchtasks.steps.lifecycle import opening, resuming
+from benchtasks.steps.on_device import leasing
+from benchtasks.steps.output.views import printable
 from benchtasks.steps.run import Run, as_failure, promoted
-from benchtasks.steps.views import printable
 
 Writer = Callable[[], list[Path] | None]  # returns the files that are worth mentioning
 
@@ -30,7 +31,7 @@ def close(run: Run, program: str) -> tuple[bool, list[BenchError]]:
 
         compare.judge(run)
     if run.request.replayed and measuring:
-        from benchtasks.steps import replayed
+        from benchtasks.steps.lifecycle import replayed
 
         replayed.conclude(run, run.request.replayed)
     if run.request.fail_on_regression:

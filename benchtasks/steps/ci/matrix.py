@@ -14,7 +14,8 @@ from benchtasks.log import Log
 from benchtasks.request import arguments, cases, compose, sides
 from benchtasks.request.model import Request
 from benchtasks.results.model import Notice, Result
-from benchtasks.steps import actions, history, views
+from benchtasks.steps.ci import history
+from benchtasks.steps.output import actions, views
 from benchtasks.steps.run import promoted
 
 MAX_JOBS = 256  # GitHub's limit

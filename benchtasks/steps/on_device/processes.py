@@ -16,7 +16,7 @@ from benchtasks.progress import Progress
 from benchtasks.request.plan import Item, Runner
 from benchtasks.results.model import Notice, Process
 from benchtasks.runtimes.base import Job
-from benchtasks.steps import content
+from benchtasks.steps.on_device import content
 from benchtasks.steps.run import Run
 
 _TRIAL_SECONDS = 60.0

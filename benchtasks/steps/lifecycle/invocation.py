@@ -17,10 +17,11 @@ from benchtasks.errors import BenchError, explain
 from benchtasks.log import Log, View
 from benchtasks.request import arguments, compose
 from benchtasks.request.model import Request
-from benchtasks.steps import closing, opening, views
+from benchtasks.steps.lifecycle import closing, opening
+from benchtasks.steps.output import views
+from benchtasks.steps.output.tasks import StepLog, error_fields
 from benchtasks.steps.run import Run, as_failure
 from benchtasks.steps.table import STEPS, split_backend_set
-from benchtasks.steps.tasks import StepLog, error_fields
 
 FAILED, MISUSED = 1, 2
 
@@ -179,6 +180,6 @@ def _views(json: bool) -> list[View]:
     printing = views.Events() if json else views.Console()
     if not views.under_actions():
         return [printing]
-    from benchtasks.steps.actions import Actions
+    from benchtasks.steps.output.actions import Actions
 
     return [Actions(json), printing]
