@@ -1,11 +1,16 @@
 """The main job, with the real runner: on this machine and on a real adbd."""
 
+import contextlib
 import hashlib
 import json
 import os
+import pty
+import re
 import shutil
 import signal
 import statistics
+import subprocess
+import sys
 
 import pytest
 
@@ -205,3 +210,18 @@ def test_ctrl_c_does_not_wait_for_another_run_in_order_to_clean_up(bench, rig, t
     waiter = bench.start(*given, "--cleanup").until("Waiting for")
     waiter.process.send_signal(signal.SIGINT)
     assert (waiter.wait().status, holder.process.poll()) == (130, None)
+
+
+def test_a_terminal_gets_live_progress(tmp_path):
+    leader, follower = pty.openpty()
+    runner = scripted.runner(tmp_path, each="sleep 0.1")
+    argv = [sys.executable, "-m", "benchtasks", "bench", MODELS / "add.pte", "--runner", runner]
+    env = os.environ | {"PYTHONPATH": str(ROOT), "TERM": "xterm", "COLUMNS": "200", "LINES": "9"}
+    with subprocess.Popen([*argv, *LOCAL], cwd=tmp_path, env=env, stdout=follower):
+        os.close(follower)
+        shown = b""
+        with contextlib.suppress(OSError), open(leader, "rb", buffering=0) as screen:
+            while chunk := screen.read(4096):
+                shown += chunk
+    assert re.search(rb"process 1 of 1, iteration \d+ of 11\r\n\r\x1b\[1A", shown)
+    assert b"Average:" in shown

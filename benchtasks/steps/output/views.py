@@ -46,8 +46,9 @@ class Console(View):
             self._said.pop(slot, None)
             self._draw()
         elif self._live:
+            new = slot not in self._slots  # its next update may be long in coming
             self._slots[slot] = printable(text)
-            if now - self._drawn_at >= _REDRAW_SECONDS:
+            if new or now - self._drawn_at >= _REDRAW_SECONDS:
                 self._drawn_at = now
                 self._draw()
         elif now - self._said.setdefault(slot, now) >= _PLAIN_PROGRESS_SECONDS:
