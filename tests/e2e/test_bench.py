@@ -15,7 +15,7 @@ import sys
 import pytest
 
 from tests.e2e import scripted
-from tests.e2e.command import MODELS
+from tests.e2e.command import MODELS, ROOT
 
 CONV = MODELS / "conv_xnnpack.pte"
 LOCAL = ("--device", "local")
