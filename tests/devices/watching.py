@@ -1,7 +1,10 @@
 """Waiting for what a script or a process does. The limits only keep a failure from hanging."""
 
 import subprocess
+import sys
 import time
+from contextlib import suppress
+from pathlib import Path
 
 from benchtasks.devices.base import Exit
 
@@ -33,5 +36,11 @@ def finish(channel) -> int:
 
 def processes(text: str) -> list[str]:
     """This machine's command lines that hold `text`."""
-    listing = subprocess.check_output(["ps", "-Aww", "-o", "args="], errors="replace")
-    return [line for line in listing.splitlines() if text in line]
+    if sys.platform == "linux":  # which may have no ps
+        lines = []
+        for path in Path("/proc").glob("[0-9]*/cmdline"):
+            with suppress(OSError):
+                lines.append(path.read_text(errors="replace").replace("\0", " "))
+    else:
+        lines = subprocess.check_output(["ps", "-Aww", "-o", "args="], errors="replace").split("\n")
+    return [line for line in lines if text in line]

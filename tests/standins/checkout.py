@@ -130,6 +130,9 @@ def make_torch_wheels(folder: Path) -> dict[str, str]:
 
 def environment(folder: Path) -> dict[str, str]:
     """The variables of a user with an NDK, `buck2`, and an active environment with PyTorch."""
+    if not shutil.which("make"):  # it is looked for, but this checkout never runs it
+        (folder / "torch-env/bin").mkdir(parents=True)
+        (folder / "torch-env/bin/make").symlink_to(shutil.which("false"))
     return {
         "ANDROID_NDK": str(make_ndk(folder / "ndk")),
         "VIRTUAL_ENV": str(make_python(folder / "torch-env").parents[1]),
