@@ -12,7 +12,7 @@
 folder=/tmp
 [ ! -w /data/local/tmp ] || folder=/data/local/tmp
 folder=${BENCHTASKS_LOCK_DIR:-$folder}
-[ -d "$folder" ] || mkdir -p "$folder"
+[ -d "$folder" ] || mkdir -p "$folder" 2>/dev/null
 exec 9<"$folder" || exit
 exec 2>/dev/null
 # Two lines: the holder's name and its runner. Each user has one, as /tmp is sticky.
