@@ -17,11 +17,11 @@ from benchtasks.cache import digests, eviction, locks
 from benchtasks.cache.tree import Tree
 from benchtasks.devices.base import Target
 from benchtasks.errors import BenchError
+from benchtasks.options import ON_DEVICE
 from benchtasks.progress import Progress
 
 Extra = Callable[[Path], Mapping[str, Path]]
 
-_ON_DEVICE = "device:"
 _CACHED = Outcome("cached", "unchanged")
 _NOTHING_TO_CONFIGURE = Outcome("skipped", "the runner is already built")
 
@@ -38,8 +38,8 @@ def supplied(
     `names` are what it may be called in a build directory, the preferred first. `extra` is
     given the runner's file, and names what it loads without linking to it.
     """
-    if choice.runner and choice.runner.startswith(_ON_DEVICE):
-        folder, name = posixpath.split(choice.runner.removeprefix(_ON_DEVICE))
+    if choice.runner and choice.runner.startswith(ON_DEVICE):
+        folder, name = posixpath.split(choice.runner.removeprefix(ON_DEVICE))
         if not (folder.startswith("/") and name):
             message = f"{choice.runner} does not name a file by its absolute path."
             raise BenchError("bad-runner", message, "Write it as device:/path/to/runner.")
@@ -208,7 +208,7 @@ class OnDevice:
         )
         self._path = posixpath.join(folder, executable)
         self.key = digests.of(self._bundle)
-        self.label = _ON_DEVICE + self._path
+        self.label = ON_DEVICE + self._path
 
     def forecast(self, force: bool) -> tuple[Outcome, Outcome, Bundle | None]:
         return self._SKIPPED, self._SKIPPED, self._bundle

@@ -11,7 +11,6 @@ from benchtasks.errors import BenchError, DeviceLost, explain
 from benchtasks.log import Log
 from benchtasks.request.model import Request
 from benchtasks.request.plan import Item, Plan
-from benchtasks.request.sites import Site
 from benchtasks.results.journal import Recorder
 from benchtasks.results.model import Failure, Notice, Result
 from benchtasks.steps.output.tasks import StepLog, Task
@@ -34,12 +33,8 @@ class Run:
     def at_last_step(self) -> bool:
         return self.step.name == self.steps[-1]
 
-    def pending(self, site: Site | None = None) -> list[Item]:
-        return [
-            item
-            for item in self.plan.items
-            if item.result.status == "pending" and site in (None, item.site)
-        ]
+    def pending(self) -> list[Item]:
+        return [item for item in self.plan.items if item.result.status == "pending"]
 
     def case_folder(self, item: Item) -> Path:
         folder = self.folder / "cases" / item.result.id

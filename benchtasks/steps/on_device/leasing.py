@@ -73,7 +73,6 @@ def tidy_up(run: Run) -> bool:
 @contextmanager
 def _visit(run: Run, site: Site) -> Iterator[None]:
     with _hold(run, site):
-        site.folders.clear()  # another run may have been here since
         ending = run.at_last_step
         try:
             if run.step.name == "push":
