@@ -31,6 +31,7 @@ class Conditions(Struct, frozen=True, kw_only=True):
     battery_percent: float | None = None
     battery_c: float | None = None
     charging: bool | None = None
+    wakefulness: str | None = None  # Android's word for it: Awake, Asleep, Dozing or Dreaming
     cpu_khz: dict[int, int] | None = None
     cpu_limit_khz: dict[int, int] | None = None
     throttled: str | None = None  # the evidence, where there is any
