@@ -18,6 +18,8 @@ MODELS = {
     "mlp.onnx": "openvino",
 }
 ONE_OF_EACH = [MLP / "mlp-vmvx.vmfb", MLP / "mlp.circle", MLP / "mlp.onnx"]
+# For whatever checks outputs. Left to itself, OpenVINO picks bf16 or f16 where the CPU has them.
+F32 = ("--infer-precision", "FP32")
 
 
 @pytest.mark.parametrize("where", ["local", "rig"])
@@ -28,7 +30,8 @@ def test_each_model_is_measured_and_checked_and_a_second_run_pushes_nothing(
         device = ("--device", request.getfixturevalue("rig")().serials[0])
     else:
         device = (*LOCAL, "--push-dir", tmp_path / "store")
-    words = (*(MLP / name for name in MODELS), *device, *EXPECT, "--iterations", 7, "--warmup", 2)
+    words = (*(MLP / name for name in MODELS), *device, *EXPECT, *F32)
+    words += ("--iterations", 7, "--warmup", 2)
     first = bench(*words).ok()
     assert {case["model"]["name"]: case["runtime"] for case in first.cases} == MODELS
     for case in first.cases:
@@ -47,15 +50,16 @@ def test_the_inputs_reach_the_model_whatever_their_names(bench, tmp_path):
     odd = "=1+1 <b>'x\";, é"
     models = [shutil.copy(path, tmp_path / f"{odd}{path.suffix}") for path in ONE_OF_EACH]
     (ones := tmp_path / f"{odd}.raw").write_bytes(np.ones(64, "float32").tobytes())
-    bench(*models, *LOCAL, "--input", ones, *EXPECT).ok()
+    bench(*models, *LOCAL, "--input", ones, *EXPECT, *F32).ok()
 
     (twos,) = saved(tmp_path, twos=np.full((1, 64), 2, "float32"))
-    assert codes(bench(*models, *LOCAL, "--input", twos, *EXPECT)) == ["output-mismatch"] * 3
+    ran = bench(*models, *LOCAL, "--input", twos, *EXPECT, *F32)
+    assert codes(ran) == ["output-mismatch"] * 3
 
 
 def test_inputs_keep_their_order_and_set_an_open_shape(bench, tmp_path):
     models = [DATA / f"dynamic/scale.{suffix}" for suffix in ("tflite", "onnx", "xml")]
-    runtimes = ("--runtime", "onert", "--runtime", "openvino")
+    runtimes = ("--runtime", "onert", "--runtime", "openvino", *F32)
     ran = bench(*models, *runtimes, *LOCAL, *scale_options(tmp_path)).ok()
     assert [case["model"]["inputs"][1]["shape"] for case in ran.cases] == [[3, 4]] * 4
 
@@ -74,13 +78,12 @@ def test_each_gives_a_profile(bench):
 
 
 def test_compare_sets_openvino_against_one_on_the_one_tflite(bench):
-    runtimes = ("--runtime", "onert", "--runtime", "openvino")
+    runtimes = ("--runtime", "onert", "--runtime", "openvino", *F32)
     ran = bench(MLP / "mlp.tflite", *runtimes, *LOCAL, "--pairs", 3, session="compare").ok()
     (comparison,) = ran.result["comparisons"]
     runtime_of = {case["id"]: case["runtime"] for case in ran.cases}
-    assert [runtime_of[comparison[side]] for side in ("baseline", "candidate")] == list(
-        runtimes[1::2]
-    )
+    sides = [runtime_of[comparison[side]] for side in ("baseline", "candidate")]
+    assert sides == ["onert", "openvino"]
     assert (comparison["pairs"], comparison["ratio"] > 0) == (3, True)
     assert not any("output" in code for code in ran.warnings)
 

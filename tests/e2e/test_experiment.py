@@ -9,6 +9,7 @@ models:
   - {ROOT}/tests/data/mlp/mlp_circle_nnpkg
   - path: {ROOT}/tests/data/mlp/mlp.tflite
     expect: {ROOT}/tests/data/mlp/expected_for_ones.json
+    infer_precision: FP32  # the default depends on the CPU
     matrix: {{runtime: [onert, openvino]}}
 devices: local
 run:
