@@ -1,4 +1,4 @@
-"""Devices behind adb: its shell v2 and sync protocols, spoken over the server's transport.
+"""Devices behind adb: its shell v2 and sync protocols, spoken over adbutils' transports.
 
 adbutils' own shell and sync calls lose the exit status, a dropped connection and the reason for
 a failed push, and its sizes wrap at 4 GiB.
@@ -11,12 +11,13 @@ import struct
 import threading
 import time
 from collections.abc import Callable
-from contextlib import closing, suppress
+from contextlib import ExitStack, suppress
 from pathlib import Path
 
 from benchtasks import interrupts
 from benchtasks.devices import adb_server, shell
-from benchtasks.devices.adb_server import Link, Refused, attached
+from benchtasks.devices.adb_link import AdbError, Client, Link
+from benchtasks.devices.adb_server import attached
 from benchtasks.devices.base import (
     Channel,
     Chunk,
@@ -68,38 +69,37 @@ class Adb:
 
     def __init__(self, serial: str, server: tuple[str, int]) -> None:
         self.id = serial
-        self._server = server
+        self._device = Client(server, serial).device(serial)
 
     def check_features(self) -> None:
-        with closing(Link(self._server, self.id)) as link:
-            try:
-                link.request(os.fsencode(f"host-serial:{self.id}:features"))
-            except Refused as refusal:
-                if "unknown host service" not in str(refusal):
-                    raise DeviceLost(self.id, str(refusal)) from None
-                raise BenchError(
-                    "adb-server-old",
-                    "The running adb server is too old to report a command's exit status.",
-                    "Update Android's platform-tools, and run `adb kill-server`.",
-                ) from None
-            if "shell_v2" not in link.text().split(","):
-                raise BenchError(
-                    "adbd-old",
-                    f"The adbd of {self.id} is too old to report a command's exit status.",
-                    "Use Android 8 or later; reach a Linux board with --device ssh://HOST.",
-                )
+        try:
+            features = self._device.get_features().split(",")
+        except AdbError as refusal:
+            if "unknown host service" not in str(refusal):
+                raise DeviceLost(self.id, str(refusal)) from None
+            raise BenchError(
+                "adb-server-old",
+                "The running adb server is too old to report a command's exit status.",
+                "Update Android's platform-tools, and run `adb kill-server`.",
+            ) from None
+        if "shell_v2" not in features:
+            raise BenchError(
+                "adbd-old",
+                f"The adbd of {self.id} is too old to report a command's exit status.",
+                "Use Android 8 or later; reach a Linux board with --device ssh://HOST.",
+            )
 
     def start(self, script: str) -> Channel:
         # Without a command, adbd would start an interactive shell.
         return shell.start_any_length(
-            lambda text: _Shell(self._service(b"shell,v2,raw:" + (text or b":"))), script
+            lambda text: _Shell(self._service(f"shell,v2,raw:{os.fsdecode(text) or ':'}")), script
         )
 
     def push(self, local: Path, remote: str, sent: Callable[[int], None]) -> None:
         target = os.fsencode(f"{remote},{0o100644}")
         if len(target) > _LONGEST_PATH:  # adbd would hang up before its reason could be read
             raise push_failed(self.id, remote, "File name too long")
-        with local.open("rb") as file, closing(self._service(b"sync:")) as link:
+        with local.open("rb") as file, self._service("sync:") as link:
             link.send(_message(b"SEND", target))
             # adbd speaks before the end only to say why it has failed.
             while not link.fill(0):
@@ -109,22 +109,22 @@ class Adb:
                     break
                 link.send(_message(b"DATA", block))
                 sent(len(block))
-            name, length = _MESSAGE.unpack(link.take(_MESSAGE.size))
+            name, length = _MESSAGE.unpack(link.read(_MESSAGE.size))
             if name != b"OKAY":
-                raise push_failed(self.id, remote, link.take(length).decode(errors="replace"))
+                raise push_failed(self.id, remote, link.read(length).decode(errors="replace"))
 
     def pull(self, remote: str, local: Path) -> None:
-        with closing(self._service(b"sync:")) as link:
+        with self._service("sync:") as link:
             link.send(_message(b"RECV", os.fsencode(remote)))
-            name, length = _MESSAGE.unpack(link.take(_MESSAGE.size))
+            name, length = _MESSAGE.unpack(link.read(_MESSAGE.size))
             try:
                 with local.open("wb") as file:
                     while name == b"DATA":
                         interrupts.check()
-                        file.write(link.take(length))
-                        name, length = _MESSAGE.unpack(link.take(_MESSAGE.size))
+                        file.write(link.read(length))
+                        name, length = _MESSAGE.unpack(link.read(_MESSAGE.size))
                 if name != b"DONE":
-                    raise pull_failed(self.id, remote, link.take(length).decode(errors="replace"))
+                    raise pull_failed(self.id, remote, link.read(length).decode(errors="replace"))
             except BaseException:
                 local.unlink(missing_ok=True)
                 raise
@@ -132,17 +132,16 @@ class Adb:
     def close(self) -> None:
         """No connection is kept."""
 
-    def _service(self, service: bytes) -> Link:
-        link = Link(self._server, self.id)
+    def _service(self, service: str) -> Link:
+        """Open a transport to the device, and start one of adbd's services on it."""
         try:
-            # Every server knows host:transport; an old one calls host:tport an unknown service.
-            link.request(os.fsencode(f"host:transport:{self.id}"))
-            link.request(service)
-        except BaseException as error:
-            link.close()
-            if isinstance(error, Refused):
-                raise DeviceLost(self.id, str(error).partition("\n")[0].rstrip(".")) from None
-            raise
+            with ExitStack() as on_failure:
+                link: Link = on_failure.enter_context(self._device.open_transport())
+                link.send_command(service)
+                link.check_okay()
+                on_failure.pop_all()
+        except AdbError as refusal:
+            raise DeviceLost(self.id, str(refusal).partition("\n")[0].rstrip(".")) from None
         return link
 
 
@@ -158,7 +157,7 @@ class _Shell:
             if len(buffer) >= _PACKET.size:
                 kind, length = _PACKET.unpack_from(buffer)
                 if len(buffer) >= _PACKET.size + length:
-                    data = self._link.take(_PACKET.size + length)[_PACKET.size :]
+                    data = self._link.read(_PACKET.size + length)[_PACKET.size :]
                     if kind in (_STDOUT, _STDERR):
                         return Chunk("stdout" if kind == _STDOUT else "stderr", data)
                     if kind == _EXIT:

@@ -1,6 +1,8 @@
 """The adb transport and discovery: on the rig, and on a fake server for what the rig can't be."""
 
 import os
+import signal
+import socket
 import socketserver
 import subprocess
 import sys
@@ -9,7 +11,8 @@ from contextlib import closing
 
 import pytest
 
-from benchtasks.devices import adb_server, discovery, shell
+from benchtasks import interrupts
+from benchtasks.devices import adb_link, adb_server, discovery, shell
 from benchtasks.devices.base import DeviceSpec
 from benchtasks.errors import BenchError, DeviceLost
 from tests.devices.bench import ODD_NAME, Notes
@@ -205,3 +208,76 @@ def test_a_failed_push_gives_the_devices_reason(phone, tmp_path):
     ]:
         with pytest.raises(BenchError, match=problem):
             phone.device.push(tmp_path / "large", remote, lambda _size: None)
+
+
+def test_adbutils_lists_the_devices_reads_their_features_and_opens_transports(rig, monkeypatch):
+    import adbutils
+
+    (serial,) = rig().serials
+    calls = []
+
+    def watch(owner, name):
+        original = getattr(owner, name)
+
+        def watched(*arguments):
+            calls.append(name)
+            return original(*arguments)
+
+        monkeypatch.setattr(owner, name, watched)
+
+    for name in ("list", "server_version"):
+        watch(adbutils.AdbClient, name)
+    for name in ("get_features", "open_transport"):
+        watch(adbutils.AdbDevice, name)
+    watch(adbutils.AdbConnection, "close")  # it would sleep
+    (device,) = discovery.select(DeviceSpec(serial), may_fall_back=False, progress=Notes())
+    assert calls == ["list", "get_features", "open_transport"]
+    calls.clear()
+    assert [shell.run(device, f"echo {n}").stdout for n in (1, 2)] == ["1\n", "2\n"]
+    assert calls == ["open_transport", "server_version", "open_transport"]
+
+
+def test_a_server_that_goes_during_a_run_is_not_started_again(phone):
+    phone.rig.kill_server()
+    with pytest.raises(DeviceLost, match="the adb server has gone"):
+        phone.sh("true")
+    with pytest.raises(ConnectionRefusedError):
+        socket.create_connection(adb_server.address())
+
+
+def test_ctrl_c_ends_the_wait_for_a_silent_server():
+    with socket.create_server(("127.0.0.1", 0)) as silent, interrupts.catching():
+        signal.raise_signal(signal.SIGTERM)
+        with pytest.raises(interrupts.Interrupted):
+            adb_link.Client(silent.getsockname(), "the server").list()
+
+
+def test_this_machine_is_opened_without_adbutils():
+    program = (
+        "import sys; from benchtasks.devices import base, discovery\n"
+        "from benchtasks.steps.lifecycle import invocation\n"
+        "discovery.select(base.DeviceSpec('local'), may_fall_back=False, progress=None)\n"
+        "print('adbutils' in sys.modules)"
+    )
+    env = os.environ | {"PYTHONPATH": os.pathsep.join(sys.path)}
+    assert subprocess.check_output([sys.executable, "-c", program], env=env) == b"False\n"
+
+
+def test_adb_is_looked_for_in_the_android_sdk_after_path(tmp_path, monkeypatch):
+    sdks = ["home", "root", "Library/Android/sdk", "Android/Sdk"]
+    programs = [tmp_path / "bin/adb", *(tmp_path / sdk / "platform-tools/adb" for sdk in sdks)]
+    for program in programs:
+        program.parent.mkdir(parents=True)
+        program.write_text('#!/bin/sh\n[ "$1" = version ] || { echo "I am $0" >&2; exit 1; }\n')
+        program.chmod(0o755)
+    folders = {"HOME": "", "PATH": "bin", "ANDROID_HOME": "home", "ANDROID_SDK_ROOT": "root"}
+    for name, folder in folders.items():
+        monkeypatch.setenv(name, str(tmp_path / folder))
+    assert adb_server.program() == os.environ["ADBUTILS_ADB_PATH"]
+    monkeypatch.delenv("ADBUTILS_ADB_PATH")
+    for program in programs:
+        assert adb_server.program() == str(program)
+        with pytest.raises(BenchError, match="adb-server-unreachable") as raised:
+            adb_server.attached()
+        assert raised.value.detail == f"I am {program}"
+        program.unlink()
