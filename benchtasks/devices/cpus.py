@@ -25,6 +25,10 @@ done 2>/dev/null
 
 NAMES = ("big", "little", "prime", "fastest")
 
+# No Arm efficiency core is clocked this high. The ratio of the clocks would not tell: the little
+# cores of a cheap chip come as close to its big ones as a Snapdragon 8 Elite's slower cluster does.
+_NOT_LITTLE_KHZ = 3_000_000
+
 _RANGE = r"[0-9]{1,4}(?:-[0-9]{1,4})?"
 _LIST = re.compile(rf"{_RANGE}(?:,{_RANGE})*,?")
 _MASK = re.compile(r"(?:0x)?[0-9a-f]{1,256}")
@@ -60,7 +64,7 @@ def clusters(output: str) -> tuple[Cluster, ...]:
 
 def fast(facts: Facts) -> tuple[int, ...] | None:
     """Every core but the little ones; all of them where none is known to be slower."""
-    return _cores(facts.clusters[1:] or facts.clusters) or None
+    return _cores(facts.clusters[1:] if _has_little(facts) else facts.clusters) or None
 
 
 def check(text: str) -> None:
@@ -105,6 +109,30 @@ def resolve(text: str, facts: Facts, progress: Progress = SILENT) -> tuple[int, 
     return possible[0]
 
 
+def wake_script(cores: Sequence[int], facts: Facts) -> str:
+    """A script that loads the device until a process may be pinned to `cores`, for about 2 s.
+
+    Qualcomm's kernels isolate idle cores, and bring them back only when the others are busy.
+    """
+    spin = 'while kill -0 $$; do :; done & busy="$busy $!"; '  # it can't outlive the script
+    return (
+        f"{{ busy= tries=40; {spin * len(_cores(facts.clusters))}"
+        f"until taskset {mask(cores)} true || [ $((tries -= 1)) = 0 ]; do sleep 0.05; done; "
+        "kill -9 $busy; wait; } 2>/dev/null"
+    )
+
+
+def mask(cores: Sequence[int]) -> str:
+    """The cores as taskset takes them."""
+    return f"{sum(1 << cpu for cpu in set(cores)):x}"
+
+
+def in_mask(text: str) -> tuple[int, ...]:
+    """The cores of a hex mask."""
+    bits = int(text, 16)
+    return tuple(cpu for cpu in range(bits.bit_length()) if bits >> cpu & 1)
+
+
 def spell(cores: Sequence[int]) -> str:
     """Such as "core 8" or "cores 0,4-7"."""
     firsts = [cpu for cpu in cores if cpu - 1 not in cores]
@@ -113,17 +141,26 @@ def spell(cores: Sequence[int]) -> str:
     return f"{'core' if len(cores) == 1 else 'cores'} {','.join(runs)}"
 
 
+def _has_little(facts: Facts) -> bool:
+    """Whether the slowest cluster is of another class than the rest."""
+    if len(facts.clusters) < 2:
+        return False
+    return facts.target.cpu.startswith("x86") or (facts.clusters[0].max_khz or 0) < _NOT_LITTLE_KHZ
+
+
 def _named(name: str, facts: Facts, progress: Progress) -> tuple[int, ...]:
     slowest, quickest = facts.clusters[0], facts.clusters[-1]
     cores = {
         "little": slowest.cpus,
-        "big": _cores(facts.clusters[1:] or facts.clusters),
+        "big": fast(facts) or (),
         "prime": quickest.cpus,
         "fastest": quickest.cpus[-1:],  # the first core takes most interrupts
     }[name]
     if len(facts.clusters) == 1:
         why = "are all alike" if slowest.max_khz else "don't report their speeds"
         progress.note(f"--cpus {name} is {spell(cores)}: this device's cores {why}")
+    elif name in ("big", "little") and not _has_little(facts):
+        progress.note(f"--cpus {name} is {spell(cores)}: even this device's slowest cores are fast")
     return cores
 
 
@@ -133,8 +170,7 @@ def _readings(text: str) -> list[tuple[int, ...]]:
     if _LIST.fullmatch(text) and not re.fullmatch(r"0\d+", text):
         readings.append(_listed(text))
     if _MASK.fullmatch(text):
-        mask = int(text, 16)
-        readings.append(tuple(cpu for cpu in range(mask.bit_length()) if mask >> cpu & 1))
+        readings.append(in_mask(text))
     return [cores for cores in readings if cores]
 
 

@@ -130,3 +130,24 @@ def test_the_fast_cores_are_all_but_the_little_ones():
     assert cpus.fast(PHONE) == MIDDLE + PRIME
     assert cpus.fast(device(Cluster(LITTLE, None))) == LITTLE
     assert cpus.fast(device()) is None
+
+
+def test_a_chip_without_little_cores_has_only_big_ones(tmp_path):
+    snapdragon_8_elite = soc((6, 3_532_800), (2, 4_320_000))
+    facts = device(*cpus.clusters(sysfs.run(cpus.SCRIPT, tmp_path, snapdragon_8_elite)))
+    progress = Notes()
+    assert cpus.fast(facts) == cpus.resolve("big", facts, progress) == tuple(range(8))
+    assert cpus.resolve("little", facts, progress) == tuple(range(6))
+    assert cpus.resolve("prime", facts, progress) == (6, 7)
+    assert progress.notes == [
+        "--cpus big is cores 0-7: even this device's slowest cores are fast",
+        "--cpus little is cores 0-5: even this device's slowest cores are fast",
+    ]
+
+
+@pytest.mark.parametrize(
+    ("cpu", "slow", "quick"), [("aarch64", 1_800_000, 2_000_000), ("x86_64", 3_800_000, 5_000_000)]
+)
+def test_little_cores_stay_little_at_a_close_or_high_clock(cpu, slow, quick):
+    clusters = Cluster(LITTLE, slow), Cluster(MIDDLE, quick)
+    assert cpus.fast(Facts(target=Target("linux", cpu), clusters=clusters)) == MIDDLE
