@@ -36,6 +36,8 @@ _CONFIG = "BENCHTASKS_SSH_CONFIG"
 _PASSWORD = "BENCHTASKS_SSH_PASSWORD"
 _LOGIN_SECONDS = 60
 _BLOCK = 256 * 1024
+# Copies this many bytes. Android 8's head can't count them; dd is slow, but never reads too many.
+_COPY = "if head -c 1 </dev/null 2>/dev/null; then head -c {0}; else dd bs=1 count={0}; fi"
 # ssh passes the names on to a ProxyCommand's shell, so they are kept to what names are made of.
 _URL = re.compile(
     r"ssh://(?:(?P<user>\w[\w.@+-]*)@)?"
@@ -141,7 +143,7 @@ class Ssh:
         """Through the shell, because small boards often have no sftp server."""
         with local.open("rb") as file:
             left = os.fstat(file.fileno()).st_size
-            copy = f"head -c {left}" if left else "true"  # macOS's head refuses 0
+            copy = _COPY.format(left) if left else "true"  # macOS's head refuses 0
             with closing(self.start(f"{copy} >{shlex.quote(remote)}")) as channel:
                 said = b""
                 while not isinstance(event := channel.read(0 if left else interrupts.POLL), Exit):

@@ -181,3 +181,13 @@ def test_the_connection_dies_with_a_killed_run(sshd):
         assert processes(control)
         run.kill()
     eventually(lambda: not processes(control) and not os.path.exists(control))
+
+
+def test_a_push_needs_no_head_that_counts_bytes(sshd, connect, tmp_path, monkeypatch):
+    device = connect(sshd.url)
+    start = device.start
+    monkeypatch.setattr(device, "start", lambda script: start(f"head() {{ false; }}; {script}"))
+    (tmp_path / "out").write_bytes(data := os.urandom(70_000))
+    device.push(tmp_path / "out", f"{sshd.home}/copy", lambda _size: None)
+    device.pull(f"{sshd.home}/copy", tmp_path / "back")
+    assert (tmp_path / "back").read_bytes() == data

@@ -6,7 +6,7 @@ folder=$1 number=$2 port=$3 android=${4:-}
 triplet=$(gcc -dumpmachine) unpacked=$RIG_HOME/unpacked
 rig=$folder/data/rig zone=$folder/sys/class/thermal/thermal_zone0 cpus=$folder/sys/devices/system/cpu
 
-mkdir -p "$folder"/{rootfs,data/local/tmp,data/small} "$rig/dumpsys" "$zone" "$cpus"
+mkdir -p "$folder"/{rootfs,data/local/tmp,data/small} "$rig"/{dumpsys,followed} "$zone" "$cpus"
 cd /sys/devices/system/cpu
 cp --parents --no-preserve=mode possible present online kernel_max cpu[0-9]*/topology/* "$cpus"
 echo cpu-0-0 >"$zone/type"

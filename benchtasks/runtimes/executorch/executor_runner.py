@@ -77,7 +77,7 @@ class ExecutorRunner:
         return Command(
             argv=_with_inputs(argv, job),
             env=env,
-            logcat_tag="ExecuTorch",
+            logcat_tag=None if _logs_to_stderr(job.settings) else "ExecuTorch",
             last_line=runner_log.LAST_LINE,
             observe=True,
         )
@@ -99,6 +99,14 @@ class ExecutorRunner:
 
     def profile(self, job: Job, folder: Path) -> Profile:
         return dumps.profile(job, folder)
+
+
+def _logs_to_stderr(settings: Settings) -> bool:
+    """Whether this is our own CMake build with the posix log. Any other may log to logcat."""
+    if settings.runner or settings.build_dir or settings.build_tool != "cmake":
+        return False
+    defines = settings.defines.items()
+    return all(value == "posix" for name, value in defines if name.startswith("EXECUTORCH_PAL_"))
 
 
 def _check_model(model: Model) -> None:
@@ -156,7 +164,7 @@ def _octal(data: bytes) -> str:
 
 
 def _write_ones(spec: TensorSpec, name: str) -> str:
-    """A script that doubles one element until there are enough."""
+    """A script that fills a file with ones, by doubling: Android 8's head can't count bytes."""
     one = {
         "float16": struct.pack("<e", 1),
         "bfloat16": struct.pack("<f", 1)[2:],
@@ -165,11 +173,14 @@ def _write_ones(spec: TensorSpec, name: str) -> str:
         "complex64": struct.pack("<2f", 1, 0),
         "complex128": struct.pack("<2d", 1, 0),
     }.get(spec.dtype) or (1).to_bytes(npy.width(spec.dtype), "little")
-    size = npy.size(spec)
-    doublings = ["cat ones ones >more && mv more ones"] * (size // len(one)).bit_length()
-    return " && ".join(
-        [f"printf '{_octal(one)}' >ones", *doublings, f"head -c {size} ones >{name}", "rm ones"]
-    )
+    steps = [f"printf '{_octal(one)}' >ones", f": >{name}"]
+    count = npy.size(spec) // len(one)
+    while count:
+        if count % 2:
+            steps.append(f"cat ones >>{name}")
+        if count := count // 2:
+            steps.append("cat ones ones >more && mv more ones")
+    return " && ".join([*steps, "rm ones"])
 
 
 def _output(path: Path, value: pte.Value, printed: str | None) -> Tensor:

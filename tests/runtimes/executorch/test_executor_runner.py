@@ -173,7 +173,7 @@ def test_what_it_cannot_be_given_is_refused():
 
 def test_the_command_asks_for_warm_up_and_iterations_together():
     inputs, data = files("external.input*"), files("external.ptd")
-    asked = {"warmup": 2, "iterations": 5, "threads": 4, "backends": ("qnn",)}
+    asked = {"warmup": 2, "iterations": 5, "threads": 4, "backends": ("qnn",), "runner": "mine"}
     command = TOOL.command(make_job("external", "profile", inputs=inputs, data=data, **asked))
     assert command.argv[1:] == (
         f"--model_path={MODELS}/external.pte",
@@ -187,6 +187,22 @@ def test_the_command_asks_for_warm_up_and_iterations_together():
     )
     assert command.env["ADSP_LIBRARY_PATH"].startswith("/runner;")
     assert (command.logcat_tag, command.observe) == ("ExecuTorch", True)
+
+
+@pytest.mark.parametrize(
+    ("asked", "tag"),
+    [
+        ({}, None),
+        ({"source": "checkout", "defines": {"EXECUTORCH_PAL_DEFAULT": "posix", "A": "1"}}, None),
+        ({"defines": {"EXECUTORCH_PAL_DEFAULT": "android"}}, "ExecuTorch"),
+        ({"defines": {"EXECUTORCH_PAL_DEFAULT_FILE_PATH": "mine.cpp"}}, "ExecuTorch"),
+        ({"build_tool": "buck"}, "ExecuTorch"),
+        ({"build_dir": "out"}, "ExecuTorch"),
+        ({"runner": "device:/data/runner"}, "ExecuTorch"),
+    ],
+)
+def test_logcat_is_followed_unless_we_built_the_runner_to_log_to_stderr(asked, tag):
+    assert TOOL.command(make_job("add", **asked)).logcat_tag == tag
 
 
 def received_inputs(folder, model, **asked):
@@ -212,6 +228,14 @@ def test_scalars_get_their_exported_values_and_tensors_beside_them_ones(tmp_path
         b"\1",
         b"",
     ]
+
+
+def test_ones_are_written_without_head(tmp_path, monkeypatch):
+    (tools := tmp_path / "bin").mkdir()
+    for name in ("sh", "echo", "printf", "cat", "mv", "rm"):  # Android 8's head lacks -c
+        (tools / name).symlink_to(shutil.which(name))
+    monkeypatch.setenv("PATH", str(tools))
+    assert received_inputs(tmp_path, "scalars")[1] == np.ones(6, "<f4").tobytes()
 
 
 def outputs_after(folder, model, written, printed):
