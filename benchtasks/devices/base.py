@@ -143,6 +143,7 @@ class Ended(Struct, frozen=True, kw_only=True):
     seconds: float = 0.0
     peak_rss_bytes: int | None = None  # with `Command.observe`
     cpus: tuple[int, ...] | None = None  # the cores it was allowed at its start, as read back
+    cpuset: str | None = None  # on Android, the group that it was scheduled in
 
     @property
     def signal(self) -> int | None:

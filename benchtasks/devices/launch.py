@@ -18,17 +18,19 @@ from pathlib import Path
 from benchtasks import interrupts
 from benchtasks.devices import logcat, shell
 from benchtasks.devices.base import Channel, Command, Device, Ended, Exit, Facts, Stream
+from benchtasks.devices.cpus import in_mask, mask, spell, wake_script
 from benchtasks.devices.lease import Held
 from benchtasks.devices.transcript import Transcript
 from benchtasks.errors import BenchError
 
 _MARK = f"@{os.urandom(8).hex()}"
-_MARKED = re.compile(rf"{_MARK} (pid|cpus|status|end) ([\da-f,]+)\n")
+_MARKED = re.compile(rf"{_MARK} (pid|cpus|cpuset|status|end) ([\da-f,]+|/.*)\n")
 # taskset silently drops the cores outside a cpuset. Built-ins only, so that nothing forks.
 _AFFINITY = (
     "[ ! -r /proc/self/status ] || while read -r _key _mask; do case $_key in Cpus_allowed:) "
     f"echo {_MARK} cpus $_mask; break;; esac; done </proc/self/status"
 )
+_CPUSET = f'{{ read -r _set </proc/self/cpuset && echo {_MARK} cpuset "$_set"; }} 2>/dev/null'
 # toybox and GNU count KiB; macOS counts bytes.
 _PEAK = re.compile(
     r"(?:Max RSS \(KiB\)|Maximum resident set size \(kbytes\)): (\d+)|(\d+) +maximum resident"
@@ -53,7 +55,9 @@ def launch(
     """Run `command` in `cwd`, which is emptied first. `iterations` sets how much it may print."""
     log.parent.mkdir(parents=True, exist_ok=True)
     script = _script(facts, command, cwd, library_dirs, cpus)
-    try:
+
+    def attempt(script: str) -> Ended | str:
+        """Returns how the program ended, or what the script said if it never got to start it."""
         held.check()
         with log.open("wb") as file, closing(Transcript(file, on_line, iterations)) as transcript:
             try:
@@ -64,11 +68,40 @@ def launch(
                 held.abort()
                 raise
         held.reap()
+        return ended or transcript.tail
+
+    try:
+        ended = attempt(script)
+        if cpus and _cores_refused(ended) and facts.target.system == "android":
+            ended = attempt(f"{wake_script(cpus, facts)}; {script}")
     except BenchError as error:
         if error.code == "lease-lost":
             shell.run(device, ":")  # raises if the device has gone, which says more
         raise
+    if isinstance(ended, str):
+        raise _not_launched(device, cpus, ended)
     return ended
+
+
+def _cores_refused(outcome: Ended | str) -> bool:
+    return isinstance(outcome, str) and bool(re.search("affinity.*Invalid argument", outcome))
+
+
+def _not_launched(device: Device, cpus: Sequence[int] | None, said: str) -> BenchError:
+    if cpus and _cores_refused(said):
+        return BenchError(
+            "launch-failed",
+            f"The kernel of {device.id} lets nothing run on {spell(cpus)}: isolated to save power "
+            "or shed heat, offline, or outside the shell's cpuset.",
+            "Let the device cool and turn its screen on, or give --cpus more cores, such as big.",
+            said,
+        )
+    return BenchError(
+        "launch-failed",
+        f"Could not prepare the runner's folder or its cores on {device.id}.",
+        "Check that the store's disk has room, and that the cores of --cpus are online.",
+        said,
+    )
 
 
 def _script(
@@ -82,6 +115,7 @@ def _script(
         exports.append(f'{path}={shlex.quote(":".join(libraries))}"${{{path}:+:${path}}}"')
     start = [
         _AFFINITY,
+        *([_CPUSET] if facts.target.system == "android" else []),
         f"echo {_MARK} pid $$",
         "read -r _ || exit",
         shell.TETHER,
@@ -90,11 +124,11 @@ def _script(
     ]
     argv = ["sh", "-c", "; ".join(start), "sh", *command.argv]
     if cpus:
-        argv = ["taskset", f"{sum(1 << cpu for cpu in set(cpus)):x}", *argv]
+        argv = ["taskset", mask(cpus), *argv]
     # Inside time, because toybox's exits with 9 and not 137 after a kill.
     argv = ["sh", "-c", f'"$@"; echo {_MARK} status $? >&2', "sh", *argv]
     if command.observe and "time" in facts.tools:
-        argv = ["env", "time", "-l" if macos else "-v", *argv]
+        argv = ["/usr/bin/time", "-l", *argv] if macos else ["env", "time", "-v", *argv]
     folder = shlex.quote(cwd)
     return (
         f"{{ [ ! -e {folder} ] || rm -rf {folder}; }} && mkdir -p {folder} && cd {folder} && "
@@ -115,21 +149,18 @@ class _Watch:
         self._command = command
         self._pid: int | None = None
         self._cpus: tuple[int, ...] | None = None
+        self._cpuset: str | None = None
         self._status: int | None = None
         self._open_streams = 2
         self._report = ""  # what time printed
         self._last_line: re.Pattern[str] | None = None  # while it is awaited
 
-    def run(self, timeout: float | None, has_logcat: bool) -> Ended:
+    def run(self, timeout: float | None, has_logcat: bool) -> Ended | None:
+        """Start the program and wait for its end. None if the script ended before that."""
         while self._pid is None and self._open_streams:
             self._read(interrupts.POLL)
         if self._pid is None:
-            raise BenchError(
-                "launch-failed",
-                f"Could not prepare the runner's folder or its cores on {self._device.id}.",
-                "Check that the store's disk has room, and that the cores of --cpus are online.",
-                self._transcript.tail,
-            )
+            return None
         self._held.record(self._pid)
         with ExitStack() as stack:
             follower = None
@@ -153,6 +184,7 @@ class _Watch:
             seconds=seconds,
             peak_rss_bytes=peak_bytes or None,
             cpus=self._cpus,
+            cpuset=self._cpuset,
         )
 
     def _go(self, timeout: float | None, follower: logcat.Follower | None) -> float:
@@ -181,22 +213,23 @@ class _Watch:
         elif event:
             text, *marked = _MARKED.split(self._transcript.whole_lines(event.stream, event.data))
             self._add(event.stream, text)
-            for word, number, text in zip(*[iter(marked)] * 3, strict=True):
-                self._note(word, number)
+            for word, value, text in zip(*[iter(marked)] * 3, strict=True):
+                self._note(word, value)
                 self._add(event.stream, text)
 
-    def _note(self, word: str, number: str) -> None:
+    def _note(self, word: str, value: str) -> None:
         if word == "pid":
-            self._pid = int(number)
+            self._pid = int(value)
         elif word == "cpus":
-            mask = int(number.replace(",", ""), 16)
-            self._cpus = tuple(cpu for cpu in range(mask.bit_length()) if mask >> cpu & 1)
+            self._cpus = in_mask(value.replace(",", ""))
+        elif word == "cpuset":
+            self._cpuset = value
         elif word == "status":
-            self._status = int(number)
+            self._status = int(value)
         else:
             self._open_streams -= 1
             if not self._open_streams and self._status is None:
-                self._status = int(number)  # the shell that waited for it was killed too
+                self._status = int(value)  # the shell that waited for it was killed too
 
     def _add(self, stream: Stream, text: str) -> None:
         if stream == "stderr" and self._status is not None:

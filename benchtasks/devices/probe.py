@@ -143,7 +143,7 @@ def parse_target(text: str) -> Target:
 
 def describe(device: Device, facts: Facts, path: str) -> Tree:
     """Hash a file or a folder that is already on the device."""
-    size = "stat -L -f %z" if facts.target.system == "macos" else "stat -L -c %s"
+    size = f"{shell.stat(facts)} -L {'-f %z' if facts.target.system == 'macos' else '-c %s'}"
     each = (
         f'for f; do s=$({size} "$f") && h=$({shell.sha256(facts)} <"$f") || exit; '
         '[ -x "$f" ]; printf "%s %s %s %s\\0" $? "$s" "${h%% *}" "$f"; done'

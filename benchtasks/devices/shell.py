@@ -68,3 +68,8 @@ def start_any_length(start: Callable[[bytes], Channel], script: str) -> Channel:
 def sha256(facts: Facts) -> str:
     """The command that hashes its standard input."""
     return "sha256sum" if "sha256sum" in facts.tools else "shasum -a 256"
+
+
+def stat(facts: Facts) -> str:
+    """The stat command. On a Mac, the one on PATH may be GNU's, whose options differ."""
+    return "/usr/bin/stat" if facts.target.system == "macos" else "stat"

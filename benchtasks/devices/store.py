@@ -56,7 +56,7 @@ class Store:
         self._enter = f"cd {shlex.quote(self.root)} 2>/dev/null || exit 0"
         macos = facts.target.system == "macos"
         form = "-f '@stat %z %i %Fm %Fc %N'" if macos else "-c '@stat %s %i %y %z %n'"
-        self._stat = f"stat {form}"
+        self._stat = f"{shell.stat(facts)} {form}"
         # The root's stat after our last push, and the bytes it then held. While that stands, the
         # next push needn't list every entry.
         self._tally: tuple[str, int] | None = None

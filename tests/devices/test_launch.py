@@ -6,10 +6,11 @@ import pytest
 from msgspec.structs import replace
 
 from benchtasks import interrupts
-from benchtasks.devices import logcat, transcript
-from benchtasks.devices.base import Command
+from benchtasks.devices import logcat, probe, transcript
+from benchtasks.devices.base import Command, Target
+from benchtasks.devices.store import Store
 from benchtasks.errors import BenchError, DeviceLost
-from tests.devices.bench import ODD_NAME, eventually
+from tests.devices.bench import ODD_NAME, Bench, eventually
 from tests.needs import need
 
 # Prints its pid and its child's, then hangs.
@@ -83,6 +84,53 @@ def test_the_cores_are_read_back_rather_than_taken_from_the_request(phone):
     with phone.hold() as held:
         assert phone.launch(held, "true", cpus=[allowed[-1], 1000])[0].cpus == (allowed[-1],)
         assert phone.launch(held, "true")[0].cpus == tuple(allowed)
+
+
+# As on a Qualcomm kernel, whose isolated core comes back once something is busy beside the caller.
+SLEEPY_TASKSET = """#!/bin/sh
+if [ "$2" = true ] && [ "$(grep -l "^PPid:.$PPID$" /proc/[0-9]*/status | wc -l)" -gt 1 ]; then
+  : >"$0.awake"
+fi
+[ -e "$0.awake" ] && exec /system/bin/taskset "$@"
+echo "taskset: failed to set $$'s affinity: Invalid argument" >&2
+exit 1
+"""
+
+
+def test_an_isolated_core_is_woken_and_the_load_ends_before_the_program_starts(phone, monkeypatch):
+    taskset = phone.host("/data/local/tmp/taskset")
+    taskset.write_text(SLEEPY_TASKSET)
+    taskset.chmod(0o755)
+    start = phone.device.start
+    monkeypatch.setattr(phone.device, "start", lambda s: start(f"PATH=/data/local/tmp:$PATH; {s}"))
+    cpu = max(os.sched_getaffinity(0))
+    waking = "grep -l 'busy[=]' /proc/[0-9]*/cmdline | wc -l"
+    with phone.hold() as held:
+        ended, lines = phone.launch(held, waking, cpus=[cpu])
+    assert (ended.status, ended.cpus) == (0, (cpu,))
+    assert lines[-1] == ("stdout", "1")  # the script itself, and none of its forks
+
+
+def test_cores_that_stay_refused_are_named_with_the_cause(phone):
+    refusal = r"launch-failed.*core 1000: isolated"
+    with phone.hold() as held, pytest.raises(BenchError, match=refusal) as raised:
+        phone.launch(held, "true", cpus=[1000])
+    assert "Invalid argument" in raised.value.detail
+
+
+def test_a_mac_is_asked_with_its_own_stat_and_time(tmp_path, cache_dir, monkeypatch):
+    mac, scripts = Bench(tmp_path), []
+    with mac.hold() as held:
+        mac.facts = replace(mac.facts, target=Target("macos", "aarch64"), tools={"time"})
+        start = mac.device.start
+        monkeypatch.setattr(mac.device, "start", lambda s: scripts.append(s) or start("false"))
+        Store(mac.device, mac.facts, None, None).survey([mac.tree({"m": b"x"})])
+        with pytest.raises(BenchError, match="not-on-device"):
+            probe.describe(mac.device, mac.facts, "/m")
+        with pytest.raises(BenchError, match="launch-failed"):
+            mac.launch(held, Command(argv=("true",), observe=True))
+    commands = ["/usr/bin/stat -f", "/usr/bin/stat -L -f", "/usr/bin/time -l"]
+    assert [c for c, script in zip(commands, scripts, strict=True) if c in script] == commands
 
 
 @pytest.mark.parametrize("observe", [False, True])

@@ -71,6 +71,8 @@ def execute(
     item.site.store.check(content.trees(item).values())
     process, notices = reader.finish(ended)
     process.started, process.wall_ms = started, round(ended.seconds * 1000, 3)
+    if ended.cpuset:
+        process.effective["cpuset"] = ended.cpuset
     if item.pinned:
         process.effective["cpus"] = None if ended.cpus is None else list(ended.cpus)
         if ended.cpus is not None and set(ended.cpus) != set(item.pinned):
