@@ -2,7 +2,10 @@
 
 from __future__ import annotations
 
+import math
 import time
+from collections.abc import Callable, Iterable
+from contextlib import AbstractContextManager, nullcontext
 
 from msgspec.structs import replace
 
@@ -14,6 +17,8 @@ from benchtasks.results.model import Conditions, Notice
 
 LOW_BATTERY_PERCENT = 25  # as in AndroidX Microbenchmark
 POLL_SECONDS = 1.0
+_SCREEN_OFF = ("Asleep", "Dozing")
+_KEEP_AWAKE = "Unlock the device, and switch on Stay awake in its developer options."
 
 # By device id, the highest clock limit seen on each core. Some phones rest below their nominal
 # maximum, so only a fall from what this device has shown counts as throttling.
@@ -21,9 +26,18 @@ _ceilings: dict[str, dict[int, int]] = {}
 
 
 def read(device: Device, facts: Facts) -> Conditions:
-    if facts.target.system == "macos":  # it tells only root
-        return Conditions()
-    now = telemetry.parse(shell.run(device, telemetry.SCRIPT).stdout, facts)
+    text = script(facts)
+    return interpret(device, facts, shell.run(device, text).stdout if text else "")
+
+
+def script(facts: Facts) -> str:
+    """What to run for a reading, for a caller with a round trip to share. macOS tells only root."""
+    return "" if facts.target.system == "macos" else telemetry.SCRIPT
+
+
+def interpret(device: Device, facts: Facts, output: str) -> Conditions:
+    """The reading in the output of `script`."""
+    now = telemetry.parse(output, facts)
     ceilings = _ceilings.setdefault(device.id, {})
     for cpu, khz in (now.cpu_limit_khz or {}).items():
         ceilings[cpu] = max(khz, ceilings.get(cpu, 0))
@@ -59,24 +73,29 @@ def wait_until_cool(
     max_temperature: float | None,
     deadline: float,
     progress: Progress,
+    rest: Callable[[], AbstractContextManager[None]] = nullcontext,
 ) -> tuple[Conditions, Notice | None]:
-    """Wait at most `deadline` seconds. Returns the last reading, and a warning if it is no good."""
-    started = time.monotonic()
+    """Wait at most `deadline` seconds. Returns the last reading, and a warning if it is no good.
+
+    The waiting is done inside `rest()`, and the reading that is returned is made outside it.
+    """
+    started, readings = time.monotonic(), [now]
     why = _too_hot(now, max_temperature)
     if why and deadline:
         progress.note(f"waiting up to {deadline:g} s for {device.id} to cool: {why}")
     while why:
-        waited = time.monotonic() - started
-        if waited >= deadline:
+        if time.monotonic() - started >= deadline:
             accept_limits(device)
-            return now, Notice(
-                "still-hot",
-                f"The device had not cooled after {deadline:g} s: {why}. "
-                "Cool it, or raise --cool-timeout.",
-            )
-        progress.update(f"cooling: {why}", waited, deadline, "s")
-        interrupts.sleep(min(POLL_SECONDS, deadline - waited))
-        now = read(device, facts)
+            cause = f"The device had not cooled after {deadline:g} s: {why}."
+            return now, Notice("still-hot", f"{cause} {_advice(readings)}")
+        with rest():
+            while why and (waited := time.monotonic() - started) < deadline:
+                progress.update(f"cooling: {why}", waited, deadline, "s")
+                interrupts.sleep(min(POLL_SECONDS, deadline - waited))
+                # Not `read`: at rest, the clock limits may be others than while measuring.
+                readings.append(telemetry.parse(shell.run(device, script(facts)).stdout, facts))
+                why = _too_hot(readings[-1], max_temperature)
+        readings.append(now := read(device, facts))
         why = _too_hot(now, max_temperature)
     if max_temperature is not None and not _temperatures(now):
         return now, Notice(
@@ -101,6 +120,9 @@ def preflight(facts: Facts, now: Conditions) -> list[Notice]:
                 f"charging. Charge it to {LOW_BATTERY_PERCENT}% or more.",
             )
         )
+    if now.wakefulness in _SCREEN_OFF:
+        message = f"The screen is off, so the device may schedule and clock lower. {_KEEP_AWAKE}"
+        notices.append(Notice("screen-off", message))
     limits = now.cpu_limit_khz or {}
     # On x86 the nominal maximum can be a boost clock, which the limit never shows.
     for cluster in reversed(() if facts.target.cpu.startswith("x86") else facts.clusters):
@@ -117,6 +139,29 @@ def preflight(facts: Facts, now: Conditions) -> list[Notice]:
     return notices
 
 
+def screen_changed(readings: Iterable[Conditions | None]) -> Notice | None:
+    """A warning if the screen was on in some of a case's readings and off in others."""
+    if len({now.wakefulness in _SCREEN_OFF for now in readings if now and now.wakefulness}) < 2:
+        return None
+    return Notice(
+        "screen-changed",
+        f"The screen went on or off during this case, which can change its speed. {_KEEP_AWAKE}",
+    )
+
+
+def _advice(readings: list[Conditions]) -> str:
+    """What to do after waiting in vain. The last reading is the device's state now."""
+    known = [hottest for hottest in map(_hottest, readings) if hottest]
+    if readings[-1].throttled or not known:
+        return "Cool it, or raise --cool-timeout."
+    celsius, name = min(known)
+    return (
+        f"Its hottest sensor, {name}, got no lower than {celsius:g} °C, and a processor's sensors "
+        f"are warm even at rest. Try --max-temperature {math.ceil(celsius) + 1}, or raise "
+        "--cool-timeout if it was still cooling."
+    )
+
+
 def _lowered(earlier: dict[int, int], limits: dict[int, int] | None) -> str | None:
     for cpu, khz in (limits or {}).items():
         if khz < earlier.get(cpu, 0):
@@ -128,10 +173,15 @@ def _temperatures(now: Conditions) -> dict[str, float]:
     return ({"battery": now.battery_c} if now.battery_c else {}) | (now.temperatures_c or {})
 
 
+def _hottest(now: Conditions) -> tuple[float, str] | None:
+    """The highest temperature, and its sensor's name."""
+    return max(((celsius, name) for name, celsius in _temperatures(now).items()), default=None)
+
+
 def _too_hot(now: Conditions, max_temperature: float | None) -> str | None:
     if now.throttled or max_temperature is None:
         return now.throttled
-    name, celsius = max(_temperatures(now).items(), key=lambda item: item[1], default=("", None))
-    if celsius is not None and celsius > max_temperature:
+    celsius, name = _hottest(now) or (-math.inf, "")
+    if celsius > max_temperature:
         return f"{name} is at {celsius:g} °C, above {max_temperature:g} °C"
     return None

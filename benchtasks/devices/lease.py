@@ -25,9 +25,15 @@ _PERL = """lock() { perl -e 'exit !flock STDIN, @ARGV ? 6 : 2' -- "$@" <&9; }"""
 
 
 @contextmanager
-def hold(device: Device, facts: Facts, holder: str, progress: Progress) -> Iterator[Held]:
-    """Waits for as long as another run has the device, and says which."""
-    with closing(Held(device.id, device.start(_script(device, facts, holder)))) as held:
+def hold(
+    device: Device, facts: Facts, holder: str, progress: Progress, look_for: str = ""
+) -> Iterator[Held]:
+    """Take the lease. Waits for as long as another run has the device, and says which.
+
+    `Held.found` tells whether the file `look_for` existed once the lease was ours.
+    """
+    script = _script(device, facts, holder, look_for)
+    with closing(Held(device.id, device.start(script))) as held:
         held.acquire(progress)
         yield held
 
@@ -36,6 +42,7 @@ class Held:
     """A thread keeps the lease alive and passes the device's answers on."""
 
     def __init__(self, device: str, channel: Channel) -> None:
+        self.found = False
         self._device = device
         self._channel = channel
         self._answers: queue.SimpleQueue[str] = queue.SimpleQueue()
@@ -51,6 +58,8 @@ class Held:
         while (answer := self._answer()) != "@held":
             if answer == "@free":
                 self._say("take")
+            elif answer == "@found":
+                self.found = True
             elif answer == "@broken":
                 raise self._unavailable("flock failed")
             elif interrupts.requested():
@@ -162,7 +171,7 @@ class Held:
         return "the device didn't answer"
 
 
-def _script(device: Device, facts: Facts, holder: str) -> str:
+def _script(device: Device, facts: Facts, holder: str, look_for: str) -> str:
     # On this machine the pipe closes when we die, and a suspended run may keep its lease.
     timed = device.kind != "local" and not facts.tools.isdisjoint({"read -t", "bash"})
     name = "".join(c if c.isprintable() and c != "\\" else " " for c in holder)
@@ -170,6 +179,7 @@ def _script(device: Device, facts: Facts, holder: str) -> str:
     script = "\n".join(
         [
             f"holder={shlex.quote(name)} patience='{f'-t {PATIENCE_SECONDS}' if timed else ''}'",
+            f"look_for={shlex.quote(look_for)}",
             _FLOCK if "flock" in facts.tools else _PERL,
             *(line for line in lines if not line.startswith("#")),
         ]

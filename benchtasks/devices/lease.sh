@@ -1,9 +1,9 @@
-# Holds a device's lease for as long as the host keeps talking. lease.py sets $holder, $patience
-# and lock(). Between processes and heartbeats it sleeps in `read`, and a heartbeat forks nothing.
+# Holds a device's lease for as long as the host keeps talking. lease.py sets $holder, $patience,
+# $look_for and lock(). Between questions it sleeps in `read`, and a heartbeat forks nothing.
 #
 #   host says   answer
 #   (start)     @held, or @busy NAME and later @free
-#   take        @held
+#   take        @held; before every @held, @found if the file $look_for exists
 #   beat        @alive, or @busy NAME
 #   run PID     @run: that process dies with the lease
 #   reap        @reap: it is dead
@@ -59,6 +59,7 @@ take() {
   ours && { read -r _ && read -r pid was; } <"$note"
   write_note
   reap
+  [ ! -e "$look_for" ] || echo @found
   echo @held
 }
 

@@ -9,11 +9,13 @@ from collections.abc import Callable
 
 from benchtasks import interrupts
 from benchtasks.devices import shell
-from benchtasks.devices.base import Chunk, Device
+from benchtasks.devices.base import Chunk, Device, Exit
 
 _ENTRY = re.compile(r"^\S+ +\S+ +\d+ +\d+ [A-Z] .*?: ?(.*)$", re.MULTILINE)
 _LAG_SECONDS = 0.03  # waiting this long for the last line is cheaper than asking for it
 _SILENCE_SECONDS = 2.0
+_DUMP_SECONDS = 30.0
+_LIVE = "@live"  # between the dump and the stream
 
 
 class Follower:
@@ -29,14 +31,17 @@ class Follower:
         self._rest = b""
         self._last = ""
         started = time.monotonic()
-        self._channel = device.start(f"{shell.TETHER}; exec logcat {self._options} </dev/null")
+        self._channel = device.start(
+            f"{shell.TETHER}; exec </dev/null; logcat -d {self._options}; echo {_LIVE}; "
+            f"exec logcat {self._options}"
+        )
         try:
-            self._old = set(self._dump(""))
+            self._old = self._read_old(started + _DUMP_SECONDS)
         except BaseException:
             self.close()
             raise
         # Nothing may come to show that it is attached, but the dump took as long as attaching does.
-        self.attach_seconds = max(0.1, 3 * (time.monotonic() - started))
+        self.attach_seconds = 0 if self._rest else max(0.1, 3 * (time.monotonic() - started))
 
     def read(self, timeout: float) -> bool:
         """Pass on what has come. False if nothing has."""
@@ -53,11 +58,11 @@ class Follower:
 
     def catch_up(self, done: Callable[[], bool]) -> None:
         """After the process has ended: read on until `done`, or up to the log's last line."""
-        while self.read(_LAG_SECONDS if self._last and not done() else 0):
+        while self.read(_LAG_SECONDS if not done() else 0):
             interrupts.check()
         if done():
             return
-        newest = [line for line in self._dump(" | tail -n 1") if line not in self._old]
+        newest = [line for line in self._newest() if line not in self._old]
         heard = time.monotonic()
         while newest and self._last != newest[-1] and not done():
             interrupts.check()
@@ -69,6 +74,21 @@ class Follower:
     def close(self) -> None:
         self._channel.close()
 
-    def _dump(self, pipe: str) -> list[str]:
-        output = shell.run(self._device, f"logcat -d {self._options}{pipe}").stdout
+    def _read_old(self, deadline: float) -> set[str]:
+        """The entries of the dump that comes before the stream."""
+        said, divider = b"\n", f"\n{_LIVE}\n".encode()
+        while divider not in said:
+            interrupts.check()
+            event = self._channel.read(interrupts.POLL)
+            if isinstance(event, Exit):
+                break
+            if time.monotonic() > deadline:
+                raise shell.timed_out(self._device, _DUMP_SECONDS)
+            if event and event.stream == "stdout":
+                said += event.data
+        dump, _, self._rest = said.partition(divider)
+        return {entry[0] for entry in _ENTRY.finditer(dump.decode(errors="replace"))}
+
+    def _newest(self) -> list[str]:
+        output = shell.run(self._device, f"logcat -d {self._options} | tail -n 1").stdout
         return [entry[0] for entry in _ENTRY.finditer(output)]

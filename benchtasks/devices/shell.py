@@ -40,12 +40,16 @@ def finish(device: Device, channel: Channel, timeout: float | None) -> Completed
         if event:
             (stdout if event.stream == "stdout" else stderr).extend(event.data)
         if timeout is not None and time.monotonic() - started > timeout:
-            raise BenchError(
-                "device-timeout",
-                f"{device.id} didn't finish a command in {timeout:g} s.",
-                "Check that it is awake and not overloaded, or restart it.",
-            )
+            raise timed_out(device, timeout)
     return Completed(event.status, stdout.decode(errors="replace"), stderr.decode(errors="replace"))
+
+
+def timed_out(device: Device, seconds: float) -> BenchError:
+    return BenchError(
+        "device-timeout",
+        f"{device.id} didn't finish a command in {seconds:g} s.",
+        "Check that it is awake and not overloaded, or restart it.",
+    )
 
 
 def start_any_length(start: Callable[[bytes], Channel], script: str) -> Channel:

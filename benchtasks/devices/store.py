@@ -33,6 +33,7 @@ DEFAULT_CAP = 10_000_000_000
 
 _INCOMING, _SCRATCH = "benchtasks-incoming", "benchtasks-scratch"
 _ABSENT = "not on the device"
+_DIVIDER = "@store"  # ends another script's output
 _BLOCK = 4096
 _HEADROOM = 256_000_000  # for outputs and for the system; eviction aims for it, a push doesn't
 _LISTED = re.compile(r"^(bt-[0-9a-f]{32})(?:\.(\d+)\.seal)?$", re.MULTILINE)
@@ -71,12 +72,20 @@ class Store:
         trees = list(trees)
         upkeep = each("touch -c", [_seal(tree) for tree in trees])
         upkeep.append(f"[ ! -e {_INCOMING} ] || rm -rf {_INCOMING}")
-        return self._survey(trees, verify, upkeep if use else [])
+        output = self._read([*self._look(trees), *(upkeep if use else [])]) if trees else ""
+        return self._stale(trees, output, verify)
 
-    def check(self, trees: Iterable[Tree]) -> None:
-        """Raises unless they still hold what was pushed. A runner may add files beside them."""
+    def check(self, trees: Iterable[Tree], first: str = "") -> str:
+        """Raises unless they still hold what was pushed. A runner may add files beside them.
+
+        The script `first` runs in the same round trip, and its output is returned.
+        """
         trees = list(trees)
-        stale = self.survey(trees)
+        if not trees and not first:
+            return ""
+        output = self._read(self._look(trees), f"{first}\necho {_DIVIDER}")
+        theirs, _, ours = output.partition(f"{_DIVIDER}\n")
+        stale = self._stale(trees, ours, verify=False)
         for tree in (tree for tree in trees if tree.key in stale):
             if bad := transfer.mismatched(self._device, self._facts, tree.files, self.folder(tree)):
                 raise BenchError(
@@ -85,6 +94,7 @@ class Store:
                     "Run again, which pushes it again. If this recurs, see what writes to "
                     f"{self.root}.",
                 )
+        return theirs
 
     def room(self) -> int:
         """How many bytes the store may hold."""
@@ -144,16 +154,17 @@ class Store:
                 (local / name).parent.mkdir(parents=True, exist_ok=True)
                 self._device.pull(f"{self.scratch}/{name}", local / name)
 
-    def _survey(self, trees: list[Tree], verify: bool, then: list[str]) -> dict[str, str]:
-        if not trees:
-            return {}
-        named = {_name(tree): tree for tree in trees}
-        seals = each("cat", [_seal(tree) for tree in named.values()], "; echo")
-        output = self._read([*seals, *self._stat_files(list(named)), *then])
+    def _look(self, trees: list[Tree]) -> list[str]:
+        """The commands that print the trees' seals and their files' stat."""
+        named = {_name(tree): _seal(tree) for tree in trees}
+        return [*each("cat", list(named.values()), "; echo"), *self._stat_files(list(named))]
+
+    def _stale(self, trees: list[Tree], output: str, verify: bool) -> dict[str, str]:
+        """Why each stale tree is stale, from what the commands of `_look` printed."""
         sealed = dict(re.findall(r"@seal (\S+) (\w{64})\n", output))
         stats = _stats(output)
         stale = {}
-        for name, tree in named.items():
+        for name, tree in {_name(tree): tree for tree in trees}.items():
             files = stats.get(name, [])
             if sealed.get(name) == _digest(files):
                 if verify and transfer.mismatched(
@@ -235,9 +246,10 @@ class Store:
     def _stat_files(self, names: list[str]) -> list[str]:
         return each("find", names, f"! -type d -print0 | TZ=UTC0 xargs -0 {self._stat}")
 
-    def _read(self, commands: list[str]) -> str:
+    def _read(self, commands: list[str], first: str = ":") -> str:
         """The commands' output, whatever their status: some of the names may be absent."""
-        return shell.run(self._device, "\n".join([self._enter, *commands]), timeout=600).stdout
+        script = "\n".join([first, self._enter, *commands])
+        return shell.run(self._device, script, timeout=600).stdout
 
     def _delete(self, names: Sequence[str]) -> None:
         if names:

@@ -10,8 +10,10 @@ from msgspec import Struct
 from benchtasks.devices.base import Facts
 from benchtasks.results.model import Conditions
 
-# Only dumpsys and vcgencmd fork. A phone has dozens of slow zones and its trip points mean
+# Only dumpsys, grep and vcgencmd fork. A phone has dozens of slow zones and its trip points mean
 # something else, so there the HAL speaks for all but the processors' zones.
+# The power service's dump is long, so it is asked only when deviceidle's one word isn't "on". It is
+# read to its end, or Android would still be writing it while the runner starts.
 SCRIPT = """\
 row() {
   line=$1 dir=$2; shift 2
@@ -22,6 +24,10 @@ row() {
   phone=
   if command -v dumpsys >/dev/null; then
     phone=1; dumpsys thermalservice; echo; dumpsys battery; echo
+    case $(dumpsys deviceidle get screen) in
+    true) echo mWakefulness=Awake ;;
+    *) dumpsys power | grep Wakefulness ;;
+    esac
   fi
   for c in /sys/devices/system/cpu/cpu[0-9]*; do
     row "@cpu|${c##*cpu}" "$c" cpufreq/scaling_cur_freq cpufreq/scaling_max_freq \\
@@ -50,6 +56,8 @@ row() {
 """
 
 _STATUSES = ("none", "light", "moderate", "severe", "critical", "emergency", "shutdown")
+# Samsung's Android has the second spelling.
+_WAKEFULNESS = re.compile(r"(?:mWakefulness|getWakefulnessLocked\(\))=([A-Z][a-z]+)")
 _HAL_SECTION = re.compile(r"^Current temperatures from HAL:\n((?:[ \t].*\n)*)", re.MULTILINE)
 _HAL_SENSOR = re.compile(r"mValue=([^,]*), mType=(-?\d+), mName=(.*), mStatus=(\d+)")
 _HAL_CPU_COOLER = re.compile(r"CoolingDevice\{mValue=[1-9]\d*, mType=2, mName=(.*)\}")
@@ -81,6 +89,7 @@ def parse(output: str, facts: Facts) -> Conditions:
     status = _thermal_status(output)
     sensors = [*_hal_sensors(output), *_zones(output)]
     battery = _android_battery(output) or _linux_battery(output)
+    wakefulness = _WAKEFULNESS.search(output)
     pi = re.search(r"^throttled=0x([0-9a-f]+)$", output, re.MULTILINE)
     pi_bits = int(pi[1], 16) if pi else 0
 
@@ -104,6 +113,7 @@ def parse(output: str, facts: Facts) -> Conditions:
         battery_percent=battery.percent,
         battery_c=battery.celsius,
         charging=battery.charging,
+        wakefulness=wakefulness[1] if wakefulness else None,
         cpu_khz={int(row[0]): int(row[1]) for row in cores if _positive(row[1])} or None,
         cpu_limit_khz=limits or None,
         throttled=next(filter(None, evidence), None),

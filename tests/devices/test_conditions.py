@@ -1,6 +1,7 @@
 import signal
 import subprocess
 import sys
+from contextlib import contextmanager, nullcontext
 
 import pytest
 from msgspec.structs import replace
@@ -79,6 +80,57 @@ def test_the_wait_ends_at_its_deadline_with_a_warning(phone):
     assert "35 °C, above 30 °C" in notice.message
 
 
+def test_the_advice_is_a_temperature_that_the_device_reached(phone):
+    def warm(millidegrees):
+        sysfs.write(phone.rig.sys(), {"class/thermal/thermal_zone0/temp": millidegrees})
+
+    def warm_up_again():
+        warm(45_000)
+        return nullcontext()
+
+    settings = {"max_temperature": 40, "deadline": 0.05, "progress": SILENT}
+    warm(43_200)
+    _, notice = conditions.wait_until_cool(
+        phone.device, phone.facts, phone.read(), **settings, rest=warm_up_again
+    )
+    assert "cpu-0-0, got no lower than 43.2 °C" in notice.message
+    assert "--max-temperature 45," in notice.message
+    assert phone.wait(60, max_temperature=45, meanwhile=pytest.fail)[1] is None
+    phone.heat(2)
+    assert "--max-temperature" not in phone.wait(0, max_temperature=40)[1].message
+
+
+@pytest.mark.parametrize(
+    ("screen", "power", "word", "codes"),
+    [
+        ("true", "  mWakefulness=Asleep", "Awake", []),  # the long dump is not asked for
+        ("false", "  mWakefulnessChanging=false\n  mWakefulness=Dozing", "Dozing", ["screen-off"]),
+        ("false", "  getWakefulnessLocked()=Asleep\nmWakefulness=0", "Asleep", ["screen-off"]),
+        ("Unknown command", "  mWakefulness=Dreaming", "Dreaming", []),
+        ("", "Permission Denial", None, []),
+    ],
+)
+def test_wakefulness_is_read_and_a_dark_screen_is_warned_of(phone, screen, power, word, codes):
+    sysfs.write(phone.rig.data() / "rig/dumpsys", {"deviceidle": screen, "power": power})
+    now = phone.read()
+    assert (now.wakefulness, now.battery_percent) == (word, 100)
+    assert [notice.code for notice in conditions.preflight(phone.facts, now)] == codes
+
+
+@pytest.mark.parametrize(
+    ("words", "changed"),
+    [
+        (["Awake", "Awake", "Dozing"], True),
+        (["Asleep", "Awake"], True),
+        (["Asleep", "Dozing"], False),
+        (["Asleep", None], False),
+    ],
+)
+def test_only_a_screen_that_went_on_or_off_has_changed(words, changed):
+    readings = [Conditions(wakefulness=word) for word in words]
+    assert bool(conditions.screen_changed(readings)) == changed
+
+
 def test_ctrl_c_ends_the_wait(phone):
     phone.heat(3)
     with interrupts.catching(), pytest.raises(interrupts.Interrupted):
@@ -140,6 +192,37 @@ def test_fixed_performance_is_on_only_inside_the_block(phone):
     with phone.fixed(True) as notices:
         assert (phone.commands(), phone.marker.exists()) == ([ON], True)
     assert (phone.commands(), phone.marker.exists(), notices) == ([ON, OFF], False, [])
+
+
+def test_the_mode_is_left_while_cooling_and_its_other_limits_are_no_throttling(phone):
+    def cool():
+        assert phone.commands() == [ON, OFF]
+        phone.heat(0)
+        phone.limit(1_000_000)
+
+    @contextmanager
+    def rest():
+        with performance.paused(phone.device):
+            yield
+        phone.limit(2_000_000)
+
+    phone.limit(2_000_000)
+    phone.heat(2)
+    with phone.fixed(True):
+        settings = {"max_temperature": None, "deadline": 60, "progress": Progress(), "rest": rest}
+        settings["progress"].update = lambda *_: cool()
+        now, notice = conditions.wait_until_cool(
+            phone.device, phone.facts, phone.read(), **settings
+        )
+        assert (phone.commands(), notice, now.cpu_limit_khz[0]) == ([ON, OFF, ON], None, 2_000_000)
+
+
+def test_a_pause_touches_only_a_mode_that_is_ours(phone):
+    with performance.paused(phone.device):
+        assert phone.commands() == []
+    with phone.fixed(True), performance.paused(phone.device):
+        phone.marker.unlink()  # as the next holder does, once we have lost the lease
+    assert phone.commands() == [ON, OFF]
 
 
 def test_fixed_performance_is_restored_after_ctrl_c(phone):

@@ -92,8 +92,9 @@ def _visit(run: Run, site: Site) -> Iterator[None]:
 @contextmanager
 def _hold(run: Run, site: Site) -> Iterator[None]:
     name = holder(f"run {run.result.run_id} ({run.step.name})")
+    speaker = Speaker(run.log, site.id)
     try:
-        with lease.hold(site.device, site.facts, name, Speaker(run.log, site.id)) as site.held:
+        with lease.hold(site.device, site.facts, name, speaker, performance.MARKER) as site.held:
             yield
     finally:
         run.log.progress(site.id, None)
@@ -102,8 +103,9 @@ def _hold(run: Run, site: Site) -> Iterator[None]:
 @contextmanager
 def _performance_mode(run: Run, site: Site) -> Iterator[None]:
     notices: list[Notice] = []
+    enable = run.request.fixed_performance
     try:
-        with performance.fixed(site.device, site.facts, run.request.fixed_performance) as notices:
+        with performance.fixed(site.device, site.facts, enable, marked=site.held.found) as notices:
             site.mode_notices = list(notices)
             yield
     finally:

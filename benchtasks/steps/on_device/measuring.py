@@ -76,12 +76,12 @@ def _throttling(measured: Iterable[Process]) -> str | None:
 
 
 def _process(run: Run, item: Item, task: Task, doing: str) -> Process:
-    site, result = item.site, item.result
+    result = item.result
     before = readiness.settle(run, item, task)
     job = processes.job(item, "measure", item.settings.warmup, item.settings.iterations)
     log = run.case_folder(item) / f"process-{len(result.processes + result.discarded) + 1}.log"
     process, notices = processes.execute(run, item, job, log, task, doing)
-    process.before, process.after = before, conditions.read(site.device, site.facts)
+    process.before = before
     run.warn(item, notices)
     return process
 
@@ -97,6 +97,8 @@ def _conclude(run: Run, item: Item, task: Task) -> None:
     # From the processes themselves, so that those which a resumed run took over count too.
     for process in result.processes:
         run.warn(item, conditions.preflight(item.site.facts, process.before or Conditions()))
+    readings = [now for process in result.processes for now in (process.before, process.after)]
+    run.warn(item, [conditions.screen_changed(readings)])
     if throttled := _throttling(result.processes):
         message = (
             f"Measured while the device was held back ({throttled}). Cool it, or add --cooldown."

@@ -9,7 +9,7 @@ from datetime import UTC, datetime
 from pathlib import Path
 from typing import Literal
 
-from benchtasks.devices import cpus, launch
+from benchtasks.devices import conditions, cpus, launch
 from benchtasks.devices.base import Command, Ended, Stream
 from benchtasks.options import ON_DEVICE
 from benchtasks.progress import Progress
@@ -51,6 +51,7 @@ def job(
 def execute(
     run: Run, item: Item, job: Job, log: Path, progress: Progress, doing: str
 ) -> tuple[Process, list[Notice]]:
+    """Run the job and check its files. A measured process also gets the conditions after it."""
     runner = _runner(item, job.purpose)
     tool = content.tool(item, runner)
     reader, total = tool.reader(job), job.warmup + job.iterations
@@ -67,9 +68,12 @@ def execute(
     progress.update(doing)
     started = datetime.now(UTC).isoformat(timespec="milliseconds")
     ended = _launch(item, runner, tool.command(job), item.settings.timeout, log, on_line)
-    item.site.held.check()
-    item.site.store.check(content.trees(item).values())
+    site, measured = item.site, job.purpose == "measure"
+    site.held.check()
+    telemetry = conditions.script(site.facts) if measured else ""
+    said = site.store.check(content.trees(item).values(), first=telemetry)
     process, notices = reader.finish(ended)
+    process.after = conditions.interpret(site.device, site.facts, said) if measured else None
     process.started, process.wall_ms = started, round(ended.seconds * 1000, 3)
     if ended.cpuset:
         process.effective["cpuset"] = ended.cpuset

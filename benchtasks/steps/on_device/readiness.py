@@ -5,7 +5,7 @@ from __future__ import annotations
 import time
 
 from benchtasks import interrupts
-from benchtasks.devices import conditions
+from benchtasks.devices import conditions, performance
 from benchtasks.progress import Progress
 from benchtasks.request.plan import Item
 from benchtasks.results.model import Conditions
@@ -22,10 +22,12 @@ def arrive(run: Run, item: Item, progress: Progress) -> None:
 def settle(run: Run, item: Item, progress: Progress) -> Conditions:
     """Sit out the cool-down and any heat, and return the conditions after them."""
     site, request = item.site, run.request
-    if site.idle_since is not None:
-        while (idle := time.monotonic() - site.idle_since) < item.settings.cooldown:
-            progress.update("cooling down", idle, item.settings.cooldown, "s")
-            interrupts.sleep(min(0.5, item.settings.cooldown - idle))
+    cooldown = item.settings.cooldown
+    if site.idle_since is not None and time.monotonic() - site.idle_since < cooldown:
+        with performance.paused(site.device):
+            while (idle := time.monotonic() - site.idle_since) < cooldown:
+                progress.update("cooling down", idle, cooldown, "s")
+                interrupts.sleep(min(0.5, cooldown - idle))
     now, notice = conditions.wait_until_cool(
         site.device,
         site.facts,
@@ -35,6 +37,7 @@ def settle(run: Run, item: Item, progress: Progress) -> Conditions:
         max_temperature=None if site.stays_warm else request.max_temperature,
         deadline=0 if site.still_hot else request.cool_timeout,
         progress=progress,
+        rest=lambda: performance.paused(site.device),
     )
     gave_up = notice if notice and notice.code == "still-hot" else None
     site.still_hot = (site.still_hot or gave_up) if now.throttled else None
