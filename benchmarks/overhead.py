@@ -57,7 +57,7 @@ def against_script(baseline: Path, rounds: int) -> Iterator[Row]:
         took = overheads(rig, tiny=TINY, huge=bench.model_of(1000))
     tiny = took["script", "tiny"]
     yield row("`nox -s bench`, tiny model, against the script", took["nox", "tiny"], tiny, 1.0)
-    yield row("`benchtasks bench`, likewise", took["benchtasks", "tiny"], tiny, 0.7)
+    yield row("`benchtasks bench`, likewise", took["benchtasks", "tiny"], tiny, 0.8)
     yield row("`nox -s bench`, 1 GB against tiny", took["nox", "huge"], took["nox", "tiny"], 1.1)
     with bench.rig(mbps=USB_2) as rig:
         took = overheads(rig, medium=bench.model_of(47))
