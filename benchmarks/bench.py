@@ -36,17 +36,19 @@ class Row(NamedTuple):
 class Cost(NamedTuple):
     seconds: float
     peak_mb: float
+    cpu_seconds: float  # its own and its children's
 
 
 def cost(*argv: object) -> Cost:
     """Of a command that must succeed. GNU time counts its memory, and not ours before the fork."""
-    words = ["time", "--format=%M", "--output=peak", *map(str, argv)]
+    words = ["time", "--format=%M %U %S", "--output=used", *map(str, argv)]
     started = time.perf_counter()
     done = subprocess.run(words, stdin=subprocess.DEVNULL, capture_output=True, text=True)
     seconds = time.perf_counter() - started
     if done.returncode:
         sys.exit(f"{words} failed:\n{done.stdout[-2000:]}{done.stderr[-2000:]}")
-    return Cost(seconds, int(Path("peak").read_text()) * 1024 / 1e6)
+    kibibytes, user, system = map(float, Path("used").read_text().split())
+    return Cost(seconds, kibibytes * 1024 / 1e6, user + system)
 
 
 def in_turn(commands: dict[K, Callable[[], Cost]], rounds: int) -> dict[K, Cost]:

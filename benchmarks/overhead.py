@@ -91,7 +91,7 @@ def first_push(rounds: int) -> Iterator[Row]:
         ours = partial(afresh, *BENCHTASKS, "push", model, "--runner", _runner())
         adb = partial(afresh, "adb", "push", model, "/data/local/tmp")
         took = bench.in_turn({"ours": ours, "adb": adb}, min(rounds, 2))
-    (seconds, peak), theirs = took["ours"], took["adb"].seconds
+    (seconds, peak, _), theirs = took["ours"], took["adb"].seconds
     yield Row(
         "First push of 500 MB at 37 MB/s, against `adb push`",
         f"{seconds:.1f} s / {theirs:.1f} s = {seconds / theirs:.2f}, in {peak:.0f} MB",

@@ -8,10 +8,11 @@ from functools import partial
 from pathlib import Path
 
 from benchmarks import bench
-from benchmarks.bench import BENCHTASKS, ROOT, TINY, Row
+from benchmarks.bench import BENCHTASKS, ROOT, TINY, Cost, Row
 from tests.e2e import scripted
 
 LOCAL = ("--device", "local")
+CPU_MS_PER_CASE = 28  # on the machine that docs/speed.md names
 
 
 def many_devices(rounds: int) -> Iterator[Row]:
@@ -27,13 +28,15 @@ def many_devices(rounds: int) -> Iterator[Row]:
 
 
 def ten_times(rounds: int) -> Iterator[Row]:
-    def row(measure: str, small: Sequence[object], large: Sequence[object], rounds: int) -> Row:
+    def costs(small: Sequence[object], large: Sequence[object], rounds: int) -> dict[str, Cost]:
         commands = {"small": small, "large": large}
-        took = bench.in_turn(
+        return bench.in_turn(
             {name: partial(bench.cost, *BENCHTASKS, *words) for name, words in commands.items()},
             rounds,
         )
-        (seconds, peak), (more_seconds, more_peak) = took["small"], took["large"]
+
+    def row(measure: str, took: dict[str, Cost]) -> Row:
+        (seconds, peak, _), (more_seconds, more_peak, _) = took["small"], took["large"]
         found = (
             f"{more_seconds:.2f} s / {seconds:.2f} s = {more_seconds / seconds:.1f}; "
             f"{more_peak:.0f} MB / {peak:.0f} MB = {more_peak / peak:.1f}"
@@ -44,13 +47,22 @@ def ten_times(rounds: int) -> Iterator[Row]:
     Path("models").mkdir()
     models = [shutil.copy(TINY, f"models/{n}.pte") for n in range(1000)]
     cases = [("bench", *models[:count], *LOCAL) for count in (100, 1000)]
-    yield row("1,000 cases against 100, each a model of its own", *cases, 1)
+    took = costs(*cases, 1)
+    yield row("1,000 cases against 100, each a model of its own", took)
+    ms = 1000 * took["large"].cpu_seconds / len(models)
+    limit = CPU_MS_PER_CASE
+    yield Row(
+        "CPU time of a case, in that run of 1,000",
+        f"{ms:.1f} ms",
+        f"at most {limit} ms",
+        ms <= limit,
+    )
     iterations = [("bench", TINY, *LOCAL, "--iterations", n) for n in (10_000, 100_000)]
-    yield row("100,000 iterations against 10,000", *iterations, rounds)
+    yield row("100,000 iterations against 10,000", costs(*iterations, rounds))
     dumps = [_dump(runs) for runs in (2_000, 20_000)]
     sizes = " against ".join(f"{dump.stat().st_size / 1e6:.1f} MB" for dump in reversed(dumps))
     inspections = [("etdump-inspect", dump) for dump in dumps]
-    yield row(f"An ETDump of {sizes}", *inspections, min(rounds, 3))
+    yield row(f"An ETDump of {sizes}", costs(*inspections, min(rounds, 3)))
 
 
 def _dump(runs: int) -> Path:
