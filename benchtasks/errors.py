@@ -9,14 +9,18 @@ class BenchError(Exception):
     """A failure with a stable code, one sentence on the cause and one on the remedy.
 
     `detail` is evidence shown beneath them, such as the end of a tool's output.
+    `options` are those that would mend it, if they were added to the command.
     """
 
-    def __init__(self, code: str, message: str, hint: str, detail: str = "") -> None:
+    def __init__(
+        self, code: str, message: str, hint: str, detail: str = "", options: tuple[str, ...] = ()
+    ) -> None:
         super().__init__(message)
         self.code = code
         self.message = message
         self.hint = hint
         self.detail = detail
+        self.options = options
 
     def __str__(self) -> str:
         return f"[{self.code}] {self.message} {self.hint}"

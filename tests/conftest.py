@@ -9,7 +9,7 @@ from tests import wheelhouse
 from tests.needs import need
 from tests.rig import NO_SCANNING, Rig, unavailable
 
-pytest_plugins = ["tests.devices.sdb_fixture", "tests.devices.sshd_fixture"]
+pytest_plugins = ["tests.devices.sdb_fixture", "tests.devices.sshd_fixture", "tests.http_fixture"]
 
 
 @pytest.fixture(scope="session", autouse=True)
@@ -29,7 +29,7 @@ def isolated(tmp_path_factory):
             "ADBUTILS_ADB_PATH": str(shared / "no-adb"),
         }
         for name in list(os.environ):
-            if name in ("CI", "EXECUTORCH_ROOT") or name.startswith(
+            if name in ("CI", "EXECUTORCH_ROOT", "BENCHTASKS_RUNNER_CACHE") or name.startswith(
                 ("GITHUB_", "ANDROID_", "ADB_")
             ):
                 patch.delenv(name)

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from typing import Any, Literal, Protocol
+from collections.abc import Iterator
+from typing import Any, Literal, Protocol, runtime_checkable
 
 from msgspec import Struct
 
@@ -30,7 +31,8 @@ class RunnerChoice(Struct, frozen=True, kw_only=True):
     buck_target: str | None = None
     buck_modes: tuple[str, ...] | None = None
     extra_files: tuple[str, ...] = ()  # added to the bundle
-    include_symbols: bool = True
+    include_symbols: bool | None = None  # None: all but, on Android, the debug information
+    upstream_tool: bool = False  # the runtime's own tool, where ours is the default
     invoked_from: str = "."  # the user's folder, which may lie in a checkout
     run_files: tuple[str, ...] = ()  # the request's models, inputs and sinks: not sources
 
@@ -42,11 +44,13 @@ class Bundle(Struct, frozen=True, kw_only=True):
     executable: str  # its name in the tree
     library_dirs: tuple[str, ...] = (".",)  # in the tree, for the loader's search path
     on_device: str | None = None  # the tree's folder, where it is already on the device
+    symbols: str | None = None  # the host's folder with its files as they were before stripping
 
 
 class Outcome(Struct, frozen=True):
     status: Literal["ran", "cached", "skipped"]
     reason: str  # for "ran", what was stale
+    cost: str = ""  # in a forecast: the long waits that it would take
 
 
 class Build(Protocol):
@@ -74,3 +78,17 @@ class Build(Protocol):
         Where they apply: origin (wheel, checkout, buck, build-dir, file, device), version,
         source, ref, commit, dirty, compiler, ndk, cmake_args, target.
         """
+
+
+@runtime_checkable
+class Shareable(Protocol):
+    """A build that a runner cache can stand in for. No method needs a compiler."""
+
+    def description(self) -> dict[str, str]:
+        """What decides the runner's bytes, less the sources, the target and the compiler."""
+
+    def lookup_names(self, may_ask: bool) -> Iterator[str]:
+        """Names for its sources, the cheapest first. Without `may_ask`, it uses no network."""
+
+    def published_names(self) -> list[str]:
+        """Every name that its sources go by. Call it after `build`."""

@@ -10,7 +10,7 @@ from pathlib import Path
 from msgspec import Struct
 
 from benchtasks import interrupts
-from benchtasks.build import elf, libraries, process, toolchain
+from benchtasks.build import elf, libraries, symbols
 from benchtasks.build.base import Bundle, RunnerChoice
 from benchtasks.cache import digests, eviction, locks
 from benchtasks.cache.tree import Tree
@@ -28,8 +28,8 @@ class Contents(Struct, frozen=True):
     executable: str
     files: dict[str, str]
     library_dirs: tuple[str, ...]
-    absent: list[str]  # as in `libraries.Closure`
-    strip: list[str] | None  # the programs to try, if symbols are unwanted
+    absent: list[str] = []  # as in `libraries.Closure`
+    strip: symbols.Strip | None = None
 
 
 def stage(
@@ -63,7 +63,7 @@ def gather(
     needed = libraries.closure(reversed(files.items()), target, search)
     for name, path in needed.found.items():
         files[os.path.normpath(f"{library_dirs[0]}/{name}")] = path
-    strip = None if choice.include_symbols else _strip_programs(target, search)
+    strip = symbols.wanted(choice.include_symbols, target, search)
     return Contents(executable.name, files, tuple(library_dirs), needed.absent, strip)
 
 
@@ -80,8 +80,7 @@ def publish(contents: Contents, target: Target, progress: Progress) -> Bundle:
             copy.chmod(0o755 if runs else 0o644)
             if target.system != "macos" and libraries.fits(source, target):
                 elf.demote_rpath(copy)
-        if contents.strip is not None:
-            _strip(list(copies.values()), contents.strip, target, progress)
+        stripped = contents.strip.apply(copies, target, progress) if contents.strip else []
         wanted = digests.tree({name: str(copy) for name, copy in copies.items()}, remember=False)
         folder = eviction.entry(_KIND, wanted.key)
         with locks.locked(folder, progress, "the runner's bundle"):
@@ -93,7 +92,10 @@ def publish(contents: Contents, target: Target, progress: Progress) -> Bundle:
                 digests.seal(copies[name])
                 copies[name].rename(folder / name)
             tree = digests.tree({name: str(folder / name) for name in copies})
-    return Bundle(tree=tree, executable=contents.executable, library_dirs=contents.library_dirs)
+            kept = symbols.keep({name: contents.files[name] for name in stripped}, tree)
+    return Bundle(
+        tree=tree, executable=contents.executable, library_dirs=contents.library_dirs, symbols=kept
+    )
 
 
 def damage(bundle: Bundle, use: bool = True) -> str | None:
@@ -105,6 +107,8 @@ def damage(bundle: Bundle, use: bool = True) -> str | None:
     folder = (eviction.entry if use else eviction.locate)(_KIND, key)
     if first.path != str(folder / first.name) or not folder.exists():
         return "bundle missing"
+    if use and bundle.symbols:
+        eviction.entry(symbols.KIND, key)
     names = _damaged(bundle.tree, folder, remember=use)
     return f"bundle damaged: {', '.join(names)}" if names else None
 
@@ -177,29 +181,3 @@ def _damaged(tree: Tree, folder: Path, remember: bool) -> list[str]:
     return [
         file.name for file in tree.files if now.get(file.name) != (file.sha256, file.executable)
     ]
-
-
-def _strip_programs(target: Target, search: Sequence[Path]) -> list[str]:
-    # The NDK's lies in the toolchain whose libraries are being searched.
-    ndk = [str(above / "bin/llvm-strip") for folder in search for above in folder.parents]
-    native = ["strip"] if target.cpu == toolchain.host().cpu else []
-    return [*ndk, "llvm-strip", f"{toolchain.TRIPLES.get(target.cpu)}-strip", *native]
-
-
-def _strip(paths: list[Path], programs: list[str], target: Target, progress: Progress) -> None:
-    if target.system == "macos":  # stripping would break the code signature
-        return
-    native = [path for path in paths if (made := elf.target_of(path)) and made.cpu == target.cpu]
-    if not (heavy := [path for path in native if elf.links(path).has_symbols]):
-        return
-    if not (program := next(filter(None, map(shutil.which, programs)), None)):
-        progress.note(f"No strip program for {target} was found, so the runner keeps its symbols.")
-        return
-    process.run(
-        [program, "--strip-unneeded", *heavy],
-        log=eviction.entry("logs", "strip") / "strip.log",
-        progress=progress,
-        what="Stripping the runner",
-        code="strip-failed",
-        hint="Set include_symbols to true.",
-    )

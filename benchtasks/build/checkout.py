@@ -44,6 +44,18 @@ class Snapshot(Struct, frozen=True):
             for name, sha256 in self.files.items()
         )
 
+    def edited_since(self, top: Path) -> list[str]:
+        """The files under `top` that were written to since this was taken."""
+        return [name for name, at in self.changed_ns.items() if changed_at(f"{top}/{name}") != at]
+
+
+def changed_at(path: str | bytes | Path, follow: bool = True) -> int:
+    """A file's ctime, which every write moves. 0 if there is no such file."""
+    try:
+        return os.stat(path, follow_symlinks=follow).st_ctime_ns
+    except OSError:
+        return 0
+
 
 def snapshot(
     top: Path,

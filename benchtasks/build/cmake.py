@@ -17,9 +17,10 @@ from benchtasks.cache import digests, eviction, records
 from benchtasks.errors import BenchError
 from benchtasks.progress import Progress
 
+FLAGS = ("ASMFLAGS", "CFLAGS", "CPPFLAGS", "CXXFLAGS", "LDFLAGS")
 # What CMake, the compiler or the linker reads, beyond the choice of compiler.
 _VARIABLES = (
-    *("ASMFLAGS", "CFLAGS", "CPPFLAGS", "CXXFLAGS", "LDFLAGS"),
+    *FLAGS,
     *("CPATH", "C_INCLUDE_PATH", "CPLUS_INCLUDE_PATH", "LIBRARY_PATH", "LD_RUN_PATH"),
     *("CMAKE_PREFIX_PATH", "CMAKE_INCLUDE_PATH", "CMAKE_LIBRARY_PATH", "PKG_CONFIG_PATH"),
     *("CMAKE_C_COMPILER_LAUNCHER", "CMAKE_CXX_COMPILER_LAUNCHER"),

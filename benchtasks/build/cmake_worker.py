@@ -6,6 +6,7 @@ That library prints to the terminal and can't be interrupted, so it gets a proce
 from __future__ import annotations
 
 import json
+import os
 import shutil
 import sys
 from pathlib import Path
@@ -41,9 +42,15 @@ def _answer(maker: CMaker) -> dict[str, Any]:
 def main(order: dict[str, Any]) -> None:
     cmake = CMake.default_search(env={"CMAKE_EXECUTABLE": order["cmake"]})
     maker = CMaker(cmake, Path(order["source"]), Path(order["build_dir"]), build_type="")
+    ninja = _ninja(order["ninja"])
+    # A project may run `cmake -G Ninja` itself, which looks for Ninja on PATH alone.
+    (tools := maker.build_dir / "benchtasks-tools").mkdir(exist_ok=True)
+    (tools / "ninja").unlink(missing_ok=True)
+    (tools / "ninja").symlink_to(ninja)
+    maker.env["PATH"] = f"{tools}{os.pathsep}{maker.env.get('PATH', os.defpath)}"
     # CMaker drops the CMake cache when another Python environment made it.
     if not order["target"] or not (maker.build_dir / "CMakeCache.txt").exists():
-        ours = ["-GNinja", f"-DCMAKE_MAKE_PROGRAM={_ninja(order['ninja'])}", "--no-warn-unused-cli"]
+        ours = ["-GNinja", f"-DCMAKE_MAKE_PROGRAM={ninja}", "--no-warn-unused-cli"]
         maker.configure(cmake_args=[*ours, *order["arguments"]])
         Path(order["answer"]).write_text(json.dumps(_answer(maker)))
     if order["target"]:

@@ -29,6 +29,7 @@ class Links(Struct, frozen=True):
     run_path: list[str]  # with ${ORIGIN} spelled $ORIGIN
     rpath_tags: list[int]  # where in the file a DT_RPATH in force is declared
     has_symbols: bool
+    has_debug_info: bool
 
 
 def header(path: str | Path) -> Header | None:
@@ -64,6 +65,7 @@ def links(path: str | Path) -> Links:
                 for index, tag in enumerate(segment.iter_tags())
             }
             has_symbols = any(elf.iter_sections("SHT_SYMTAB"))
+            has_debug_info = any(each.name.endswith("debug_info") for each in elf.iter_sections())
         except Exception as error:  # on a damaged file, pyelftools raises all sorts
             message = f"{path} is cut short or damaged ({error})."
             raise BenchError("bad-runner", message, "Build or copy it again.") from None
@@ -72,7 +74,8 @@ def links(path: str | Path) -> Links:
         for key in ("needed", "runpath", "rpath")
     )
     folders = ":".join((runpath or rpath).values()).replace("${ORIGIN}", "$ORIGIN").split(":")
-    return Links(list(needed.values()), folders, [] if runpath else list(rpath), has_symbols)
+    rpath_tags = [] if runpath else list(rpath)
+    return Links(list(needed.values()), folders, rpath_tags, has_symbols, has_debug_info)
 
 
 def demote_rpath(path: Path) -> None:

@@ -6,7 +6,7 @@ import os
 import re
 import shutil
 import sys
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -43,6 +43,13 @@ class _Stamp(Struct, frozen=True):
     reason: str  # why it was configured
     state: str  # a digest of the build directory as the last step left it
     built: bool = False
+
+
+def own_files(adapter: str) -> dict[str, str]:
+    """The files in cmake/ that this adapter's runner is made from, as {name: path}."""
+    unused = re.compile(rf"toolchains/|(adapters|checkouts)/(?!{adapter}\b)[^/]+\.(cpp|cmake)$")
+    files = digests.listing(toolchain.CMAKE_DIR)
+    return {name: path for name, path in files.items() if not unused.match(name)}
 
 
 class HarnessBuild:
@@ -85,6 +92,17 @@ class HarnessBuild:
 
     def provenance(self) -> dict[str, Any]:
         return self._provenance
+
+    def description(self) -> dict[str, str]:
+        sources = digests.tree(own_files(self._adapter), remember=False)
+        found = receipts.description(self._choice.defines, self._choice)
+        return found | {"runner source": sources.key, "variant": self._variant}
+
+    def lookup_names(self, may_ask: bool) -> Iterator[str]:
+        return iter(self.published_names())
+
+    def published_names(self) -> list[str]:
+        return [f"wheel {self._wheel}"]
 
     def forecast(self, force: bool) -> tuple[Outcome, Outcome, Bundle | None]:
         recipe = self._recipe()
@@ -132,9 +150,7 @@ class HarnessBuild:
 
     def _recipe(self) -> _Recipe:
         tools = toolchain.select(self._target, self._choice)
-        unused = re.compile(rf"toolchains/|adapters/(?!{self._adapter}\b)[^/]+\.(cpp|cmake)$")
-        files = digests.listing(toolchain.CMAKE_DIR)
-        sources = {name: path for name, path in files.items() if not unused.match(name)}
+        sources = own_files(self._adapter)
         inputs = {
             **self._requested(),
             **{
@@ -200,11 +216,7 @@ class HarnessBuild:
     ) -> tuple[Outcome, Receipt]:
         stamp = _stamp(recipe)
         if not (stamp or self._configured):
-            raise BenchError(
-                "not-configured",
-                f"{self.label} has not been configured.",
-                "Run the configure session first, or let build-runner run it.",
-            )
+            raise receipts.not_configured(self.label)
         reason = stale or (_why_build(stamp) if stamp else _why_configure(recipe))
         key, extras = self._receipt_key(recipe.key), receipts.extras(self._choice)
         receipts.withdraw(key)
@@ -257,10 +269,4 @@ def _why_configure(recipe: _Recipe) -> str:
     entry = eviction.locate(_KIND, recipe.key)
     if entry.exists():
         return "build directory unfinished or damaged"
-    nearest: list[tuple[int, float, list[str]]] = []
-    for other in entry.parent.glob(f"{recipe.family}-*/"):
-        if before := records.read(other / "inputs", dict[str, str]):
-            now = recipe.inputs
-            names = [name for name in before | now if before.get(name) != now.get(name)]
-            nearest.append((len(names), -other.stat().st_mtime, names))
-    return ", ".join(f"{name} changed" for name in min(nearest)[2]) if nearest else "first build"
+    return receipts.nearest_difference(entry, recipe.family, recipe.inputs)

@@ -3,36 +3,43 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from benchtasks import interrupts
 from benchtasks.build import checkout, cmake, ninja
-from benchtasks.build.checkout import Snapshot
+from benchtasks.build.checkout import Snapshot, changed_at
 from benchtasks.cache import eviction, records
+from benchtasks.errors import BenchError
 from benchtasks.progress import Progress
 
 
 class _Seen(Struct, frozen=True):
-    """Every output was made from these sources, or from later ones. Names may not be UTF-8."""
+    """What the last build read and made. Names may not be UTF-8."""
 
-    sources: list[tuple[bytes, str, int]]  # name, digest, ctime
+    sources: list[tuple[bytes, str]]  # name, digest
     outputs: list[tuple[bytes, int]]  # path, ctime
 
 
 class _Configured(Struct, frozen=True):
     layout: str
+    settings: str
     generated: list[int]  # the ctimes of what CMake wrote, but for the build's own changes to it
 
 
 class BuildDir:
-    """The caller locks it. Its records lie inside, so that they go when it does."""
+    """The caller locks it. Its records lie inside, so that they go when it does.
 
-    def __init__(self, project: cmake.Project) -> None:
+    `settings` is a digest of all that configuring depends on besides the checkout's layout.
+    """
+
+    def __init__(self, project: cmake.Project, settings: str) -> None:
         self.project = project
+        self._settings = settings
         self._folder = project.build_dir
         self._stamp = self._folder / "benchtasks.configured"
         self._seen = self._folder / "benchtasks.seen"
@@ -42,26 +49,34 @@ class BuildDir:
     def configured(self) -> bool:
         return records.read(self._stamp, _Configured) is not None
 
-    def fits(self, files: Snapshot) -> bool:
-        return records.read(self._stamp, _Configured) == self._configuration(files)
+    @property
+    def has_built(self) -> bool:
+        return self._seen.exists()
+
+    def fits(self, files: Snapshot, roughly: bool = False) -> bool:
+        """Whether it is configured for these files and, unless `roughly`, these settings."""
+        stamp = records.read(self._stamp, _Configured)
+        if stamp and roughly:
+            stamp = replace(stamp, settings=self._settings)
+        return stamp == self._configuration(files)
 
     def changes(self, files: Snapshot) -> str | None:
         """How the checkout differs from the last build's. None if there was none."""
         seen = records.read(self._seen, _Seen)
         if seen is None:
             return None
-        return checkout.changes({os.fsdecode(n): sha for n, sha, _ in seen.sources}, files.files)
+        return checkout.changes({os.fsdecode(n): sha for n, sha in seen.sources}, files.files)
 
     def configure(self, files: Snapshot, progress: Progress) -> None:
         with self._watched(progress):
             self._configure(files, progress)
 
     def build(
-        self, target: str, files: Snapshot, force: bool, progress: Progress
-    ) -> tuple[Path, list[str]]:
-        """The target's file, and the sources that were edited while it was being made."""
+        self, targets: Sequence[str], files: Snapshot, force: bool, progress: Progress
+    ) -> Path:
+        """Make the first of the targets that this checkout can build, and return its file."""
         with self._watched(progress):
-            return self._build(target, files, force, progress)
+            return self._build(targets, files, force, progress)
 
     @contextmanager
     def _watched(self, progress: Progress) -> Iterator[None]:
@@ -70,7 +85,7 @@ class BuildDir:
         Nothing would notice that, or make it again. Binaries are mended one by one.
         """
         left = records.read(self._left, list[tuple[bytes, int]]) or []
-        if any(_ctime(path) != at for path, at in left):
+        if any(changed_at(path) != at for path, at in left):
             progress.note(f"The build directory {self._folder} is damaged; starting afresh.")
             eviction.remove(self._folder)
         eviction.remove(self._left)
@@ -81,71 +96,55 @@ class BuildDir:
                 spared = {str(self.project.log), *ninja.binaries(self._folder)}
                 paths = (f"{top}/{n}" for top, _, names in os.walk(self._folder) for n in names)
                 own = (path for path in paths if path not in spared and not os.path.islink(path))
-                records.write(self._left, [(os.fsencode(path), _ctime(path)) for path in own])
+                records.write(self._left, [(os.fsencode(path), changed_at(path)) for path in own])
 
     def _configure(self, files: Snapshot, progress: Progress) -> None:
         eviction.remove(self._stamp)
-        if ninja.last_active(self._folder) and not records.read(self._seen, _Seen):
+        if ninja.has_run(self._folder) and not records.read(self._seen, _Seen):
             eviction.remove(self._folder)  # nobody knows what its objects were made from
         self.project.configure(progress)
         records.write(self._stamp, self._configuration(files))
 
     def _build(
-        self, target: str, files: Snapshot, force: bool, progress: Progress
-    ) -> tuple[Path, list[str]]:
+        self, targets: Sequence[str], files: Snapshot, force: bool, progress: Progress
+    ) -> Path:
         seen = records.read(self._seen, _Seen)
-        if not self.fits(files) or (seen is None and ninja.last_active(self._folder)):
+        if not self.fits(files) or (seen is None and ninja.has_run(self._folder)):
             self._configure(files, progress)
-        if seen:
-            self._invalidate(seen, files)
-        sources = [(os.fsencode(n), sha, files.changed_ns[n]) for n, sha in files.files.items()]
+        # Ninja trusts any output that is new enough, also one that another build overwrote.
+        for path, at in seen.outputs if seen else ():
+            if changed_at(path) != at and os.path.isfile(path):
+                os.unlink(path)
+        sources = [(os.fsencode(name), sha256) for name, sha256 in files.files.items()]
         # Without outputs: after a kill, Ninja's own log is all there is to go by.
         records.write(self._seen, _Seen(sources, []))
         try:
-            executable = self.project.build(target, progress, force)
+            executable = self._first_that_builds(targets, force, progress)
         finally:
             with interrupts.shielded(), suppress(OSError):
-                outputs = [(os.fsencode(p), _ctime(p)) for p in ninja.binaries(self._folder)]
+                outputs = [(os.fsencode(p), changed_at(p)) for p in ninja.binaries(self._folder)]
                 records.write(self._seen, _Seen(sources, outputs))
         records.write(self._stamp, self._configuration(files))
-        top = self.project.source
-        edited = [name for name, at in files.changed_ns.items() if _ctime(f"{top}/{name}") != at]
-        return executable, edited
+        return executable
+
+    def _first_that_builds(self, targets: Sequence[str], force: bool, progress: Progress) -> Path:
+        wanted, *fallbacks = targets
+        try:
+            return self.project.build(wanted, progress, force)
+        except BenchError as error:
+            if not fallbacks:
+                raise
+            absent = error.code == "no-such-target"
+        # If the fault lies in the checkout, this raises it.
+        fallback = self._first_that_builds(fallbacks, force and absent, progress)
+        with suppress(BenchError):  # the failure may have been a passing one, such as low memory
+            return self.project.build(wanted, progress)
+        progress.note(
+            f"This checkout can't build {wanted}, so {fallback.name} is used instead. "
+            f"{self.project.log} says why."
+        )
+        return fallback
 
     def _configuration(self, files: Snapshot) -> _Configured:
-        names = ("CMakeCache.txt", "build.ninja")
-        return _Configured(files.layout, [_ctime(self._folder / name) for name in names])
-
-    def _invalidate(self, seen: _Seen, files: Snapshot) -> None:
-        top = self.project.source
-        before = {os.fsdecode(name): (sha256, at) for name, sha256, at in seen.sources}
-        horizon = ninja.last_active(self._folder)
-        backdated = [
-            path
-            for name, sha256 in files.files.items()
-            if before.get(name) != (sha256, files.changed_ns[name])
-            and _mtime(path := f"{top}/{name}") <= horizon
-        ]
-        stale = {os.fsdecode(path) for path, at in seen.outputs if _ctime(path) != at}
-        if backdated:
-            stale |= ninja.made_from(self._folder, backdated)
-        _delete(path for path in stale if os.path.relpath(path, top) not in files.files)
-
-
-def _delete(paths: Iterable[str]) -> None:
-    for path in filter(os.path.isfile, paths):  # the others are Ninja's phony targets
-        os.unlink(path)
-
-
-def _ctime(path: str | bytes | Path) -> int:
-    try:
-        return os.stat(path).st_ctime_ns
-    except OSError:
-        return 0
-
-
-def _mtime(path: str) -> int:
-    try:
-        return os.stat(path).st_mtime_ns
-    except OSError:
-        return 0
+        generated = [changed_at(self._folder / name) for name in ("CMakeCache.txt", "build.ninja")]
+        return _Configured(files.layout, self._settings, generated)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 import re
+from collections.abc import Mapping
 from pathlib import Path
 
 from msgspec import Struct
@@ -51,6 +52,16 @@ class Ndk(Struct, frozen=True):
         return sorted(self.folder.glob(f"toolchains/llvm/prebuilt/*/sysroot/usr/lib/{triple}"))
 
 
+def page_alignment(defines: Mapping[str, str]) -> dict[str, str]:
+    """Linker flags, added to the user's, without which a program dies on 16 KB pages.
+
+    Before r28 the NDK aligns for 4 KB.
+    """
+    names = [f"CMAKE_{kind}_LINKER_FLAGS" for kind in ("EXE", "SHARED", "MODULE")]
+    given = {name: defines.get(name, os.environ.get("LDFLAGS", "")) for name in names}
+    return {name: f"-Wl,-z,max-page-size=16384 {own}".strip() for name, own in given.items()}
+
+
 def abi(target: Target) -> str:
     if target.cpu not in _CPUS:
         message = f"The NDK has no compiler for {target}."
@@ -70,7 +81,8 @@ def find(named: str | None = None) -> Ndk:
         if named
         else "No Android NDK was found.",
         f"Install one with `sdkmanager 'ndk;{_SUGGESTED}'` (or Android Studio's SDK Manager), then "
-        f'`export ANDROID_NDK="$ANDROID_HOME/ndk/{_SUGGESTED}"` or pass --ndk.',
+        f'`export ANDROID_NDK="$ANDROID_HOME/ndk/{_SUGGESTED}"` or pass --ndk. '
+        "With --runner-cache, a runner that someone has published needs no NDK.",
         "Looked in: " + ", ".join(map(str, places)),
     )
 

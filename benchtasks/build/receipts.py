@@ -3,17 +3,18 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
 from msgspec import Struct
 
 from benchtasks import __version__
-from benchtasks.build import bundle
+from benchtasks.build import bundle, cmake
 from benchtasks.build.base import Bundle, RunnerChoice
 from benchtasks.cache import digests, eviction, records
 from benchtasks.cache.tree import Tree
+from benchtasks.errors import BenchError
 
 KIND = "receipts"
 
@@ -34,6 +35,40 @@ def key(build: object, choice: RunnerChoice) -> str:
 def extras(choice: RunnerChoice, use: bool = True) -> dict[str, str]:
     tree = digests.tree(bundle.extra_files(choice), remember=use)
     return {file.name: f"{file.sha256} {file.executable}" for file in tree.files}
+
+
+def description(defines: Mapping[str, str], choice: RunnerChoice) -> dict[str, str]:
+    """What these options and the environment do to a runner, in terms that any host shares."""
+    found = {name: os.environ[name] for name in cmake.FLAGS if os.environ.get(name)}
+    for name, value in defines.items():
+        if os.path.isabs(value) and os.path.isfile(value):
+            value = digests.tree({"file": value}, remember=False).sha256
+        found[f"-D {name}"] = value
+    found.pop("-D PYTHON_EXECUTABLE", None)
+    found |= {f"--extra-file {name}": own for name, own in extras(choice, use=False).items()}
+    if choice.include_symbols is not None:
+        found["--include-symbols"] = str(choice.include_symbols)
+    return found
+
+
+def differences(before: Mapping[str, str], now: Mapping[str, str]) -> list[str]:
+    return [name for name in {**before, **now} if before.get(name) != now.get(name)]
+
+
+def nearest_difference(entry: Path, family: str, inputs: Mapping[str, str]) -> str:
+    """How a build differs from the most similar of its family; of equals, the last one used."""
+    others = [
+        (differences(before, inputs), -other.stat().st_mtime)
+        for other in entry.parent.glob(f"{family}-*/")
+        if other != entry and (before := records.read(other / "inputs", dict[str, str]))
+    ]
+    names, _ = min(others, key=lambda other: (len(other[0]), other[1]), default=([], 0))
+    return ", ".join(f"{name} changed" for name in names) or "first build"
+
+
+def not_configured(label: str) -> BenchError:
+    hint = "Run the configure session first, or let build-runner run it."
+    return BenchError("not-configured", f"{label} has not been configured.", hint)
 
 
 def check(key: str, choice: RunnerChoice, use: bool) -> Receipt | str | None:

@@ -1,4 +1,4 @@
-"""How one runtime's own tool is built from a checkout, and what that takes of this machine."""
+"""How one runtime's runner is built from a checkout, and what that takes of this machine."""
 
 from __future__ import annotations
 
@@ -11,9 +11,9 @@ from pathlib import Path
 
 from msgspec import Struct
 
-from benchtasks.build import git, ndk, toolchain, torch_python
-from benchtasks.build.base import WORKTREE, RunnerChoice
-from benchtasks.build.worktree import WorkTree
+from benchtasks.build import ndk, toolchain, torch_python
+from benchtasks.build.archives import SourceArchive
+from benchtasks.build.base import RunnerChoice
 from benchtasks.devices.base import Target
 from benchtasks.errors import BenchError
 
@@ -22,15 +22,22 @@ class Recipe(Struct, frozen=True, kw_only=True):
     """Made for one target and variant. The toolchain's defines and the user's are added to it."""
 
     name: str  # the runtime; a work tree's folder is called this
-    cmake_target: str  # its file may land anywhere, also in the checkout
+    # The runner, then any to fall back on. Its file may land anywhere, also in the checkout.
+    cmake_targets: tuple[str, ...]
     variant: str = ""  # for the label
     defines: dict[str, str] = {}
+    # Defines that only add to what is linked, so that a build directory can serve every value.
+    switches: dict[str, str] = {}
+    own_files: dict[str, str] = {}  # {name: path} of ours, which the build finds in `stage.OURS`
+    is_release: bool = False  # the ref is one of upstream's releases, wherever it is cloned from
     preset: str | None = None
     android_api: int = 24
     marker: str = "CMakeLists.txt"  # a file that shows a folder to be this runtime's checkout
     submodules: tuple[str, ...] = ()  # those that the build can't do without
     generated: tuple[str, ...] = ()  # folders of the checkout that the build writes
-    torch: str | None = None  # `torch==X`, if the build wants a PYTHON_EXECUTABLE that has it
+    # If the build wants a PYTHON_EXECUTABLE with PyTorch: the version that a checkout pins.
+    torch: Callable[[Path], str] | None = None
+    archives: Callable[[Path], Sequence[SourceArchive]] = lambda source: []
     clone_cost: str = "That can be a gigabyte and take several minutes."
     build_cost: str = "The first build can take a long time."
     # What else is missing: on this machine, and in the checkout once it is there.
@@ -44,17 +51,14 @@ class Recipe(Struct, frozen=True, kw_only=True):
 class Tools(Struct, frozen=True):
     toolchain: toolchain.Toolchain
     ndk: ndk.Ndk | None
-    python: torch_python.Python | None
-    prepare_python: bool  # it is ours to install
+    python: torch_python.Python | None  # only one that the user named
 
 
 def find_tools(
-    recipe: Recipe, choice: RunnerChoice, target: Target, tree: WorkTree | None, remember: bool
+    recipe: Recipe, choice: RunnerChoice, target: Target, known: list[BenchError], remember: bool
 ) -> Tools:
-    """Raises one error for all that is missing. Needs no network."""
-    assert choice.source
-    problems = list(recipe.check_host())
-    remote = git.is_url(choice.source)
+    """Find the compiler and Python, or raise one error for all that is missing, `known` too."""
+    problems = [*recipe.check_host(), *known]
 
     @contextmanager
     def collected() -> Iterator[None]:
@@ -63,38 +67,19 @@ def find_tools(
         except BenchError as problem:
             problems.append(problem)
 
-    compiler, found_ndk, python, prepare = None, None, None, False
+    compiler, found_ndk, python = None, None, None
     with collected():
         if target.system == "android" and "CMAKE_TOOLCHAIN_FILE" not in choice.defines:
             found_ndk = ndk.find(choice.ndk)
             compiler = found_ndk.toolchain(target, choice.android_api or recipe.android_api)
         else:
             compiler = toolchain.select(target, choice)
-    if recipe.torch:
-        named = choice.defines.get("PYTHON_EXECUTABLE") or choice.python
-        try:
-            python = torch_python.find(named, recipe.torch, remember)
-        except BenchError as problem:
-            if (tree or remote) and not named:  # a work tree in the cache has no environment
-                python, prepare = torch_python.planned(recipe.torch), True
-            else:
-                problems.append(problem)
-    with collected():
-        if tree:
-            problems += missing_program("git", "to check out a ref")
-            if shutil.which("git"):
-                tree.known()
-        elif remote:
-            raise BenchError(
-                "unknown-ref",
-                f"{git.public(choice.source)} is a URL, so it has no {WORKTREE}.",
-                "Give --source the folder that holds your changes.",
-            )
-        else:
-            problems += source_problems(recipe, Path(choice.source))
+    if recipe.torch and (named := choice.defines.get("PYTHON_EXECUTABLE") or choice.python):
+        with collected():
+            python = torch_python.named(named, remember)
     report(problems)
     assert compiler
-    return Tools(compiler, found_ndk, python, prepare)
+    return Tools(compiler, found_ndk, python)
 
 
 def source_problems(recipe: Recipe, source: Path) -> list[BenchError]:

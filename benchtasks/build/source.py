@@ -1,30 +1,24 @@
-"""A runtime's own tool, built with its own CMake from a folder, one of its refs, or a git URL."""
+"""A runner built with a runtime's own CMake, from a folder, one of its refs, or a git URL."""
 
 from __future__ import annotations
 
 import os
-from pathlib import Path
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any
 
 from msgspec import Struct
 
-from benchtasks.build import (
-    bundle,
-    checkout,
-    cmake,
-    git,
-    receipts,
-    toolchain,
-    torch_python,
-    worktree,
-)
-from benchtasks.build.base import WORKTREE, Bundle, Outcome, RunnerChoice
+from benchtasks.build import bundle, checkout, cmake, git, ndk, receipts, toolchain, torch_python
+from benchtasks.build.base import Bundle, Outcome, RunnerChoice
 from benchtasks.build.checkout import Snapshot
 from benchtasks.build.incremental import BuildDir
 from benchtasks.build.receipts import Receipt
-from benchtasks.build.recipe import Recipe, Tools, find_tools, report, source_problems
-from benchtasks.build.worktree import WorkTree
-from benchtasks.cache import digests, eviction, locks, records
+from benchtasks.build.recipe import Recipe, Tools, find_tools
+from benchtasks.build.sources import Sources
+from benchtasks.build.stage import Stage
+from benchtasks.cache import digests, eviction, records
+from benchtasks.cache.tree import Tree
 from benchtasks.devices.base import Target
 from benchtasks.errors import BenchError
 from benchtasks.progress import SILENT, Progress
@@ -36,29 +30,26 @@ _CACHED = Outcome("cached", "unchanged")
 
 
 class _Setup(Struct, frozen=True):
+    """All that decides the runner but the sources."""
+
     tools: Tools
-    inputs: dict[str, str]  # all but the sources that decides the runner; named as users know it
-    key: str
-    directory: BuildDir
+    defines: dict[str, str]
+    inputs: dict[str, str]  # what sets its build directory apart; named as users know it
+    key: str  # of that directory
+    ours: Tree  # the files that we add to the checkout
 
 
 class SourceBuild:
-    """`choice.source` must be set.
+    """Builds `choice.source`. All its refs share a build directory, so the second is cheap.
 
-    A bundle is filed under its build directory and the *state* of the sources: a ref's commit, or
-    the digest of a folder's files. While that is on file, nothing runs.
+    A bundle is filed under the state of the sources. While that is on file, nothing runs.
     """
 
     def __init__(self, recipe: Recipe, choice: RunnerChoice, target: Target) -> None:
-        assert choice.source
         self._recipe, self._choice, self._target = recipe, choice, target
-        self._source = git.public(choice.source)
-        self._ref = choice.ref or ("HEAD" if git.is_url(choice.source) else WORKTREE)
-        self._tree = (
-            None if self._ref == WORKTREE else WorkTree(choice.source, self._ref, recipe.name)
-        )
-        self._folder = self._tree.folder if self._tree else Path(self._source)
-        self._family = digests.of([recipe.name, self._source, self._ref, target])[:16]
+        self._sources = Sources(recipe, choice)
+        self._stage = Stage(self._sources.key, recipe.name)
+        self._family = digests.of([self._sources.key, target])[:16]
         self._configured: tuple[_Setup, str] | None = None  # with the state that it found
         self._provenance: dict[str, Any] = {}
 
@@ -66,82 +57,102 @@ class SourceBuild:
     def key(self) -> str:
         c = self._choice
         tools = [c.python, c.ndk, c.android_api, c.cmake, c.ninja]
-        return self._receipt_key([self._family, self._recipe.defines, c.defines, tools])
+        return self._receipt_key([self._family, self._sources.ref, self._recipe.defines, tools])
 
     @property
     def label(self) -> str:
-        ref = "" if self._ref == WORKTREE else f" at {self._ref}"
         variant = f" [{self._recipe.variant}]" if self._recipe.variant else ""
         defines = "".join(f" -D{name}={value}" for name, value in self._choice.defines.items())
-        return f"{self._recipe.name} from {self._source}{ref}{variant}{defines} for {self._target}"
+        return f"{self._recipe.name} from {self._sources}{variant}{defines} for {self._target}"
 
     def provenance(self) -> dict[str, Any]:
-        return self._provenance
+        found = self._provenance | {"ref": self._sources.ref}
+        found.pop("files", None)  # only a runner cache has a use for it
+        return found
+
+    def description(self) -> dict[str, str]:
+        recipe, choice = self._recipe, self._choice
+        own = {k: v for k, v in recipe.defines.items() if not os.path.isabs(v)}  # not our tools
+        found = receipts.description(own | recipe.switches | choice.defines, choice)
+        found["tool"] = recipe.cmake_targets[0]
+        found["runner source"] = digests.tree(recipe.own_files, remember=False).key
+        if self._target.system == "android":
+            found["--android-api"] = str(choice.android_api or recipe.android_api)
+        return found
+
+    def lookup_names(self, may_ask: bool) -> Iterator[str]:
+        return self._sources.lookup_names(may_ask)
+
+    def published_names(self) -> list[str]:
+        return self._sources.published_names(self._provenance)
 
     def forecast(self, force: bool) -> tuple[Outcome, Outcome, Bundle | None]:
-        setup = self._setup(remember=False)
-        files = None if self._tree else self._snapshot(SILENT, remember=False)
-        state = files.content if files else self._tree and self._tree.known()
+        setup, tree = self._setup(remember=False), self._sources.tree
+        files = None if tree else self._sources.snapshot(SILENT, remember=False)
+        state = files.content if files else tree and tree.known()
         found = self._receipt(setup, state, force, use=False) if state else None
         if isinstance(found, Receipt):
             return _CACHED, _CACHED, found.bundle
+        directory, ref = self._directory(setup, {}), self._sources.ref
         if files:
-            ran = Outcome("ran", found or self._why(setup, files))
-            return (_CACHED if setup.directory.fits(files) and not force else ran), ran, None
-        if not (found or setup.directory.configured):
-            found = self._why_new(setup)
-        moved = f"{self._ref} is now {state[:12]}" if state else f"{self._ref} may have moved"
-        return Outcome("ran", found or moved), Outcome("ran", found or moved), None
+            reason = found or self._why(setup, directory, files)
+        elif found or not directory.configured:
+            reason = found or self._why_new(setup)
+        else:
+            reason = f"{ref} is now {state[:12]}" if state else f"{ref} may have moved"
+        ran = Outcome("ran", reason, self._cost(setup, directory))
+        fits = files and not force and directory.fits(files, roughly=True)
+        return (_CACHED if fits else ran), ran, None
 
     def configure(self, force: bool, progress: Progress) -> Outcome:
         setup = self._setup()
-        state = self._state(force, progress)
+        state = self._sources.state(force, progress)
         self._configured = setup, state
         if isinstance(self._receipt(setup, state, force), Receipt):
             return _CACHED
-        with locks.locked(self._home(), progress, self._source):
-            files = self._prepare(setup, state, progress)
-            if setup.directory.fits(files) and not force:
+        with self._sources.locked(progress):
+            if force:
+                self._stage.clear()
+            directory, files = self._prepare(setup, state, progress)
+            if directory.fits(files) and not force:
                 return _CACHED
-            reason = "forced" if force else self._why(setup, files)
-            setup.directory.configure(files, progress)
+            reason = "forced" if force else self._why(setup, directory, files)
+            with self._explained(setup):
+                directory.configure(files, progress)
             records.write(eviction.locate(_KIND, setup.key) / "inputs", setup.inputs)
         return Outcome("ran", reason)
 
     def build(self, force: bool, progress: Progress) -> tuple[Outcome, Bundle]:
-        setup, state = self._configured or (self._setup(), self._state(False, progress))
+        sources = self._sources
+        setup, state = self._configured or (self._setup(), sources.state(False, progress))
         outcome, found = _CACHED, self._receipt(setup, state, force)
         if not isinstance(found, Receipt):
-            if not (self._configured or setup.directory.configured):
-                raise BenchError(
-                    "not-configured",
-                    f"{self.label} has not been configured.",
-                    "Run the configure session first, or let build-runner run it.",
-                )
-            with locks.locked(self._home(), progress, self._source):
+            if not (self._configured or self._directory(setup, {}).configured):
+                raise receipts.not_configured(self.label)
+            with sources.locked(progress):
                 found = self._receipt(setup, state, force)  # another run may have just made it
                 if not isinstance(found, Receipt):
                     outcome, found = self._build(setup, state, found, force, progress)
         self._configured, self._provenance = None, found.provenance
-        reused = outcome is _CACHED and not self._tree
-        if reused and git.commit(self._folder, "HEAD") != found.provenance["commit"]:
+        reused = outcome is _CACHED and not sources.tree
+        if reused and git.commit(sources.folder, "HEAD") != found.provenance["commit"]:
             # The same files, committed since they were built.
-            found.provenance.update(self._revision(self._snapshot(progress)))
-            receipts.issue(self._receipt_key([setup.key, state]), found)
+            found.provenance.update(sources.revision(state, sources.snapshot(progress)))
+            receipts.issue(self._state_key(setup, state), found)
         return outcome, found.bundle
 
     def _setup(self, remember: bool = True) -> _Setup:
         recipe, choice = self._recipe, self._choice
-        tools = find_tools(recipe, choice, self._target, self._tree, remember)
+        tools = find_tools(recipe, choice, self._target, self._sources.problems(), remember)
         chosen = tools.toolchain.defines
         # The toolchain has already taken the user's compilers and toolchain file into account.
         defines = {**chosen, **recipe.defines, **choice.defines, **({} if tools.ndk else chosen)}
         # No path of the build directory in the runner. Tools that the build runs need a run path.
         defines.setdefault("CMAKE_BUILD_RPATH_USE_ORIGIN", "ON")
-        if tools.python:
-            defines["PYTHON_EXECUTABLE"] = tools.python.path
+        if self._target.system == "android":
+            defines |= ndk.page_alignment(defines)
         inputs = {
-            **{f"-D {name}": value for name, value in defines.items()},
+            **{f"-D {k}": value for k, value in defines.items() if k not in recipe.switches},
             **{
                 f"the file {value}": toolchain.identify([value])
                 for value in {**recipe.defines, **choice.defines}.values()
@@ -150,87 +161,106 @@ class SourceBuild:
             **cmake.environment(),
             "preset": recipe.preset or "",
             "compiler": tools.toolchain.identity,
-            "PyTorch": tools.python.torch if tools.python else "",
+            "PyTorch": f"{tools.python.path} {tools.python.torch}" if tools.python else "",
             "CMake": choice.cmake or "",
             "Ninja": choice.ninja or "",
         }
         key = f"{self._family}-{digests.of(inputs)[:16]}"
-        entry = (eviction.entry if remember else eviction.locate)(_KIND, key)
+        if remember:
+            eviction.entry(_KIND, key)
+        ours = digests.tree(recipe.own_files, remember=False)
+        return _Setup(tools, recipe.switches | defines, inputs, key, ours)
+
+    def _directory(self, setup: _Setup, found: dict[str, str], unseen: object = ()) -> BuildDir:
+        """`found` are the defines that only the checkout's files could tell."""
         env = {
-            "CCACHE_COMPILERCHECK": f"string:{tools.toolchain.identity}",
+            "CCACHE_COMPILERCHECK": f"string:{setup.tools.toolchain.identity}",
             "PYTHONDONTWRITEBYTECODE": "1",  # or code generators litter the checkout
         }
-        project = cmake.Project(self._folder, entry / "build", defines, recipe.preset, choice, env)
-        return _Setup(tools, inputs, key, BuildDir(project))
-
-    def _home(self) -> Path:
-        """What to lock. Builds write into their checkout, so those of one checkout take turns."""
-        name = self._tree.home.name if self._tree else digests.of(os.path.realpath(self._folder))
-        return eviction.entry(worktree.KIND, name)
-
-    def _state(self, force: bool, progress: Progress) -> str:
-        if not self._tree:
-            return self._snapshot(progress).content
-        home = self._home()
-        if not (force and self._tree.remote) and (commit := self._tree.known()):
-            return commit
-        with locks.locked(home, progress, self._source):
-            return self._tree.resolve(progress)
-
-    def _snapshot(self, progress: Progress, remember: bool = True) -> Snapshot:
-        generated = self._recipe.generated
-        return checkout.snapshot(self._folder, generated, progress, remember, self._choice)
+        build_dir = eviction.locate(_KIND, setup.key) / "build"
+        defines, preset = setup.defines | found, self._recipe.preset
+        project = cmake.Project(self._stage.folder, build_dir, defines, preset, self._choice, env)
+        return BuildDir(project, digests.of([project.arguments, setup.ours.key, ascii(unseen)]))
 
     def _receipt_key(self, build: object) -> str:
         recipe = self._recipe
-        parts = [build, recipe.cmake_target, recipe.variant, recipe.library_dirs]
-        return receipts.key(parts, self._choice)
+        bundled = [recipe.cmake_targets, recipe.variant, recipe.library_dirs]
+        return receipts.key([build, recipe.switches | self._choice.defines, bundled], self._choice)
+
+    def _state_key(self, setup: _Setup, state: str) -> str:
+        return self._receipt_key([setup.key, setup.ours.key, state])
 
     def _receipt(
         self, setup: _Setup, state: str, force: bool, use: bool = True
     ) -> Receipt | str | None:
-        key = self._receipt_key([setup.key, state])
+        key = self._state_key(setup, state)
         return "forced" if force else receipts.check(key, self._choice, use)
 
-    def _prepare(self, setup: _Setup, state: str, progress: Progress) -> Snapshot:
-        recipe = self._recipe
-        install = recipe.torch if setup.tools.prepare_python else None
-        if self._tree:
-            if self._tree.remote and not self._tree.folder.joinpath(recipe.marker).exists():
-                cloning = f"Cloning {self._source} at {self._ref} into the cache."
-                costs = [
-                    recipe.clone_cost,
-                    install and torch_python.cost(install),
-                    recipe.build_cost,
-                ]
-                progress.note(" ".join(filter(None, [cloning, *costs])))
-            self._tree.sync(state, recipe.submodules, recipe.generated, progress)
-            report(source_problems(recipe, self._folder))
-        if install:
-            torch_python.prepare(install, progress)
-        return self._snapshot(progress)
+    def _cost(self, setup: _Setup, directory: BuildDir) -> str:
+        """The long waits that lie ahead, in sentences."""
+        recipe, sources = self._recipe, self._sources
+        costs = []
+        if sources.needs_cloning:
+            costs += [f"Cloning {sources} into the cache.", recipe.clone_cost]
+        if recipe.torch and not setup.tools.python:
+            costs.append(torch_python.cost(recipe.torch(sources.folder)))
+        if not directory.has_built:
+            costs.append(recipe.build_cost)
+        return " ".join(filter(None, costs))
+
+    def _prepare(self, setup: _Setup, state: str, progress: Progress) -> tuple[BuildDir, Snapshot]:
+        """Put the sources on the stage, and get what they say that they need."""
+        recipe, sources = self._recipe, self._sources
+        if sources.needs_cloning:
+            progress.note(self._cost(setup, self._directory(setup, {})))
+        files = sources.check_out(state, progress)
+        found = {}
+        if recipe.torch:
+            pinned = recipe.torch(sources.folder)
+            python = setup.tools.python or torch_python.obtain(pinned, progress)
+            found["PYTHON_EXECUTABLE"] = python.path
+        for archive in recipe.archives(sources.folder):
+            if archive.define not in setup.defines:
+                archive.fetch(progress)
+                found[archive.define] = str(archive.folder)
+        linked = self._stage.sync(sources.folder, files, setup.ours, recipe.generated, progress)
+        return self._directory(setup, found, linked), files
+
+    @contextmanager
+    def _explained(self, setup: _Setup) -> Iterator[None]:
+        """Have a failure name the user's own files, and a PyTorch that is likely to blame."""
+        try:
+            yield
+        except BenchError as error:
+            folder, named = self._sources.folder, setup.tools.python
+            if not self._sources.tree:
+                error.detail = error.detail.replace(f"{self._stage.folder}/", f"{folder}/")
+            if named and self._recipe.torch:
+                error.hint = torch_python.mismatch(named, self._recipe.torch(folder)) or error.hint
+            raise
 
     def _build(
         self, setup: _Setup, state: str, stale: str | None, force: bool, progress: Progress
     ) -> tuple[Outcome, Receipt]:
-        recipe, project = self._recipe, setup.directory.project
-        files = self._prepare(setup, state, progress)
-        key = self._receipt_key([setup.key, state if self._tree else files.content])
-        reason = stale or self._why(setup, files)
-        revision = {"commit": state, "dirty": False} if self._tree else self._revision(files)
+        recipe, sources = self._recipe, self._sources
+        directory, files = self._prepare(setup, state, progress)
+        key = self._state_key(setup, state if sources.tree else files.content)
+        reason = stale or self._why(setup, directory, files)
+        revision = sources.revision(state, files)
         extras = receipts.extras(self._choice)
         receipts.withdraw(key)
-        if setup.directory.changes(files) is None:
+        if not directory.has_built:
             progress.note(f"Building {self.label}. {recipe.build_cost}")
-        executable, edited = setup.directory.build(recipe.cmake_target, files, force, progress)
-        ndk = setup.tools.ndk
-        search = [project.build_dir, *(self._folder / name for name in recipe.generated)]
-        search += ndk.library_dirs(self._target) if ndk else []
-        extra = recipe.extra(self._folder, project.build_dir)
+        with self._explained(setup):
+            executable = directory.build(recipe.cmake_targets, files, force, progress)
+        project, used_ndk = directory.project, setup.tools.ndk
+        search = [project.build_dir, *(project.source / name for name in recipe.generated)]
+        search += used_ndk.library_dirs(self._target) if used_ndk else []
+        extra = recipe.extra(project.source, project.build_dir)
         contents = bundle.gather(
             executable, self._target, search, extra, self._choice, recipe.library_dirs
         )
-        made_here = (f"{project.build_dir}/", f"{self._folder}/")
+        made_here = (f"{project.build_dir}/", f"{project.source}/")
         foreign = {n: path for n, path in contents.files.items() if not path.startswith(made_here)}
         receipt = Receipt(
             sources=digests.tree(foreign, progress),
@@ -238,18 +268,19 @@ class SourceBuild:
             extras=extras,
             provenance={
                 "origin": "checkout",
-                "source": self._source,
-                "ref": self._ref,
+                "source": sources.place,
+                "ref": sources.ref,
                 **revision,
+                "files": files.content,
                 "target": str(self._target),
                 "compiler": project.compiler,
-                "ndk": ndk and ndk.version,
+                "ndk": used_ndk and used_ndk.version,
                 "cmake_args": project.arguments,
                 "environment": cmake.environment(),
             },
         )
-        if edited:
-            receipt.provenance["dirty"] = True
+        if edited := files.edited_since(sources.folder):
+            receipt.provenance.update(dirty=True, files=None)
             progress.note(
                 f"{checkout.some(edited)} changed during the build, so this runner may have either "
                 "version. The next run builds again."
@@ -258,27 +289,15 @@ class SourceBuild:
             receipts.issue(key, receipt)
         return Outcome("ran", reason), receipt
 
-    def _revision(self, files: Snapshot) -> dict[str, Any]:
-        found = git.describe(self._folder) if git.is_repository(self._folder) else None
-        if not found:
-            return {"commit": None, "dirty": None}
-        return {"commit": found["commit"], "dirty": found["dirty"] or files.untracked}
-
-    def _why(self, setup: _Setup, files: Snapshot) -> str:
-        changes = setup.directory.changes(files)
+    def _why(self, setup: _Setup, directory: BuildDir, files: Snapshot) -> str:
+        changes = directory.changes(files)
         if changes is None:
             return self._why_new(setup)
-        if not changes and not setup.directory.fits(files):
+        if not changes and not directory.fits(files, roughly=True):
             return "build directory unfinished or damaged"
         return changes or "no finished build of these sources"
 
     def _why_new(self, setup: _Setup) -> str:
-        """How it differs from the most similar build of this checkout."""
-        entry, now = eviction.locate(_KIND, setup.key), setup.inputs
-        differences = [
-            [name for name in before | now if before.get(name) != now.get(name)]
-            for other in entry.parent.glob(f"{self._family}-*/")
-            if other != entry and (before := records.read(other / "inputs", dict[str, str]))
-        ]
-        names = min(differences, key=len, default=[])
-        return ", ".join(f"{name} changed" for name in names) or "first build"
+        """How it differs from the most similar build of this source."""
+        entry = eviction.locate(_KIND, setup.key)
+        return receipts.nearest_difference(entry, self._family, setup.inputs)

@@ -1,4 +1,7 @@
-"""A Python with PyTorch, whose code generator and headers ExecuTorch's build uses."""
+"""A Python with PyTorch, whose code generator and headers ExecuTorch's build uses.
+
+A checkout holds copies of some of those headers, so it compiles only against the release it pins.
+"""
 
 from __future__ import annotations
 
@@ -36,46 +39,70 @@ class _Answer(Struct, frozen=True):
     watched: dict[str, int | None]  # installing or removing a package changes one of these times
 
 
-def find(named: str | None, requirement: str, remember: bool) -> Python:
-    """The one named, and no other; else the first with PyTorch among the active environments."""
-    paths = [os.path.abspath(shutil.which(named) or named)] if named else _candidates()
-    for path in paths:
-        if version := _torch_version(path, remember):
-            return Python(path, version)
-    packages = shlex.join([requirement, *_HELPERS])
-    # Always a new environment: a system's own Python, such as Debian's, refuses pip.
-    install = f"{shlex.quote(named or 'python3')} -m venv torch-env && torch-env/bin/pip install"
+def named(program: str, remember: bool) -> Python:
+    """The Python that the user named, whichever PyTorch it has."""
+    path = os.path.abspath(shutil.which(program) or program)
+    if version := _torch_version(path, remember):
+        return Python(path, version)
     raise BenchError(
         "torch-missing",
-        f"{named} is not a Python with PyTorch and PyYAML."
-        if named
-        else "No Python with PyTorch and PyYAML was found.",
-        f"Run `{install} {packages}` and pass --python torch-env/bin/python, or name another.",
-        "Tried: " + ", ".join(paths),
+        f"{program} is not a Python with PyTorch and PyYAML.",
+        "Name another, or leave --python out to have the checkout's own release installed.",
     )
 
 
-def planned(requirement: str) -> Python:
-    """What `prepare` makes."""
-    home = eviction.locate(_KIND, digests.of([requirement, sys.base_prefix, sys.version])[:32])
-    return Python(str(home / "env/bin/python"), requirement.partition("==")[2])
+def find(pinned: str, remember: bool) -> Python | None:
+    """A Python with that release: the cache's, else the first of the active environments.
+
+    The cache's goes first because a change of Python recompiles many kernels.
+    """
+    if _ready(own := _own_python(pinned)):
+        if remember:
+            eviction.entry(_KIND, Path(own).parents[2].name)
+        return Python(own, pinned)
+    found = (Python(path, _torch_version(path, remember)) for path in _candidates())
+    return next((python for python in found if _release(python.torch) == _release(pinned)), None)
 
 
-def cost(requirement: str) -> str:
-    """What preparing it takes. Empty if that has been done."""
-    if _ready(planned(requirement).path):
+def obtain(pinned: str, progress: Progress) -> Python:
+    """A Python with that release, installed in the cache if there is none."""
+    return find(pinned, remember=True) or _install(pinned, progress)
+
+
+def cost(pinned: str) -> str:
+    """What obtaining it takes. Empty if it is there."""
+    if find(pinned, remember=False):
         return ""
     return (
-        f"No active Python has PyTorch, so {requirement} is installed in the cache, once: "
-        "about 1 GB and a few minutes."
+        f"The build needs torch=={pinned}, which no active Python has, so it is installed in the "
+        "cache, once: about 1 GB and a few minutes."
     )
 
 
-def prepare(requirement: str, progress: Progress) -> None:
-    python = planned(requirement).path
+def mismatch(python: Python, pinned: str) -> str | None:
+    """The remedy for a failed build, if the user's Python has another release."""
+    if _release(python.torch) == _release(pinned):
+        return None
+    return (
+        f"The likely cause: {python.path} has PyTorch {python.torch}, but this checkout is made "
+        f"for {pinned}. Leave out --python to have that one used."
+    )
+
+
+def _release(version: str) -> list[str]:
+    return version.split(".")[:2]
+
+
+def _own_python(pinned: str) -> str:
+    home = eviction.locate(_KIND, digests.of([pinned, sys.base_prefix, sys.version])[:32])
+    return str(home / "env/bin/python")
+
+
+def _install(pinned: str, progress: Progress) -> Python:
+    python = _own_python(pinned)
     env = Path(python).parents[1]
     home = eviction.entry(_KIND, env.parent.name)
-    packages = [requirement, *_HELPERS]
+    packages = [f"torch=={pinned}", *_HELPERS]
 
     def run(*argv: str) -> None:
         process.run(
@@ -91,8 +118,8 @@ def prepare(requirement: str, progress: Progress) -> None:
 
     with locks.locked(home, progress, "the Python with PyTorch"):
         if _ready(python):
-            return
-        progress.note(f"{cost(requirement)} --python names one of your own instead.")
+            return Python(python, pinned)
+        progress.note(f"{cost(pinned)} --python names one of your own instead.")
         eviction.remove(home)
         # Nox brings virtualenv; the standard library's venv lacks pip on Debian.
         seed = f"--app-data={home / 'seed'}"
@@ -100,6 +127,7 @@ def prepare(requirement: str, progress: Progress) -> None:
         options = ("--no-deps", "--no-compile", "--no-input", "--retries=2", "--only-binary=torch")
         run(python, "-I", "-m", "pip", "install", *options, *packages)
         records.write(home / "stamp", True)
+    return Python(python, pinned)
 
 
 def _ready(python: str) -> bool:

@@ -9,10 +9,8 @@ from pathlib import Path
 
 from msgspec import Struct
 
-from benchtasks import interrupts
 from benchtasks.build import process
-from benchtasks.cache import digests, eviction, locks, records
-from benchtasks.cache.tree import Tree
+from benchtasks.build.archives import Unpacked
 from benchtasks.devices.base import Target
 from benchtasks.errors import BenchError
 from benchtasks.progress import Progress
@@ -21,12 +19,6 @@ from benchtasks.progress import Progress
 _PYTHON = "3.12"
 _CPUS = {"armv7": "armv7l", "x86": "i686"}
 _ELSE = "or use --runner or --source"
-
-
-class _Stamp(Struct, frozen=True):
-    sha256: str
-    names: list[str]
-    content: str
 
 
 class Wheel(Struct, frozen=True):
@@ -40,28 +32,16 @@ class Wheel(Struct, frozen=True):
     @property
     def folder(self) -> Path:
         """Where it is unpacked, if it is."""
-        return eviction.locate("wheels", self._key) / "sdk"
+        return self._entry.folder
 
     @property
     def sha256(self) -> str | None:
         """Of the wheel's file, once it is fetched."""
-        stamp = self._stamp()
-        return stamp.sha256 if stamp else None
+        return self._entry.sha256
 
     def fetch(self, progress: Progress) -> Path:
         """The unpacked wheel. Damage is mended from the kept archive, without the network."""
-        entry = eviction.entry("wheels", self._key)
-        with locks.locked(entry, progress, str(self)):
-            if self._whole():
-                return self.folder
-            archive = self._kept_archive()
-            if archive:
-                progress.note(f"The cached {self} is damaged or partial; unpacking it again.")
-            else:
-                eviction.remove(entry)
-                archive = self.download(entry, progress)
-            self._unpack(archive, progress)
-        return self.folder
+        return self._entry.fetch(self.download, progress)
 
     def download(self, folder: Path, progress: Progress) -> Path:
         """Put the wheel's file in an empty folder. pip's own settings choose the index."""
@@ -90,11 +70,9 @@ class Wheel(Struct, frozen=True):
         return next(folder.glob("*.whl"))
 
     @property
-    def _key(self) -> str:
-        return re.sub(r"[^\w.+!-]", "_", f"{self.name}-{self.version}-{self.target}")
-
-    def _stamp(self) -> _Stamp | None:
-        return records.read(self.folder.with_name("stamp"), _Stamp)
+    def _entry(self) -> Unpacked:
+        key = re.sub(r"[^\w.+!-]", "_", f"{self.name}-{self.version}-{self.target}")
+        return Unpacked("wheels", key, str(self))
 
     def _platforms(self) -> list[str]:
         cpu = self.target.cpu
@@ -127,53 +105,6 @@ class Wheel(Struct, frozen=True):
         else:
             return error
         return BenchError(code, message, hint, error.detail)
-
-    def _content(self, names: list[str]) -> Tree:
-        folder = self.folder
-        return digests.tree({name: f"{folder}/{name}" for name in names})
-
-    def _whole(self) -> bool:
-        stamp = self._stamp()
-        try:
-            return stamp is not None and self._content(stamp.names).key == stamp.content
-        except OSError:
-            return False
-
-    def _kept_archive(self) -> Path | None:
-        import zipfile
-        import zlib
-
-        for archive in self.folder.parent.glob("*.whl"):
-            try:
-                with zipfile.ZipFile(archive) as opened:
-                    return None if opened.testzip() else archive
-            except (OSError, EOFError, RuntimeError, ValueError, zipfile.BadZipFile, zlib.error):
-                break
-        return None
-
-    def _unpack(self, archive: Path, progress: Progress) -> None:
-        import zipfile
-        import zlib
-
-        folder = self.folder
-        eviction.remove(folder.with_name("stamp"))
-        eviction.remove(folder)
-        try:
-            with zipfile.ZipFile(archive) as opened:
-                members = [member for member in opened.infolist() if not member.is_dir()]
-                for done, member in enumerate(members):
-                    interrupts.check()
-                    progress.update(f"Unpacking {self}", done, len(members))
-                    path = opened.extract(member, folder)
-                    os.chmod(path, 0o755 if member.external_attr >> 16 & 0o100 else 0o644)
-                    digests.seal(path)
-        except (zipfile.BadZipFile, zlib.error) as error:
-            message = f"{archive.name} is damaged ({error})."
-            raise BenchError("download-failed", message, "Run again to fetch it anew.") from None
-        names = list(digests.listing(folder))
-        sha256 = digests.tree({archive.name: str(archive)}, remember=False).sha256
-        stamp = _Stamp(sha256, names, self._content(names).key)
-        records.write(folder.with_name("stamp"), stamp)
 
 
 def _pip_download() -> list[str]:

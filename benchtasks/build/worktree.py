@@ -1,6 +1,6 @@
-"""One ref of a repository, checked out in the cache with its submodules.
+"""A repository's work tree in the cache, which holds one of its refs at a time.
 
-Each tree, and each submodule in it, is a shallow repository of its own that fetches single
+The tree, and each submodule in it, is a shallow repository of its own that fetches single
 commits. So the user's repository is only ever read, and nothing here depends on it afterwards.
 """
 
@@ -37,10 +37,10 @@ class WorkTree:
         self.source = self._public(source)
         self.ref = ref
         self.remote = git.is_url(source)
-        self._family = digests.of([self.source, name])[:16]
-        self.home = eviction.locate(KIND, f"{self._family}-{digests.of(ref)[:16]}")
+        self.home = eviction.locate(KIND, digests.of([self.source, name])[:16])
         self.folder = self.home / name
-        self._stamp, self._log = self.home / "revision", self.home / "git.log"
+        self._stamp = self.home / "revisions" / digests.of(ref)[:32]
+        self._log = self.home / "git.log"
 
     def known(self) -> str | None:
         """The ref's commit, if it takes no network to tell."""
@@ -69,8 +69,6 @@ class WorkTree:
         can't be fetched.
         """
         donors = [] if self.remote else [Path(self.source)]
-        siblings = self.home.parent.glob(f"{self._family}-*/{self.folder.name}")
-        donors += (tree for tree in siblings if tree != self.folder)
 
         def place(path: str, commit: str, url: str) -> None:
             top = self.folder / path

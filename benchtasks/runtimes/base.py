@@ -18,6 +18,7 @@ class Settings(RunnerChoice, frozen=True, kw_only=True):
     """What the user asked of one case. None leaves the choice to the runtime."""
 
     backends: tuple[str, ...] | None = None
+    operators: frozenset[str] = frozenset()  # no option: those of the model that decide the runner
     method: str | None = None
     threads: int | None = None
     warmup: int = 1
@@ -53,6 +54,7 @@ class Model(Struct, frozen=True, kw_only=True):
     files: dict[str, str]  # name in its tree -> path on the host; empty for a `device:` model
     entry: str  # the name to hand to the runner; "." for the folder itself
     backends: tuple[str, ...]  # those asked for, else those it needs
+    operators: frozenset[str] = frozenset()  # those that only some runners have
     method: str | None = None
     inputs: tuple[TensorSpec, ...] | None = None  # as they will be run; None if unknown
     outputs: tuple[TensorSpec, ...] | None = None
@@ -134,7 +136,7 @@ class Runtime(Protocol):
     def runner(
         self, settings: Settings, target: Target, traced: bool, installed: frozenset[str]
     ) -> Build:
-        """How to get the runner. `settings.backends` is filled in from the model, if any."""
+        """How to get the runner. `backends` and `operators` come from the model, if any."""
 
     def tool(self, bundle: Bundle) -> Tool: ...
 

@@ -17,11 +17,15 @@ def from_checkout(settings: Settings, runtime: str) -> bool:
     return bool(settings.source)
 
 
-def require_wheel(target: Target, runtime: str, how_to_build: str, place: str) -> None:
-    if target.system == "android":
+def require_wheel(
+    target: Target, runtime: str, how_to_build: str, place: str, tool_too: bool = False
+) -> None:
+    """Raise unless a wheel will do. `tool_too` asks for a tool that the wheel doesn't hold."""
+    if target.system == "android" or tool_too:
+        lack = f"runner for {target}" if target.system == "android" else "tool for --upstream-tool"
         raise BenchError(
             "no-runner",
-            f"{runtime} publishes no runner for {target}, and the device has none at {place}.",
+            f"{runtime} publishes no {lack}, and the device has none at {place}.",
             f"{how_to_build}, name a built one with --runner FILE, or one that is on the device "
             "with --runner device:/path.",
         )

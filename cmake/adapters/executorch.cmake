@@ -1,4 +1,5 @@
 find_package(executorch CONFIG REQUIRED)
+target_compile_definitions(${runner} PRIVATE BENCHTASKS_WHEEL BENCHTASKS_TRACER)
 
 # Named one by one, because ${EXECUTORCH_LIBRARIES} also needs CUDA.
 set(components runtime threadpool kernels_optimized kernels_quantized backend_xnnpack etdump)

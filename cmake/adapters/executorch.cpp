@@ -1,5 +1,7 @@
-// ExecuTorch, through the C++ libraries in its wheel.
+// ExecuTorch, through the C++ libraries of its wheel or of a checkout's build.
+#ifdef BENCHTASKS_TRACER
 #include <executorch/devtools/etdump/etdump_flatcc.h>
+#endif
 #include <executorch/extension/module/module.h>
 #include <executorch/extension/tensor/tensor.h>
 #include <executorch/extension/threadpool/threadpool_guard.h>
@@ -16,6 +18,7 @@
 // only Method::get_input tells the values that a method's scalar inputs were exported with.
 #pragma GCC diagnostic ignored "-Wdeprecated-declarations"
 
+#ifdef BENCHTASKS_WHEEL
 // The wheel exports these, but leaves their headers out.
 namespace executorch::extension {
 namespace cpuinfo {
@@ -30,6 +33,10 @@ class ThreadPool {
 ThreadPool* get_threadpool();
 }  // namespace threadpool
 }  // namespace executorch::extension
+#else
+#include <executorch/extension/threadpool/cpuinfo_utils.h>
+#include <executorch/extension/threadpool/threadpool.h>
+#endif
 
 namespace benchtasks {
 namespace {
@@ -109,6 +116,26 @@ Output describe(const EValue& value) {
   return {value.isNone() ? "none" : "list", std::nullopt, {}};
 }
 
+#ifdef BENCHTASKS_TRACER
+struct Tracer {
+  executorch::runtime::EventTracer* events() { return &generator; }
+
+  void write(const std::string& path) {
+    const auto dump = generator.get_etdump_data();
+    const std::unique_ptr<void, void (*)(void*)> owner(dump.buf, std::free);
+    write_file(path, dump.buf, dump.size);
+  }
+
+  executorch::etdump::ETDumpGen generator;
+};
+#else
+struct Tracer {
+  Tracer() { throw Failure("no-tracer", "it was built without the event tracer"); }
+  executorch::runtime::EventTracer* events() { return nullptr; }
+  void write(const std::string&) {}
+};
+#endif
+
 struct TensorInput {
   Bytes values;
   // An unplanned input is used in place and may be written to, so the method gets this copy.
@@ -137,7 +164,8 @@ class ExecuTorch final : public Adapter {
     const std::string name = options_.method.empty()
                                  ? take(module_->program()->get_method_name(0), "Finding a method")
                                  : options_.method;
-    check(module_->load_method(name, nullptr, tracer_ ? &*tracer_ : nullptr), "Loading of method");
+    auto* events = tracer_ ? tracer_->events() : nullptr;
+    check(module_->load_method(name, nullptr, events), "Loading of method");
     method_ = take(module_->method(name), "Loading of method");
   }
 
@@ -180,10 +208,7 @@ class ExecuTorch final : public Adapter {
   }
 
   void finish() override {
-    if (!tracer_) return;
-    const auto dump = tracer_->get_etdump_data();
-    const std::unique_ptr<void, void (*)(void*)> owner(dump.buf, std::free);
-    write_file(options_.trace, dump.buf, dump.size);
+    if (tracer_) tracer_->write(options_.trace);
   }
 
  private:
@@ -214,7 +239,7 @@ class ExecuTorch final : public Adapter {
   const Options& options_;
   extension::threadpool::ThreadPool* pool_ = nullptr;
   std::optional<extension::threadpool::NoThreadPoolGuard> no_pool_;
-  std::optional<executorch::etdump::ETDumpGen> tracer_;
+  std::optional<Tracer> tracer_;
   std::optional<extension::Module> module_;
   extension::Method* method_ = nullptr;
   std::vector<TensorInput> tensors_;

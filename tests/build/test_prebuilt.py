@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 
 from benchtasks import interrupts
-from benchtasks.build import bundle, elf, prebuilt, toolchain
+from benchtasks.build import bundle, elf, prebuilt, symbols, toolchain
 from benchtasks.build.base import Outcome, RunnerChoice
 from benchtasks.build.wheels import Wheel
 from benchtasks.cache import eviction
@@ -184,6 +184,13 @@ def test_symbols_are_stripped_from_the_copy_alone(built):
     assert not any(elf.links(file.path).has_symbols for file in staged.tree.files)
     assert elf.links(built / "bin/tool").has_symbols
     assert output_of(staged) == "1"
+
+
+def test_apples_strip_is_never_given_an_elf_file(monkeypatch):
+    target = Target("android", "aarch64")
+    for host, offered in ((Target("macos", "aarch64"), False), (Target("linux", "aarch64"), True)):
+        monkeypatch.setattr(toolchain, "host", lambda host=host: host)
+        assert ("strip" in symbols.wanted(False, target, []).programs) == offered
 
 
 def test_an_android_runner_gets_the_ndk_s_cxx_library_but_not_its_stubs(tmp_path):

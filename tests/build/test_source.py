@@ -13,7 +13,7 @@ from benchtasks.build.base import WORKTREE, RunnerChoice
 from benchtasks.build.source import Recipe, SourceBuild
 from benchtasks.errors import BenchError
 from benchtasks.progress import SILENT
-from tests.build.samples import output_of
+from tests.build.samples import output_of, snapshot
 from tests.standins.checkout import Notes, commit, finish, git
 
 # Like OpenVINO's, its tool lands in the checkout, where every build directory overwrites it.
@@ -36,7 +36,7 @@ MAIN = """
 #include "value.h"
 int main(void) { printf("%d %d %s", VALUE, MADE, WORD); }
 """
-RECIPE = Recipe(name="tool", cmake_target="tool", generated=("bin",))
+RECIPE = Recipe(name="tool", cmake_targets=("tool",), generated=("bin",))
 
 
 @pytest.fixture
@@ -128,6 +128,7 @@ def test_a_failure_shows_the_compilers_error_and_the_next_run_recovers(top):
         finish(make(top))
     assert caught.value.code == "build-failed"
     assert "undeclared_name" in caught.value.detail
+    assert f"{top}/value.h" in caught.value.detail  # the file to mend, not its copy
     assert os.path.isfile(caught.value.detail.rpartition("Full log: ")[2])
     set_value(top, 4)
     assert result(make(top))[2] == "4 1 cached"
@@ -138,7 +139,7 @@ def test_a_corrupted_build_directory_and_bundle_heal(top, cache_dir, victims):
     *_, bundle = finish(make(top))
     damaged = list(cache_dir.rglob(victims))
     assert damaged
-    for path in [*damaged, top / "bin/tool", bundle.tree.files[0].path]:
+    for path in [*damaged, *cache_dir.glob("*/stages/*/tool/bin/tool"), bundle.tree.files[0].path]:
         with open(path, "r+b") as file:
             file.write(b"\0" * 64)
     assert result(make(top))[1:] == ("bundle damaged: tool", "1 1 cached")
@@ -186,11 +187,75 @@ def test_refs_and_the_working_tree_are_built_side_by_side_with_their_commits(top
     first = git(top, "rev-parse", "HEAD")
     set_value(top, 2)
     assert revision("main") == (("ran ran", "first build", "1 1 cached"), first, False)
-    assert revision(WORKTREE) == (("ran ran", "first build", "2 1 cached"), first, True)
+    assert revision(WORKTREE) == (("cached ran", "value.h changed", "2 1 cached"), first, True)
     git(top, "commit", "--quiet", "--all", "--message=Two")
     second = git(top, "rev-parse", "HEAD")
     assert revision(WORKTREE) == (("cached cached", "unchanged", "2 1 cached"), second, False)
-    assert revision("main") == (("cached ran", "value.h changed", "2 1 cached"), second, False)
+    reason = "no finished build of these sources"
+    assert revision("main") == (("cached ran", reason, "2 1 cached"), second, False)
+
+
+def test_another_commit_compiles_only_what_differs_and_going_back_is_free(top, cache_dir):
+    def objects():
+        return {path.name: path.stat().st_ctime_ns for path in cache_dir.rglob("tool.dir/*.o")}
+
+    def compiled_by(build):
+        before = objects()
+        statuses = result(build)[0]
+        return statuses, [name for name, at in objects().items() if before.get(name) != at]
+
+    commits = []
+    for n in range(3):
+        (top / "kernel.c").write_text(f"int kernel(void) {{ return {n}; }}")
+        commits.append(commit(top))
+    assert sorted(compiled_by(make(top))[1]) == ["kernel.c.o", "main.c.o"]
+    assert compiled_by(make(top, ref=commits[0])) == ("cached ran", ["kernel.c.o"])
+    assert compiled_by(make(top, ref="main~1")) == ("cached ran", ["kernel.c.o"])
+    for ref in ("main~2", commits[1], WORKTREE):
+        assert compiled_by(build := make(top, ref=ref)) == ("cached cached", [])
+        assert build.provenance()["ref"] == ref
+
+
+def test_two_refs_that_are_configured_before_either_is_built_each_get_their_own(top):
+    (top / "CMakeLists.txt").write_text(PROJECT.replace("WORD cached", "WORD fresh"))
+    set_value(top, 2)
+    builds = [make(top, ref="main"), make(top)]
+    for build in builds:
+        build.configure(False, SILENT)
+    printed = [output_of(build.build(False, SILENT)[1]) for build in builds]
+    assert printed == ["1 1 cached", "2 1 fresh"]
+
+
+def test_a_build_leaves_the_checkout_untouched(top):
+    before = snapshot(top)
+    finish(make(top))
+    assert snapshot(top) == before
+
+
+def test_a_build_finds_ignored_files_and_linked_folders_but_no_deleted_file(top, tmp_path):
+    (top / ".gitignore").write_text("local.h\n")
+    (top / "local.h").write_text('#include "inner/a.h"\n#include "outer/b.h"\n')
+    for link, folder, header in (("inner", top / "real", "a"), ("outer", tmp_path / "out", "b")):
+        folder.mkdir()
+        (folder / f"{header}.h").write_text(f"#define {header.upper()} 3\n")
+        (top / link).symlink_to(os.path.relpath(folder, top))
+    (top / "value.h").write_text('#include "local.h"\n#define VALUE A * B\n')
+    (top / "new.c").write_text('int puts(); __attribute__((constructor)) void f() { puts("n"); }')
+    assert result(make(top))[2] == "n\n9 1 cached"
+    (top / "new.c").unlink()
+    (top / "real/a.h").write_text("#define A 4\n")
+    assert result(make(top))[2] == "12 1 cached"
+    assert result(make(top, ref="main"))[2] == "1 1 cached"
+    assert (tmp_path / "out/b.h").exists()
+
+
+@pytest.mark.parametrize("victim", ["tool/value.h", "manifest"])
+def test_a_damaged_copy_of_the_checkout_is_mended_before_it_is_compiled(top, cache_dir, victim):
+    finish(make(top))
+    (path,) = cache_dir.glob(f"*/stages/*/{victim}")
+    path.write_text("#define VALUE 7\n")
+    (top / "made.in").write_text("#define MADE 2\n")
+    assert result(make(top))[2] == "1 2 cached"
 
 
 def test_a_forecast_changes_nothing_and_a_build_needs_its_configure(top, cache_dir):

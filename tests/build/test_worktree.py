@@ -10,6 +10,7 @@ from benchtasks.build import git as product_git
 from benchtasks.build.worktree import WorkTree
 from benchtasks.errors import BenchError
 from benchtasks.progress import SILENT
+from benchtasks.runtimes.executorch.source import RELEASE
 from tests.standins.checkout import SUBMODULE, Notes, commit, git, make_checkout
 
 FLAGS = f"{SUBMODULE}/flags.c"
@@ -60,7 +61,7 @@ def test_the_tree_follows_its_branch_and_rewrites_only_what_differs(top):
 def test_tags_and_commits_need_the_remote_only_once(top):
     first = git(top, "rev-parse", "HEAD")
     commit(top)
-    refs = ("v1.4.1", first[:8])
+    refs = (f"v{RELEASE}", first[:8])
     for ref in (*refs, "main~1"):
         assert git(check_out(top.as_uri(), ref), "rev-parse", "HEAD") == first
     shutil.rmtree(top.parent)

@@ -1,24 +1,31 @@
-"""Building executor_runner from a checkout, with the stand-in project, NDK and buck2."""
+"""Building a runner from a checkout, with the stand-in project, NDK and buck2."""
 
+import hashlib
 import os
+import re
 import shutil
 import subprocess
+import zipfile
 from pathlib import Path
 
 import pytest
+from elftools.elf.elffile import ELFFile
 
 from benchtasks.build import elf, ndk, toolchain
+from benchtasks.cache import eviction
 from benchtasks.devices.base import Target
 from benchtasks.errors import BenchError
 from benchtasks.runtimes import executorch
 from benchtasks.runtimes.base import Settings
-from benchtasks.runtimes.executorch import source
+from benchtasks.runtimes.executorch import source, wheel_runner
+from tests.build.samples import path_of
 from tests.needs import need
 from tests.standins import checkout as standin
 from tests.standins.checkout import Notes, finish
 
 ANDROID = Target("android", toolchain.host().cpu)
 MODELS = standin.DATA / "executorch"
+LLAMA = MODELS / "llama_chunked_q4_sdpa.pte"
 
 
 @pytest.fixture
@@ -35,7 +42,7 @@ def bare_machine(tmp_path, monkeypatch):
     def hide():
         programs = tmp_path / "bin"
         programs.mkdir()
-        for name in ("git", "make", "cc", "as", "ld", "sh", "sleep", "uname"):
+        for name in ("git", "make", "cc", "c++", "as", "ld", "sh", "sleep", "uname"):
             (programs / name).symlink_to(shutil.which(name))
         monkeypatch.setenv("PATH", str(programs))
         monkeypatch.setenv("HOME", str(tmp_path))
@@ -69,8 +76,17 @@ def test_only_android_or_an_option_sets_the_wheel_aside(monkeypatch, tmp_path):
     linux = Target("linux", "x86_64")
     assert source.wanted(Settings(), ANDROID)
     assert not source.wanted(Settings(), linux)
-    for asked in (Settings(source="/x"), Settings(ref="main"), Settings(build_tool="buck")):
-        assert source.wanted(asked, linux)
+    for asked in (
+        {"source": "/x"},
+        {"ref": "main"},
+        {"build_tool": "buck"},
+        {"upstream_tool": True},
+    ):
+        assert source.wanted(Settings(**asked), linux)
+
+
+def test_android_builds_the_release_whose_wheel_runs_on_this_machine(checkout):
+    assert f" at v{wheel_runner.SDK_VERSION} " in make(None).label
 
 
 def test_the_source_is_the_variable_then_the_users_checkout_then_the_release(checkout, monkeypatch):
@@ -149,11 +165,12 @@ def test_everything_missing_is_reported_at_once_before_any_work(
     ndk_tools.mkdir()
     (ndk_tools / "glslc").symlink_to(shutil.which("sh"))
     monkeypatch.setenv("PATH", f"{os.environ['PATH']}:{ndk_tools}")
-    error = refusal(make(renamed, backends=("vulkan", "qnn")))
+    checkout.with_name("bin").joinpath("c++").unlink()
+    error = refusal(make(renamed, backends=("vulkan", "qnn"), python="/bin/false"))
     assert error.code == "prerequisites-missing"
     assert {line.split()[0].strip("[]") for line in error.detail.splitlines()} == {
         *("ndk-missing", "torch-missing", "glslc-missing", "qnn-sdk-missing"),
-        *("submodules-missing", "checkout-name", "runner-too-old"),
+        *("submodules-missing", "no-compiler", "runner-too-old"),
     }
     assert f"git -C {renamed} submodule update --init --recursive third-party/gfl" in error.detail
     assert not list(cache_dir.glob("*/builds"))
@@ -176,7 +193,7 @@ def test_with_only_an_ndk_it_clones_the_release_and_prepares_a_python_once(
     bare_machine()
     build, notes = make(None, ndk=str(tmp_path / "ndk")), Notes()
     *_, bundle = finish(build, notes)
-    assert all(word in notes.said[0] for word in ("Cloning", "GB", "minutes", source.TORCH))
+    assert all(word in notes.said[0] for word in ("Cloning", "GB", "minutes", "torch=="))
     assert build.provenance()["commit"] == tagged
     assert run(bundle, "add.pte").returncode == 0
 
@@ -186,17 +203,101 @@ def test_with_only_an_ndk_it_clones_the_release_and_prepares_a_python_once(
     assert finish(make(None, ndk=str(tmp_path / "ndk"), traced=True))[1].status == "ran"
 
 
-def test_a_ref_of_a_folder_gets_the_caches_python_too(
-    checkout, bare_machine, tmp_path, monkeypatch
+@pytest.mark.parametrize("ref", [None, "main"])
+def test_with_a_newer_pytorch_active_the_checkouts_own_is_installed(
+    checkout, bare_machine, tmp_path, monkeypatch, ref
 ):
     for name, value in standin.make_torch_wheels(tmp_path / "wheels").items():
         monkeypatch.setenv(name, value)
     bare_machine()
+    newer = standin.make_python(tmp_path / "newer", torch="2.14.1")
+    monkeypatch.setenv("VIRTUAL_ENV", str(newer.parents[1]))
     ndk, notes = str(tmp_path / "ndk"), Notes()
-    assert refusal(make(checkout, ndk=ndk)).code == "torch-missing"
-    *_, bundle = finish(make(checkout, ndk=ndk, ref="main"), notes)
-    assert source.TORCH in notes.said[0]
+    *_, bundle = finish(make(checkout, ndk=ndk, ref=ref), notes)
+    assert f"torch=={standin.TORCH_VERSION}" in notes.said[0]
     assert run(bundle, "add.pte").returncode == 0
+
+    error = refusal(make(checkout, ndk=ndk, ref=ref, python=str(newer)))
+    assert error.code == "build-failed"
+    assert f"PyTorch 2.14.1, but this checkout is made for {standin.TORCH_VERSION}" in error.hint
+
+
+def test_a_nested_cmake_finds_ninja_although_none_is_on_path(checkout, bare_machine, tmp_path):
+    python = f"{os.environ['VIRTUAL_ENV']}/bin/python3"
+    bare_machine()
+    given = {"ndk": str(tmp_path / "ndk"), "defines": {"STANDIN_NESTED_CMAKE": "ON"}}
+    assert not shutil.which("ninja")
+    assert finish(make(checkout, python=python, **given))[1].status == "ran"
+
+
+def test_a_checkout_may_have_any_name(checkout):
+    *_, bundle = finish(make(checkout.rename(checkout.with_name("my fork"))))
+    assert run(bundle, "add.pte").returncode == 0
+
+
+def test_the_llm_kernels_are_built_only_for_a_model_that_uses_them(checkout, cache_dir):
+    def kernels(model):
+        operators = executorch.read_model(str(model), Settings()).operators
+        return run(finish(make(checkout, operators=operators))[2], "add.pte").stderr
+
+    assert "llama::custom_sdpa" not in kernels(MODELS / "conv_xnnpack.pte")
+    assert "llama::custom_sdpa" in kernels(LLAMA)
+    assert len(list(cache_dir.glob("*/builds/*"))) == 1  # so nothing else is compiled again
+
+
+def test_the_llm_kernels_need_their_submodule_and_a_64_bit_cpu(checkout):
+    (checkout / "third-party/ao/attention.h").unlink()
+    attention = frozenset({"llama::custom_sdpa"})
+    assert "--recursive third-party/ao`" in refusal(make(checkout, operators=attention)).hint
+
+    standin.git(checkout, "checkout", ".")
+    narrow = Target("android", "armv7")
+    assert "can't be built for android-armv7" in str(
+        refusal(make(checkout, narrow, operators=attention))
+    )
+    assert make(checkout, narrow).configure(False, Notes()).status == "ran"
+
+
+def test_an_android_runner_is_aligned_for_16_kb_pages_beside_the_users_flags(checkout, monkeypatch):
+    monkeypatch.setenv("LDFLAGS", "-Wl,-rpath,/from/ldflags")
+    *_, bundle = finish(make(checkout))
+    with open(path_of(bundle), "rb") as file:
+        assert {each["p_align"] for each in ELFFile(file).iter_segments("PT_LOAD")} == {16384}
+    assert "/from/ldflags" in elf.links(path_of(bundle)).run_path
+
+
+def test_debug_information_stays_on_the_host_unless_it_is_asked_for(checkout):
+    debug = {"CMAKE_C_FLAGS": "-g"}  # as the NDK adds
+    *_, bundle = finish(make(checkout, defines=debug))
+    pushed = elf.links(path_of(bundle))
+    assert (pushed.has_debug_info, pushed.has_symbols) == (False, True)
+    assert elf.links(Path(bundle.symbols, bundle.executable)).has_debug_info
+    assert run(bundle, "add.pte").returncode == 0
+    *_, whole = finish(make(checkout, defines=debug, include_symbols=True))
+    assert (elf.links(path_of(whole)).has_debug_info, whole.symbols) == (True, None)
+
+
+def test_kleidiai_is_downloaded_once_for_all_build_directories(checkout, tmp_path, serve):
+    served = tmp_path / "served"
+    served.mkdir()
+    with zipfile.ZipFile(served / "k.zip", "w") as archive:
+        archive.writestr("kleidiai-abc/CMakeLists.txt", "")
+    server = serve(served)
+    script = checkout / "backends/xnnpack/third-party/XNNPACK/cmake/DownloadKleidiAI.cmake"
+    script.parent.mkdir(parents=True)
+
+    def configured(sha256, **settings):
+        script.write_text(f"  URL {server.url}/k.zip\n  URL_HASH SHA256={sha256}\n")
+        make(checkout, Target("android", "aarch64"), **settings).configure(False, Notes())
+
+    with pytest.raises(BenchError, match=r"download-failed.*its hash.*-D KLEIDIAI_SOURCE_DIR"):
+        configured("0" * 64)
+    for traced in (False, True):
+        configured(hashlib.sha256((served / "k.zip").read_bytes()).hexdigest(), traced=traced)
+    assert server.requests == ["/k.zip"] * 2  # the refused one, and one for both builds
+    caches = [path.read_text() for path in eviction.home().glob("builds/*/build/CMakeCache.txt")]
+    folders = [re.search(r"^KLEIDIAI_SOURCE_DIR:\w+=(.*)", text, re.M)[1] for text in caches]
+    assert [Path(folder, "CMakeLists.txt").is_file() for folder in folders] == [True, True]
 
 
 def test_offline_the_commands_that_help_are_printed(checkout):

@@ -17,15 +17,17 @@ from pathlib import Path
 
 import numpy as np
 
+from benchtasks.build import toolchain
 from benchtasks.build.base import Build, Bundle, Outcome
 from benchtasks.build.git import environment as git_environment
+from benchtasks.build.wheels import Wheel
 from benchtasks.progress import SILENT, Progress
-from benchtasks.runtimes.executorch import source
+from benchtasks.runtimes.executorch import source, wheel_runner
 
 HERE = Path(__file__).parent
 DATA = HERE.parent / "data"
 SUBMODULE = "third-party/gflags"
-TORCH_VERSION = source.TORCH.partition("==")[2]
+TORCH_VERSION = "2.13.0"  # as in executorch/torch_pin.py
 
 
 class Notes(Progress):
@@ -71,6 +73,16 @@ def make_checkout(parent: Path) -> Path:
     return top
 
 
+def add_extensions(checkout: Path) -> None:
+    """Give it the targets that our runner links. Behind them are the real wheel's libraries."""
+    sdk = Wheel("executorch", wheel_runner.SDK_VERSION, toolchain.host()).fetch(SILENT)
+    shutil.copytree(HERE / "executorch_extensions", checkout / "extensions")
+    (checkout / "extensions/wheel.cmake").write_text(
+        f'find_package(executorch CONFIG REQUIRED PATHS "{sdk}/executorch/share/cmake")\n'
+    )
+    commit(checkout)
+
+
 def set_work(checkout: Path, steps: int) -> None:
     """Make the runner slower or faster. It starts at 100,000."""
     header = checkout / "kernels/kernel.h"
@@ -107,11 +119,11 @@ def make_qnn_sdk(folder: Path) -> Path:
     return folder
 
 
-def make_python(folder: Path) -> Path:
+def make_python(folder: Path, torch: str = TORCH_VERSION) -> Path:
     """The interpreter of a virtual environment whose PyTorch is empty."""
     venv.create(folder, symlinks=True)
     site = folder / "lib/python{}.{}/site-packages".format(*sys.version_info)
-    for name, version, packages in _DISTRIBUTIONS:
+    for name, version, packages in (("torch", torch, ("torch", "torchgen")), *_DISTRIBUTIONS[1:]):
         for path, text in _distribution(name, version, packages).items():
             (site / path).parent.mkdir(exist_ok=True)
             (site / path).write_text(text)
@@ -137,7 +149,7 @@ def environment(folder: Path) -> dict[str, str]:
         "ANDROID_NDK": str(make_ndk(folder / "ndk")),
         "VIRTUAL_ENV": str(make_python(folder / "torch-env").parents[1]),
         "PATH": os.pathsep.join([str(HERE), os.environ["PATH"], str(folder / "torch-env/bin")]),
-        source.URL_VARIABLE: (folder / "executorch").as_uri(),
+        wheel_runner.URL_VARIABLE: (folder / "executorch").as_uri(),
     }
 
 

@@ -1,4 +1,4 @@
-"""ExecuTorch: our harness on the makers' wheel, or upstream's `executor_runner`."""
+"""ExecuTorch: our harness, on the makers' wheel or a checkout, or upstream's `executor_runner`."""
 
 from __future__ import annotations
 
@@ -46,7 +46,7 @@ def tool(bundle: Bundle) -> Tool:
 
     traits = identify.traits(bundle)
     if traits.harness:
-        return wheel_runner.WheelRunner()
+        return wheel_runner.WheelRunner(bundle)
     from benchtasks.runtimes.executorch.executor_runner import ExecutorRunner
 
     return ExecutorRunner(traits)

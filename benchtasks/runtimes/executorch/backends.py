@@ -6,9 +6,11 @@ from collections.abc import Sequence
 
 from benchtasks.errors import BenchError
 from benchtasks.options import suggest
+from benchtasks.runtimes.base import Job
 
 PORTABLE = "portable"  # names the empty set
 BUILDABLE = ("xnnpack", "vulkan", "qnn")
+_SYSTEM_DSP_DIRS = "/vendor/lib/rfsa/adsp;/vendor/dsp/cdsp;/system/lib/rfsa/adsp;/dsp"
 
 
 def of_delegate(delegate: str) -> str:
@@ -51,6 +53,13 @@ def choose(asked: Sequence[str] | None, delegates: Sequence[str], model: str) ->
             f"Leave out --backends, or pass --backends {','.join(needed)}.",
         )
     return chosen
+
+
+def environment(job: Job) -> dict[str, str]:
+    """The variables that a job's backends need: Qualcomm's DSP has a search path of its own."""
+    if "qnn" in job.model.backends:
+        return {"ADSP_LIBRARY_PATH": f"{job.bundle_dir};{_SYSTEM_DSP_DIRS}"}
+    return {}
 
 
 def describe(delegates: Sequence[str]) -> str:

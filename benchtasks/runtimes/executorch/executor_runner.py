@@ -14,11 +14,10 @@ from benchtasks.errors import BenchError
 from benchtasks.results.model import Notice, Profile, TensorSpec
 from benchtasks.runtimes import harness, npy, signals
 from benchtasks.runtimes.base import Job, Model, Reader, Settings, Tensor
-from benchtasks.runtimes.executorch import dumps, pte, runner_log
+from benchtasks.runtimes.executorch import backends, dumps, pte, runner_log
 from benchtasks.runtimes.executorch.identify import Traits
 
-_INSTEAD = "or use benchtasks' own runner, the default on Linux and macOS"
-_SYSTEM_DSP_DIRS = "/vendor/lib/rfsa/adsp;/vendor/dsp/cdsp;/system/lib/rfsa/adsp;/dsp"
+_INSTEAD = "or use benchtasks' own runner, the default wherever it can be built"
 
 
 class ExecutorRunner:
@@ -71,12 +70,9 @@ class ExecutorRunner:
             argv.append(f"--etdump_path={dumps.name(job)}")
         elif self._traits.tracer:
             argv.append("--etdump_path=/dev/null")
-        env = {}
-        if "qnn" in job.model.backends:
-            env["ADSP_LIBRARY_PATH"] = f"{job.bundle_dir};{_SYSTEM_DSP_DIRS}"
         return Command(
             argv=_with_inputs(argv, job),
-            env=env,
+            env=backends.environment(job),
             logcat_tag=None if _logs_to_stderr(job.settings) else "ExecuTorch",
             last_line=runner_log.LAST_LINE,
             observe=True,

@@ -18,6 +18,9 @@ from benchtasks.runtimes import tensors
 from benchtasks.runtimes.base import Model, Settings
 from benchtasks.runtimes.executorch import backends, pte
 
+# The operators of extension/llm/custom_ops.
+_LLM_KERNELS = ("llama::", "preprocess::tile_crop")
+
 
 def read_model(path: str, settings: Settings) -> Model:
     if path.startswith(ON_DEVICE):
@@ -40,6 +43,7 @@ def read_model(path: str, settings: Settings) -> Model:
         files={name: path},
         entry=name,
         backends=chosen,
+        operators=frozenset(name for name in method.operators if name.startswith(_LLM_KERNELS)),
         method=method.name,
         inputs=tuple(spec if spec.shape is None else next(given, spec) for spec in bounds),
         outputs=tuple(value.spec for value in method.outputs),

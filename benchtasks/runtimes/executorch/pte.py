@@ -45,6 +45,7 @@ class Method(Struct, frozen=True):
     inputs: tuple[Value, ...]
     outputs: tuple[Value, ...]
     delegates: tuple[str, ...]  # ids such as XnnpackBackend, each once
+    operators: frozenset[str]  # such as aten::add, without the overload
     external: frozenset[str]  # the weights that only a .ptd file can give
     unplanned_outputs: bool  # the caller must provide memory for some
 
@@ -80,6 +81,7 @@ def read_method(path: str, name: str | None = None) -> Method:
             tuple(_value(values[i]) for i in inputs),
             tuple(_value(values[i]) for i in outputs),
             tuple(dict.fromkeys(delegate.string(0) or "" for delegate in plan.tables(7))),
+            frozenset(operator.string(0) or "" for operator in plan.tables(6)),
             frozenset(external),
             any(_unplanned(values[i]) for i in set(outputs) - set(inputs)),
         )

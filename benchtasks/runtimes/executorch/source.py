@@ -1,4 +1,4 @@
-"""Upstream's `executor_runner`, built from a checkout with CMake or Buck."""
+"""Building a runner from a checkout: ours or `executor_runner` with CMake, or that with Buck."""
 
 from __future__ import annotations
 
@@ -9,21 +9,24 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
-from benchtasks.build import ndk
-from benchtasks.build.base import Build
+from benchtasks.build import ndk, stage, toolchain
+from benchtasks.build.archives import SourceArchive
+from benchtasks.build.base import Build, RunnerChoice
 from benchtasks.build.buck import BuckBuild
+from benchtasks.build.harness import own_files
 from benchtasks.build.recipe import Recipe, missing_program
 from benchtasks.build.source import SourceBuild
 from benchtasks.devices.base import Target
 from benchtasks.errors import BenchError
 from benchtasks.runtimes.base import Settings
 from benchtasks.runtimes.executorch.backends import PORTABLE, checked
+from benchtasks.runtimes.executorch.wheel_runner import EXECUTABLE, SDK_VERSION, upstream
 
-RELEASE = "1.4.1"
-TORCH = "torch==2.13.0"  # that release's own pin
-URL_VARIABLE = "BENCHTASKS_EXECUTORCH_URL"
+RELEASE = SDK_VERSION  # the wheel's, so that what runs on this machine also runs on a phone
+TORCH = "2.15.0"  # that release's pin, for as long as there is no checkout to read it from
 
-_URL = "https://github.com/pytorch/executorch.git"
+_TOOL = "executor_runner"
+_LLM = "EXECUTORCH_BUILD_KERNELS_LLM"
 _MARKER = "tools/cmake/preset/android.cmake"
 _OLDEST = (1, 3)
 _BUCK_TARGET = (
@@ -44,29 +47,33 @@ _BACKENDS = {  # and their submodules
     "vulkan": (f"{_VULKAN}/Vulkan-Headers", f"{_VULKAN}/VulkanMemoryAllocator", f"{_VULKAN}/volk"),
     "qnn": (),
 }
-_RUNNER = ("EXECUTOR_RUNNER", "EXTENSION_EVALUE_UTIL", "EXTENSION_RUNNER_UTIL")
+_EXTENSIONS = (  # of either runner, so that one build directory makes both
+    *("DATA_LOADER", "EVALUE_UTIL", "FLAT_TENSOR", "MODULE"),
+    *("NAMED_DATA_MAP", "RUNNER_UTIL", "TENSOR"),
+)
+_RUNNER = ("EXECUTOR_RUNNER", *(f"EXTENSION_{name}" for name in _EXTENSIONS))
 # The presets turn these on. The runner links none of them, and JNI downloads from Maven.
 _UNUSED = (
     "ANDROID_JNI",
     *(f"EXTENSION_{name}" for name in ("ASR_RUNNER", "LLM", "LLM_RUNNER", "TRAINING")),
 )
 # What the other presets give. Upstream's for macOS wants Xcode's generator.
-_WITHOUT_PRESET = (
-    *(f"KERNELS_{name}" for name in ("LLM", "OPTIMIZED", "QUANTIZED")),
-    *(f"EXTENSION_{name}" for name in ("DATA_LOADER", "FLAT_TENSOR", "TENSOR")),
-)
+_WITHOUT_PRESET = ("KERNELS_OPTIMIZED", "KERNELS_QUANTIZED")
 
 
 def wanted(settings: Settings, target: Target) -> bool:
     """Elsewhere than on Android there is a wheel, which only the options can set aside."""
-    asked = settings.source or settings.ref or settings.build_tool == "buck"
-    return bool(asked) or target.system == "android"
+    asked = settings.source or settings.ref or settings.upstream_tool
+    return bool(asked) or settings.build_tool == "buck" or target.system == "android"
 
 
 def build(settings: Settings, target: Target, traced: bool) -> Build:
     if settings.build_tool == "buck":
         return _buck(settings, target, traced)
-    return SourceBuild(_recipe(settings, target, traced), _with_source(settings), target)
+    chosen = _with_source(settings)
+    is_release = not settings.source and chosen.source == upstream()
+    recipe = replace(_recipe(settings, target, traced), is_release=is_release)
+    return SourceBuild(recipe, chosen, target)
 
 
 def _with_source(settings: Settings) -> Settings:
@@ -80,8 +87,7 @@ def _with_source(settings: Settings) -> Settings:
             if (folder / _MARKER).is_file():
                 return replace(settings, source=str(folder))
     release = f"v{settings.sdk_version or RELEASE}"
-    url = os.environ.get(URL_VARIABLE) or _URL
-    return replace(settings, source=url, ref=settings.ref or release)
+    return replace(settings, source=upstream(), ref=settings.ref or release)
 
 
 def _recipe(settings: Settings, target: Target, traced: bool) -> Recipe:
@@ -99,8 +105,15 @@ def _recipe(settings: Settings, target: Target, traced: bool) -> Recipe:
         "EXECUTORCH_ENABLE_EVENT_TRACER": "ON" if traced else "OFF",
         "EXECUTORCH_ENABLE_LOGGING": "ON",
         "EXECUTORCH_PAL_DEFAULT": "posix",  # the log goes to stderr instead of logcat
+        "CMAKE_PROJECT_executorch_INCLUDE": f"{stage.OURS}/checkouts/executorch.cmake",
     }
-    problems = missing_program("make", "to build ExecuTorch's schema compilers")
+    # They need a newer CPU than the rest, so only a model that uses them gets them.
+    llm = _is_on(settings, _LLM, default=bool(settings.operators))
+    problems = _schema_compiler_problems()
+    if llm and target.cpu not in ("aarch64", "x86_64"):
+        cause = f"ExecuTorch's LLM kernels can't be built for {target}."
+        hint = "Use a 64-bit target, or export the model without the custom attention operators."
+        problems.append(BenchError("missing-operator", cause, hint))
     libraries: dict[str, Path] = {}
     try:
         if "vulkan" in backends:
@@ -114,28 +127,69 @@ def _recipe(settings: Settings, target: Target, traced: bool) -> Recipe:
             defines["QNN_SDK_ROOT"] = os.path.abspath(sdk)
     except BenchError as problem:
         problems.append(problem)
-    optimized = settings.defines.get("EXECUTORCH_BUILD_KERNELS_OPTIMIZED", "ON")
+    optimized = _is_on(settings, "EXECUTORCH_BUILD_KERNELS_OPTIMIZED", default=True)
+    kleidi = "xnnpack" in backends and target.cpu == "aarch64"
+    kleidi &= _is_on(settings, "EXECUTORCH_XNNPACK_ENABLE_KLEIDI", default=True)
+    marks = {"LLM kernels": llm, "traced": traced, _TOOL: settings.upstream_tool}
     return Recipe(
         name="executorch",
-        cmake_target="executor_runner",
-        variant="+".join(backends or [PORTABLE]) + (", traced" if traced else ""),
+        cmake_targets=(_TOOL,) if settings.upstream_tool else (EXECUTABLE, _TOOL),
+        variant=", ".join(["+".join(backends or [PORTABLE]), *filter(marks.get, marks)]),
         defines=defines,
+        switches={_LLM: "ON" if llm else "OFF"},
+        own_files=own_files("executorch"),
         preset=preset,
         android_api=26,
         marker=_MARKER,
         submodules=(
             *_SUBMODULES,
-            *(() if optimized.upper() in ("OFF", "0", "NO", "FALSE") else _OPTIMIZED_SUBMODULES),
+            *(_OPTIMIZED_SUBMODULES if optimized else ()),
+            *(("third-party/ao",) if llm else ()),
             *(name for backend in backends for name in _BACKENDS[backend]),
         ),
         generated=("third-party/flatcc/bin", "third-party/flatcc/lib"),
-        torch=TORCH,
+        torch=_pinned_torch,
+        archives=lambda source: _kleidiai(source) if kleidi else [],
         clone_cost="With its submodules that takes about 1 GB and a few minutes.",
         build_cost="A first build takes ten minutes or more on two cores.",
         check_host=lambda: problems,
         check_source=_check_source,
         extra=lambda source, build_dir: libraries,
     )
+
+
+def _is_on(settings: Settings, define: str, default: bool) -> bool:
+    if define not in settings.defines:
+        return default
+    return settings.defines[define].upper() not in ("OFF", "0", "NO", "N", "FALSE", "")
+
+
+def _schema_compiler_problems() -> list[BenchError]:
+    """flatc and flatcc run on this machine, so they are built for it, with Make."""
+    purpose = "to build ExecuTorch's schema compilers"
+    problems = missing_program("make", purpose)
+    try:
+        toolchain.select(toolchain.host(), RunnerChoice())
+    except BenchError as error:
+        cause = f"{error.message} One for this machine is needed {purpose}."
+        problems.append(BenchError(error.code, cause, error.hint))
+    return problems
+
+
+def _pinned_torch(source: Path) -> str:
+    pin = re.search(r"^TORCH_VERSION *= *.(\d+\.\d+\.\d+)", _text(source / "torch_pin.py"), re.M)
+    return pin[1] if pin else TORCH
+
+
+def _kleidiai(source: Path) -> list[SourceArchive]:
+    """XNNPACK's Arm kernels, from where its own download script would take them."""
+    script = _text(source / _XNNPACK / "XNNPACK/cmake/DownloadKleidiAI.cmake")
+    found = re.search(r"URL +(https?://\S+\.zip)\s+URL_HASH +SHA256=([0-9a-f]{64})", script)
+    return [SourceArchive("KleidiAI", found[1], found[2], "KLEIDIAI_SOURCE_DIR")] if found else []
+
+
+def _text(path: Path) -> str:
+    return path.read_text("latin-1") if path.is_file() else ""
 
 
 def _preset(target: Target) -> str | None:
@@ -177,26 +231,11 @@ def _qnn_libraries(sdk: str, target: Target) -> dict[str, Path]:
 
 
 def _check_source(source: Path) -> list[BenchError]:
-    problems = []
-    if source.name != "executorch":
-        problems.append(
-            BenchError(
-                "checkout-name",
-                f"ExecuTorch builds only in a folder named executorch, not in {source}.",
-                "Rename the folder, or pass --ref HEAD to build its last commit in the cache.",
-            )
-        )
-    file = source / "version.txt"
-    version = re.match(r"(\d+)\.(\d+)\S*", file.read_text("latin-1") if file.is_file() else "")
+    version = re.match(r"(\d+)\.(\d+)\S*", _text(source / "version.txt"))
     if version and (int(version[1]), int(version[2])) < _OLDEST:
-        problems.append(
-            BenchError(
-                "runner-too-old",
-                f"This checkout is ExecuTorch {version[0]}, whose runner times no iterations.",
-                "Use v1.3.0 or later.",
-            )
-        )
-    return problems
+        cause = f"This checkout is ExecuTorch {version[0]}, whose runner times no iterations."
+        return [BenchError("runner-too-old", cause, "Use v1.3.0 or later.")]
+    return []
 
 
 def _buck(settings: Settings, target: Target, traced: bool) -> Build:

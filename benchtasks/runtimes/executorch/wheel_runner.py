@@ -1,15 +1,19 @@
-"""Our harness, on the libraries in ExecuTorch's wheel."""
+"""Our harness for ExecuTorch, and building it on the libraries in the makers' wheel."""
 
 from __future__ import annotations
 
+import os
 import re
 from collections.abc import Sequence
 from pathlib import Path
 
-from benchtasks.build.base import Build
+from msgspec.structs import replace
+
+from benchtasks.build import git
+from benchtasks.build.base import Build, Bundle
 from benchtasks.build.harness import HarnessBuild
 from benchtasks.build.wheels import Wheel
-from benchtasks.devices.base import Ended, Target
+from benchtasks.devices.base import Command, Ended, Target
 from benchtasks.errors import BenchError
 from benchtasks.results.model import Notice, Profile
 from benchtasks.runtimes.base import Job, Model, Settings
@@ -17,8 +21,11 @@ from benchtasks.runtimes.executorch import backends, diagnoses, dumps
 from benchtasks.runtimes.harness import Harness
 
 SDK_VERSION = "1.6.0"
+URL_VARIABLE = "BENCHTASKS_EXECUTORCH_URL"
 EXECUTABLE = "benchtasks-executorch"
 
+_UPSTREAM = "https://github.com/pytorch/executorch.git"
+_OF_THE_WHEEL = "libexecutorch_backend_xnnpack."
 _BACKENDS = ("xnnpack", backends.PORTABLE)
 
 
@@ -32,7 +39,10 @@ def build(settings: Settings, target: Target) -> Build:
             "Choose a newer --sdk-version, or build that release with --source and --ref.",
         )
     if absent := [name for name in settings.backends or () if name not in _BACKENDS]:
-        raise _lacks(f"the {' and '.join(absent)} backend")
+        raise _lacks(f"the {' and '.join(absent)} backend", version)
+    if settings.operators:
+        needed = ", ".join(sorted(settings.operators))
+        raise _lacks(f"the LLM kernels ({needed})", version, "operator")
     return HarnessBuild(
         "executorch",
         Wheel("executorch", version, target),
@@ -42,21 +52,35 @@ def build(settings: Settings, target: Target) -> Build:
     )
 
 
-def _lacks(what: str) -> BenchError:
+def upstream() -> str:
+    """The repository that releases are cloned from."""
+    return os.environ.get(URL_VARIABLE) or _UPSTREAM
+
+
+def _lacks(what: str, version: str, kind: str = "backend") -> BenchError:
     return BenchError(
-        "missing-backend",
+        f"missing-{kind}",
         f"The runner built from the executorch wheel lacks {what}.",
-        "Build a runner with it from a checkout (--source DIR), pass your own --runner, "
-        "or export the model for XNNPACK.",
+        "Build one from a checkout with --source, which takes ten minutes or more the first time, "
+        "or pass your own --runner.",
+        options=("--source", git.public(upstream()), "--ref", f"v{version}"),
     )
 
 
 class WheelRunner(Harness):
+    """Our harness. Only one that was built on the wheel is known to lack a backend."""
+
+    def __init__(self, bundle: Bundle) -> None:
+        self._on_wheel = any(file.name.startswith(_OF_THE_WHEEL) for file in bundle.tree.files)
+
     def accept(self, model: Model, settings: Settings) -> list[Notice]:
-        delegates = model.details.delegates
+        delegates = model.details.delegates if self._on_wheel else ()
         if lacking := [name for name in delegates if backends.of_delegate(name) not in _BACKENDS]:
-            raise _lacks(f"{backends.describe(lacking)}, which {model.entry} needs")
+            raise _lacks(f"{backends.describe(lacking)}, which {model.entry} needs", SDK_VERSION)
         return []
+
+    def command(self, job: Job) -> Command:
+        return replace(super().command(job), env=backends.environment(job))
 
     def explain(self, lines: Sequence[str], ended: Ended) -> BenchError | None:
         return diagnoses.explain(lines, ended)

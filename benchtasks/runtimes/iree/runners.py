@@ -54,7 +54,7 @@ def _checkout(settings: Settings, target: Target) -> Build:
         defines[_HOST_TOOLS] = str(host_tools.folder / _TOOLS_IN_WHEEL)
     recipe = Recipe(
         name="iree",
-        cmake_target=_TOOL,
+        cmake_targets=(_TOOL,),
         defines=defines,
         android_api=29,
         marker="runtime/src/iree",

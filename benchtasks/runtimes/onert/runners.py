@@ -36,7 +36,7 @@ def choose(settings: Settings, target: Target, installed: Sequence[str]) -> Buil
         raise BenchError("no-runner", message, f"{_BUILD}.")
     if installed and not settings.sdk_version:
         return _on_device(installed[0])
-    origins.require_wheel(target, "ONE", _BUILD, INSTALLED[0])
+    origins.require_wheel(target, "ONE", _BUILD, INSTALLED[0], settings.upstream_tool)
     if target.system == "macos":
         hint = "Measure a .tflite with --runtime openvino, or use a Linux device."
         raise BenchError("no-runner", "ONE doesn't run on macOS.", hint)

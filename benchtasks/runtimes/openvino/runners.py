@@ -7,7 +7,7 @@ import re
 from collections.abc import Iterable
 from pathlib import Path
 
-from benchtasks.build import prebuilt, toolchain
+from benchtasks.build import prebuilt, stage, toolchain
 from benchtasks.build.base import Build
 from benchtasks.build.harness import HarnessBuild
 from benchtasks.build.recipe import Recipe
@@ -22,6 +22,7 @@ from benchtasks.runtimes.openvino import INSTALLED, tuning, wheel_runner
 SDK_VERSION = "2026.5.1"
 
 _TOOL = "benchmark_app"
+_INCLUDED = "checkouts/openvino.cmake"
 # What is opened by name at run time, so that no list of linked libraries shows it.
 _READERS = r"libopenvino_(ir|onnx|tensorflow|tensorflow_lite)_frontend\."
 _THREADING = r"libtbb(bind|malloc\.)"
@@ -57,7 +58,7 @@ def choose(settings: Settings, target: Target, installed: frozenset[str]) -> Bui
     if INSTALLED[0] in installed and not settings.sdk_version:
         return _on_device(INSTALLED[0])
     how = f"Build {_TOOL} from a checkout with --source DIR"
-    origins.require_wheel(target, "OpenVINO", how, INSTALLED[0])
+    origins.require_wheel(target, "OpenVINO", how, INSTALLED[0], settings.upstream_tool)
     # The plugins are most of a bundle, so it holds only those that the device's name needs.
     device = tuning.of(settings).device
     named = {*re.findall(r"[A-Z]+", device), *(("GPU", "NPU") if device == "AUTO" else ())}
@@ -102,17 +103,16 @@ def _recipe(settings: Settings, target: Target) -> Recipe:
         **dict.fromkeys(("ENABLE_PYTHON", "ENABLE_JS", "ENABLE_TESTS"), False),
     }
     defines = {name: "ON" if on else "OFF" for name, on in switches.items()}
-    defines["CMAKE_PROJECT_OpenVINO_INCLUDE"] = str(
-        toolchain.CMAKE_DIR / "checkouts/openvino.cmake"
-    )
+    defines["CMAKE_PROJECT_OpenVINO_INCLUDE"] = f"{stage.OURS}/{_INCLUDED}"
     if target.system == "android":
         defines["ANDROID_STL"] = "c++_shared"
     # oneTBB's package lies in PREFIX/lib/cmake/TBB.
     tbb = [Path(folder).parent.parent] if (folder := settings.defines.get("TBB_DIR")) else []
     return Recipe(
         name="openvino",
-        cmake_target=_TOOL,
+        cmake_targets=(_TOOL,),
         defines=defines,
+        own_files={_INCLUDED: str(toolchain.CMAKE_DIR / _INCLUDED)},
         marker="src/inference",
         submodules=_SUBMODULES + (_ARM_SUBMODULES if target.cpu in ("aarch64", "armv7") else ()),
         generated=("bin", "temp"),

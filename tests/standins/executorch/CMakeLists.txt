@@ -18,6 +18,17 @@ if(ANDROID_ABI AND NOT STANDIN_NDK)
   message(FATAL_ERROR "The Android presets need the NDK's toolchain file.")
 endif()
 
+if(EXECUTORCH_BUILD_KERNELS_LLM AND NOT EXISTS ${CMAKE_SOURCE_DIR}/third-party/ao/attention.h)
+  message(FATAL_ERROR "The LLM kernels include a header of third-party/ao.")
+endif()
+# As XNNPACK does to download KleidiAI.
+if(STANDIN_NESTED_CMAKE)
+  file(WRITE ${CMAKE_BINARY_DIR}/nested/CMakeLists.txt
+       "cmake_minimum_required(VERSION 3.24)\nproject(nested NONE)")
+  execute_process(COMMAND ${CMAKE_COMMAND} -G ${CMAKE_GENERATOR} .
+                  WORKING_DIRECTORY ${CMAKE_BINARY_DIR}/nested COMMAND_ERROR_IS_FATAL ANY)
+endif()
+
 add_custom_command(
   OUTPUT operators.h
   COMMAND ${PYTHON_EXECUTABLE} -m codegen ${CMAKE_BINARY_DIR}/operators.h
@@ -38,6 +49,13 @@ target_compile_definitions(
           TRACER=$<BOOL:${EXECUTORCH_ENABLE_EVENT_TRACER}>
           XNNPACK=$<BOOL:${EXECUTORCH_BUILD_XNNPACK}>
           VULKAN=$<BOOL:${EXECUTORCH_BUILD_VULKAN}>)
+
+if(EXECUTORCH_BUILD_KERNELS_LLM)
+  target_sources(executor_runner PRIVATE llm/attention.c)
+endif()
+
+# Only `checkout.add_extensions` makes this a checkout that can take our runner.
+include(extensions/extensions.cmake OPTIONAL)
 
 if(EXECUTORCH_BUILD_QNN)
   add_library(qnn_executorch_backend SHARED third-party/gflags/flags.c)
