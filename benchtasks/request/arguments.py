@@ -102,6 +102,7 @@ def shape(option: options.Option, texts: Sequence[str], base: Path) -> Any:
 def redacted(text: str) -> str:
     """Without the password or token that a URL in it may carry."""
     text = re.sub(r"(?i)\b(https?://)[^/\s]*@", r"\1", text)
+    text = re.sub(r"(?i)^((?:--[\w-]+=)?https?://[^?\s]*)\?\S*$", r"\1", text)
     return re.sub(r"(://[^/:@\s]*):.*@", r"\1@", text)
 
 

@@ -170,7 +170,7 @@ def _identity(shown: Values, swept: list[str]) -> Values:
         if key in ("inputs", "data") and key not in swept:
             identity[key] = [os.path.basename(path) for path in value]
         elif (
-            key in (*swept, "warmup", "iterations", "build_tool")
+            key in (*swept, "warmup", "iterations", "build_tool", "upstream_tool")
             or key not in OPTIONS
             or OPTIONS[key].many == "axis"
             or (key in RUNTIME_KEYS and OPTIONS[key].many == "list")

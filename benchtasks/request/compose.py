@@ -1,7 +1,7 @@
 """Lays the sources of a request over each other.
 
-From weakest to strongest: a noxfile's defaults, the experiment file, the defaults of a script
-whose own options were used, and the command line.
+From weakest to strongest: the environment, a noxfile's defaults, the experiment file, the defaults
+of a script whose own options were used, and the command line.
 """
 
 from __future__ import annotations
@@ -17,7 +17,7 @@ from benchtasks.devices.base import DeviceSpec
 from benchtasks.errors import BenchError
 from benchtasks.request import arguments, cases
 from benchtasks.request.model import Request, Values
-from benchtasks.request.table import CASE_KEYS, OPTIONS
+from benchtasks.request.table import CASE_KEYS, OPTIONS, RUNNER_CACHE
 from benchtasks.results import journal
 from benchtasks.runtimes import RUNTIMES
 
@@ -26,6 +26,7 @@ WILDCARDS = ("", "adb", "sdb", "all")
 _ORIGINS = ({"source", "ref"}, {"build_dir"}, {"runner"}, {"sdk_version"})
 _MAY_CHANGE_ON_RESUME = frozenset(
     {"resume", "log_format", "sinks", "cleanup", "verify", "timeout", "cool_timeout", "store_cap"}
+    | {"runner_cache"}
 )
 
 
@@ -35,6 +36,7 @@ def compose(
     words = arguments.spliced(words)
     typed = arguments.parse(words, cwd)
     _refuse_clashes(typed)
+    defaults = _from_environment(cwd) | defaults
     implied = {"etdump": True} if "etdump-inspect" in sessions else {}
     if "resume" in typed:
         return _resume(typed, defaults, sessions)
@@ -53,6 +55,16 @@ def files_read(request: Request) -> list[str]:
             for choice in cases.axes(values).get(key, ()):
                 given += [choice] if isinstance(choice, str) else choice
     return [path for path in given if path]
+
+
+def _from_environment(cwd: Path) -> Values:
+    if not (named := os.environ.get(RUNNER_CACHE)):
+        return {}
+    try:
+        return {"runner_cache": arguments.shape(OPTIONS["runner_cache"], [named], cwd)}
+    except ValueError as error:
+        cause = f"{RUNNER_CACHE} must be {error}."
+        raise BenchError("bad-value", cause, "Correct the variable, or unset it.") from None
 
 
 def _refuse_clashes(typed: Values) -> None:

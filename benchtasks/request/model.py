@@ -24,6 +24,14 @@ class Sweep(tuple[Any, ...]):
     """Several values for a setting that takes one on the command line: a matrix axis."""
 
 
+class MeasuredRunner(Struct, frozen=True):
+    """The runner that a replayed case had, which the runner cache holds."""
+
+    sha256: str
+    traced_sha256: str
+    irreplaceable: bool  # it was built with options that a result may not choose
+
+
 class ModelSpec(Struct, frozen=True):
     path: str  # absolute, or `device:/path`
     name: str | None = None  # default: the file's name
@@ -31,6 +39,7 @@ class ModelSpec(Struct, frozen=True):
     values: Values = {}  # settings for this model alone
     label: str | None = None  # of its case, in a replay
     sha256: str | None = None  # what a replay expects of a model on the device
+    runner: MeasuredRunner | None = None  # in a replay
 
 
 class Replay(Struct, frozen=True, kw_only=True):
@@ -58,6 +67,8 @@ class Request(Struct, frozen=True, kw_only=True):
     # How to run them.
     repeats: int = 1
     rebuild: bool = False
+    runner_cache: str | None = None  # a folder, or a URL that may hold credentials
+    publish: str | None = None
     verify: bool = False
     cleanup: bool = False
     push_dir: str | None = None

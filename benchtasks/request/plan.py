@@ -20,6 +20,7 @@ from benchtasks.request import cases, sides, sites
 from benchtasks.request.arguments import redacted
 from benchtasks.request.cases import Case
 from benchtasks.request.model import Request
+from benchtasks.request.runners import Builds
 from benchtasks.request.sites import Site
 from benchtasks.results.model import CaseResult, FileInfo, ModelInfo, RunnerInfo
 from benchtasks.runtimes import RUNTIMES
@@ -125,11 +126,10 @@ def resolve(
     if not plan.items and not request.shard:
         raise BenchError("no-cases", "Every case is excluded.", "Loosen the exclusions.")
 
-    builds: dict[str, Build] = {}
-    run_files = cases.run_files(request)
+    builds = Builds(request)
     for item in plan.items:
         try:
-            _resolve(item, models[item.case.key], request, plan, builds, run_files)
+            _resolve(item, models[item.case.key], request, plan, builds)
             item.as_read = states[item.case.key]
             item.pinned = item.site.cores(item.settings.cpus, progress)
         except (BenchError, OSError) as error:
@@ -148,14 +148,14 @@ def prebuild(request: Request, progress: Progress) -> Plan:
 
 def builds_for(site: Site, request: Request) -> Iterator[Build]:
     """What the request would build for a device, whatever the model."""
-    target = _target(site, request)
+    target, builds = _target(site, request), Builds(request)
     for name, values in cases.combinations(cases.axes(request.settings), list(RUNTIMES)):
         runtime = RUNTIMES[name or ""]
-        settings = replace(cases.settings(values, request.cwd), run_files=cases.run_files(request))
+        settings = cases.settings(values, request.cwd)
         if settings.backends is None and runtime.BACKEND_SETS:
             settings = replace(settings, backends=tuple(runtime.BACKEND_SETS[0].split("+")))
         for traced in {False, settings.etdump}:
-            yield runtime.runner(settings, target, traced, site.facts.found)
+            yield builds.get(runtime.NAME, settings, target, traced, site.facts.found)
 
 
 def state(model: Model) -> object:
@@ -199,12 +199,7 @@ def _read_model(case: Case) -> Model:
 
 
 def _resolve(
-    item: Item,
-    model: Model | BenchError,
-    request: Request,
-    plan: Plan,
-    builds: dict[str, Build],
-    run_files: tuple[str, ...],
+    item: Item, model: Model | BenchError, request: Request, plan: Plan, builds: Builds
 ) -> None:
     if isinstance(model, BenchError):
         raise model
@@ -212,15 +207,13 @@ def _resolve(
     item.result.model.method = model.method
     item.result.model.inputs = None if model.inputs is None else list(model.inputs)
     target, site = _target(item.site, request), item.site
-    settings = replace(item.settings, backends=model.backends)
+    settings = replace(item.settings, backends=model.backends, operators=model.operators)
 
     def runner(traced: bool) -> Runner:
-        unrelated = replace(settings, iterations=1, warmup=0, threads=None, cpus=None)
-        same = ascii((item.case.runtime, unrelated, target, traced, sorted(site.facts.found)))
-        if same not in builds:
-            choice = replace(settings, run_files=run_files)
-            builds[same] = item.runtime.runner(choice, target, traced, site.facts.found)
-        return plan.runner(builds[same])
+        runtime, measured = item.runtime.NAME, item.case.model.runner
+        return plan.runner(
+            builds.get(runtime, settings, target, traced, site.facts.found, measured)
+        )
 
     item.model, item.runner = model, runner(False)
     item.traced = runner(True) if settings.etdump else None

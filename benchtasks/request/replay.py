@@ -12,12 +12,20 @@ from typing import Any
 from msgspec.structs import replace
 
 from benchtasks.build.base import WORKTREE
+from benchtasks.build.runner_cache import RunnerCache
 from benchtasks.errors import BenchError
 from benchtasks.request import cases, stored
 from benchtasks.request.cases import DEFINE, Axes
 from benchtasks.request.finder import Finder
-from benchtasks.request.model import RUN_SETTINGS, ModelSpec, Replay, Request, Values
-from benchtasks.request.table import OPTIONS
+from benchtasks.request.model import (
+    RUN_SETTINGS,
+    MeasuredRunner,
+    ModelSpec,
+    Replay,
+    Request,
+    Values,
+)
+from benchtasks.request.table import GROUPS, OPTIONS
 from benchtasks.results import journal, naming
 from benchtasks.results.model import CaseResult, Notice, Result
 
@@ -25,9 +33,18 @@ from benchtasks.results.model import CaseResult, Notice, Result
 HARMLESS = frozenset(
     {"runtime", "backends", "method", "threads", "warmup", "iterations", "etdump", "rtol", "atol"}
     | {"cpus", "cooldown", "timeout", "sdk_version", "android_api", "include_symbols"}
+    | {"upstream_tool"}
     | {"function", "driver", "iree_inputs", "min_time"}
     | {"api", "nireq", "nstreams", "ov_device", "infer_precision"}
 )
+# Given to a replay, any of these asks for another runner than the original's.
+_OTHER_RUNNER = frozenset(
+    {"ref", "defines", "runner", "build_dir", "build_tool", "extra_files", "runtime", "backends"}
+    | {"sdk_version", "android_api", "ndk", "include_symbols", "upstream_tool", "ov_device"}
+    | {"rebuild"}
+)
+# What a runner from a cache makes unnecessary.
+_BUILDING = frozenset(option.key for option in GROUPS["the runner"]) - HARMLESS
 _COMMIT = re.compile(r"[0-9a-f]{40}")
 
 
@@ -44,8 +61,13 @@ def apply(request: Request, path: str, comparing: bool) -> Request:
     finder = Finder(request, runs, one_model=len({case.model.name for case in originals}) == 1)
     choices = _choices(list(recorded.values()))
 
+    runners, missed = _cached_runners(request, originals, recorded)
+
     def spec(case: CaseResult) -> ModelSpec:
-        return finder.model(case, _values(case, recorded[id(case)], said, choices), own)
+        values = _values(case, recorded[id(case)], said, choices)
+        if (runner := runners.get(id(case))) and runner.irreplaceable:
+            values |= _naming_commit(case)
+        return replace(finder.model(case, values, own), runner=runner)
 
     # The same cases on several devices are replayed once.
     distinct: dict[str, tuple[list[ModelSpec], list[tuple[CaseResult, ...]]]] = {}
@@ -65,7 +87,13 @@ def apply(request: Request, path: str, comparing: bool) -> Request:
         for side in sides
     ]
     used = HARMLESS | said.keys() | ({"ref"} if "source" in said else set())
-    left_out = [_flag(key) for key in choices if key not in used]
+    needed = {
+        key
+        for case in originals
+        for key in recorded[id(case)]
+        if id(case) not in runners or not _builds(key)
+    }
+    left_out = [_flag(key) for key in choices if key in needed - used]
     left_out += ["--source"] * ("--ref" in left_out and "--source" not in left_out)  # implied
     settings = _run_settings(runs, originals[0], request.typed)
     gaps = [
@@ -85,7 +113,7 @@ def apply(request: Request, path: str, comparing: bool) -> Request:
         settings=own,
         exclude=(),
         name=request.name or result.name,
-        notices=(*request.notices, *gaps, *_left_out(left_out), *finder.notices),
+        notices=(*request.notices, *gaps, *missed, *_left_out(left_out), *finder.notices),
         replayed=replay,
         **settings,
     )
@@ -111,6 +139,42 @@ def _select(
             raise stored.damaged("a comparison lacks a side")
         groups += (tuple(own[start : start + size]) for start in range(0, len(own), size))
     return {key: run for key, (run, _) in (chosen or by_run).items()}, groups
+
+
+def _cached_runners(
+    request: Request, originals: list[CaseResult], recorded: dict[int, Values]
+) -> tuple[dict[int, MeasuredRunner], list[Notice]]:
+    """By a case's `id()`, the very runner it was measured with, if the user's cache has that."""
+    if not request.runner_cache or request.typed & _OTHER_RUNNER:
+        return {}, []
+    cache, found, lacking = RunnerCache(request.runner_cache), {}, set()
+    for case in originals:
+        if entry := cache.with_hash(case.runner.sha256):
+            traced = str(case.runner.build.get("traced_sha256", entry.sha256))
+            irreplaceable = any(map(_builds, recorded[id(case)])) and "source" not in request.typed
+            found[id(case)] = MeasuredRunner(entry.sha256, traced, irreplaceable)
+        elif case.runner.sha256:
+            lacking.add(case.runner.sha256[:12])
+    if not lacking:
+        return found, []
+    why = (
+        "doesn't have it" if isinstance(cache.entries, list) else f"can't be read ({cache.entries})"
+    )
+    message = f"The original's runner ({', '.join(sorted(lacking))}) isn't used: {cache} {why}."
+    return found, [Notice("runner-cache-miss", message)]
+
+
+def _builds(key: str) -> bool:
+    return key in _BUILDING or key.startswith(DEFINE)
+
+
+def _naming_commit(case: CaseResult) -> Values:
+    """The commit as a ref, which tells cases apart. With the runner at hand, it is never built."""
+    commit = case.runner.build.get("commit")
+    clean = (
+        isinstance(commit, str) and _COMMIT.fullmatch(commit) and not case.runner.build.get("dirty")
+    )
+    return {"ref": (commit,)} if clean else {}
 
 
 def _choices(recorded: list[Values]) -> dict[str, list[str]]:

@@ -16,6 +16,7 @@ from benchtasks.runtimes import RUNTIMES
 from benchtasks.runtimes.base import Settings
 
 MAX_ITERATIONS = 10_000_000
+RUNNER_CACHE = "BENCHTASKS_RUNNER_CACHE"
 _URL = re.compile(r"[A-Za-z][A-Za-z0-9+.-]*://|[\w.-]+@[\w.-]+:")
 
 
@@ -45,6 +46,16 @@ def _cpus(text: str, _base: Path) -> str:
 
 def _source(text: str, base: Path) -> str:
     return text if _URL.match(text) else str(o.PATH.parse(text, base))
+
+
+def _runner_cache(text: str, base: Path) -> str | None:
+    if (text := text.strip()).lower() == "none":
+        return None
+    if re.match(r"(?i)https?://[^/?#]", text):
+        return text
+    if _URL.match(text):
+        raise ValueError("a folder, an http or https URL, or none")
+    return str(o.PATH.parse(text, base))
 
 
 def _program(text: str, base: Path) -> str:
@@ -166,10 +177,17 @@ GROUPS: dict[str, tuple[Option, ...]] = {
     ),
     "the runner": (
         Option("source", ("--source",), Type(_source), "DIR|URL",
-               "build the runtime's own tool from this checkout or git URL", "axis"),
+               "build the runner from this checkout or git URL", "axis"),
         Option("ref", ("--ref",), o.TEXT, "REF",
                "a branch, tag or commit of the source; WORKTREE is its files as they are", "axis"),
         Option("defines", ("-D",), _ANY, "NAME=VALUE", "a CMake definition", "map-axis"),
+        Option("upstream_tool", ("--upstream-tool",), o.SWITCH, "",
+               "measure with the runtime's own tool in place of benchtasks' runner"),
+        Option("runner_cache", ("--runner-cache",), Type(_runner_cache), "DIR|URL",
+               "take published runners from here instead of building them; or none "
+               f"(default: {RUNNER_CACHE})"),
+        Option("publish", ("--publish",), o.PATH, "DIR",
+               "also write the runners into this folder, for others' --runner-cache"),
         Option("target", ("--target",), _TARGET, "TARGET",
                "build without a device, such as for linux-aarch64 or android-arm64-v8a"),
         Option("rebuild", ("--rebuild",), o.SWITCH, "", "configure and build although fresh"),
@@ -195,7 +213,7 @@ GROUPS: dict[str, tuple[Option, ...]] = {
         Option("extra_files", ("--extra-file",), o.PATH, "FILE",
                "add this file to the runner's bundle", "list"),
         Option("include_symbols", ("--include-symbols",), o.SWITCH, "",
-               "keep symbols in the bundle (default: yes)"),
+               "keep symbols in the bundle (default: yes, but no debug information on Android)"),
     ),
     "compare": (
         Option("pairs", ("--pairs",), o.integer(2, 10_000), "N",

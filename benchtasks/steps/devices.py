@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from msgspec.structs import replace
+from msgspec import Struct
+from msgspec.structs import astuple, replace
 
 from benchtasks.devices import discovery
 from benchtasks.devices.base import Attached, DeviceSpec
@@ -15,12 +16,24 @@ from benchtasks.request.sites import Site
 from benchtasks.steps.output import views
 from benchtasks.steps.output.tasks import error_fields
 
+_SHORTCUT = (
+    "The shortest way to a result is --runner-cache with the URL or folder where your CI or a "
+    "colleague has published runners: it takes seconds, and no NDK, compiler or PyTorch."
+)
+
+
+class _Row(Struct, frozen=True):
+    site: Site
+    state: str
+    problem: BenchError | None = None
+    advice: str = ""  # how to get a result on it
+
 
 def perform(request: Request, log: Log) -> int:
     listed: list[Attached | DeviceSpec] = list(request.devices) or list(discovery.attached())
     rows = [row for rows in sites.side_by_side(lambda d: _look(d, request), listed) for row in rows]
     table = [("DEVICE", "KIND", "STATE", "TARGET", "MODEL")]
-    for site, state, problem in rows:
+    for site, state, problem, advice in map(astuple, rows):
         facts = site.info.facts
         log.logger.info(
             "device",
@@ -30,43 +43,46 @@ def perform(request: Request, log: Log) -> int:
             target=facts.get("target"),
             facts=facts,
             missing=problem and error_fields(problem),
+            advice=advice or None,
         )
         about = ", ".join(filter(None, (facts.get("model"), facts.get("os"))))
         table.append((site.id, site.info.kind or "-", state, facts.get("target", "-"), about))
     widths = [max(map(len, column)) for column in zip(*table, strict=True)]
     for cells in table:
         log.show(views.printable("  ".join(map(str.ljust, cells, widths)).rstrip()))
-    for site, _, problem in rows:
-        if problem:
-            log.show(f"\n{views.printable(site.id)}: {views.spell_out(problem)}")
+    for row in rows:
+        said = [views.spell_out(row.problem) if row.problem else "", views.printable(row.advice)]
+        if text := "\n  ".join(filter(None, said)):
+            log.show(f"\n{views.printable(row.site.id)}: {text}")
     return 0
 
 
-def _look(
-    device: Attached | DeviceSpec, request: Request
-) -> list[tuple[Site, str, BenchError | None]]:
+def _look(device: Attached | DeviceSpec, request: Request) -> list[_Row]:
     if isinstance(device, Attached):
         if device.problem:
             site = Site(DeviceSpec(device.id))
             site.info.kind = device.kind
-            return [(site, device.state, device.problem)]
+            return [_Row(site, device.state, device.problem)]
         device = DeviceSpec(device.id)
     found = sites.find(replace(request, devices=(device,)), SILENT, connect=True, builds_only=False)
-    rows = []
     for site in found:
-        problem = site.error or _missing(site, request)
-        rows.append(
-            (site, "unusable" if site.error else "no runner" if problem else "ready", problem)
-        )
         site.close()
-    return rows
+    return [_Row(s, "unusable", s.error) if s.error else _way_to_result(s, request) for s in found]
 
 
-def _missing(site: Site, request: Request) -> BenchError | None:
-    """What getting a runner for it would stumble over."""
+def _way_to_result(site: Site, request: Request) -> _Row:
+    """What getting a runner for it would stumble over, or else how long it would take."""
+    on_phone = site.facts.target.system == "android"
+    shortcut = "" if request.runner_cache or not on_phone else _SHORTCUT
     try:
-        for build in plan.builds_for(site, request):
-            build.forecast(False)
+        outcomes = [build.forecast(False)[1] for build in plan.builds_for(site, request)]
     except (BenchError, OSError) as error:
-        return explain(error)
-    return None
+        return _Row(site, "no runner", explain(error), shortcut)
+    if costs := " ".join(dict.fromkeys(filter(None, (outcome.cost for outcome in outcomes)))):
+        advice = f"Nothing is missing, but the first run has to build its runner. {costs}"
+        return _Row(site, "ready", advice=f"{advice} {shortcut}".strip())
+    if not on_phone:
+        return _Row(site, "ready")
+    reasons = "; ".join(dict.fromkeys(outcome.reason for outcome in outcomes))
+    advice = f"No long wait lies ahead (runner: {reasons}). Run bench with a model."
+    return _Row(site, "ready", advice=advice)

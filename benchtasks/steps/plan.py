@@ -44,6 +44,8 @@ def perform(request: Request, log: Log) -> int:
     for step, task, outcome in forecasts:
         status = "failed" if isinstance(outcome, BenchError) else outcome.status
         reason = outcome.message if isinstance(outcome, BenchError) else outcome.reason
+        if isinstance(outcome, Outcome) and outcome.cost and step == "build-runner":
+            reason = f"{reason}. {outcome.cost}"
         log.logger.info("plan.task", step=step, task=task, status=status, reason=reason)
         word = {"ran": "would run", "failed": "would fail"}.get(status, status)
         log.show(views.printable(f"  {step:<14} {word:<10} {task}: {reason}"))

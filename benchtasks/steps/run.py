@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import shlex
 import threading
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
@@ -57,6 +58,10 @@ class Run:
                 self.fail(task, items, error)
 
     def fail(self, task: Task, items: Iterable[Item], error: BenchError) -> None:
+        if error.options and self.result.command:
+            command = f"{self.result.command} {shlex.join(error.options)}"
+            hint = f"{error.hint} This command does: {command}"
+            error = BenchError(error.code, error.message, hint, error.detail)
         task.fail(error)
         if not self.plan.items:  # builds alone, or files
             self.result.error = self.result.error or as_failure(error)

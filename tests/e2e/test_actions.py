@@ -60,6 +60,27 @@ def merged(hub):
     return json.loads((hub.artifacts / "benchmark/result.json").read_text())
 
 
+def test_the_runners_workflow_publishes_what_a_phone_then_uses(hub, tmp_path, cache_dir):
+    """Only the build's own script runs: the steps that call gh need GitHub."""
+    checkout.make_checkout(tmp_path)
+    steps = github.load(".github/workflows/runners.yml")["jobs"]["build"]["steps"]
+    (script,) = (step["run"] for step in steps if "--publish" in step.get("run", ""))
+    (nox := tmp_path / "benchtasks/bin/nox").parent.mkdir(parents=True)
+    nox.write_text(f'#!/bin/sh\nexec {sys.executable} -m nox -f {ROOT}/noxfile.py "$@"\n')
+    nox.chmod(0o755)
+    # The stand-in NDK makes this machine's programs only.
+    script = re.sub(r"--target=\S+", f"--target=android-{os.uname().machine}", script)
+    env = os.environ | checkout.environment(tmp_path) | {"RUNNER_TEMP": str(tmp_path)}
+    env["NOX_SCRIPT_MODE"] = "none"
+    Ran([*github.BASH, script], hub.repository, tmp_path, env, tmp_path / "log").wait().ok()
+
+    published = json.loads((tmp_path / "runners/index.json").read_text())["runners"].values()
+    switches = ("BUILD_XNNPACK", "BUILD_KERNELS_LLM", "ENABLE_EVENT_TRACER")
+    built = {" ".join(e["description"][f"-D EXECUTORCH_{s}"] for s in switches) for e in published}
+    assert built == {f"{a} {b}" for a in ("ON OFF", "OFF OFF", "ON ON") for b in ("ON", "OFF")}
+    assert all(any(name.startswith("release v") for name in e["sources"]) for e in published)
+
+
 def test_two_shards_on_two_devices_merge_into_every_case_once(hub, rig):
     plan = hub.plan(config="bench.yaml")  # with no device and no model yet
     entries = jobs_of(plan)

@@ -16,6 +16,7 @@ from benchtasks.steps.run import Run
 # Full of each machine's own paths, so they are named but not spelled out.
 _LONG = ("runner build cmake_args", "runner build buck_args")
 _ORIGIN = "runner build origin"
+_HOW_BUILT = ("runner build ", "source", "defines", "ndk", "python", "build_", "buck_")
 _NAMES_OF_COMMITS = ("ref", "runner build ref")  # the commit itself is compared
 
 
@@ -51,10 +52,13 @@ def _between(
         yield f"{case.label}: {original.error.code if original.error else 'unfinished'} -> ok"
     # A wheel's build and a checkout's have next to no key in common.
     same_origin = original.runner.build.get("origin") == case.runner.build.get("origin")
+    same_runner = original.runner.sha256 == case.runner.sha256
     for line in matching.differences(original, case):
         name = line.partition(":")[0]
         unknown_then = original.status != "ok" and ": none -> " in line
         implied = not same_origin and name.startswith("runner build ") and name != _ORIGIN
+        # How the same bytes were come by is no difference.
+        implied |= same_runner and name.startswith(_HOW_BUILT)
         if name not in _NAMES_OF_COMMITS and not unknown_then and not implied:
             yield f"{name} differ" if name in _LONG else line
     before, now = _host(replay.runs[original.run_id]), _host(result)

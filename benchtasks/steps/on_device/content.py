@@ -44,6 +44,8 @@ def identify(item: Item, progress: Progress) -> list[Notice]:
     result.runner = RunnerInfo(
         sha256=runner_tree.sha256, name=own.executable, build=item.runner.build.provenance()
     )
+    if item.traced and item.traced is not item.runner and trees["traced"]:
+        result.runner.build = result.runner.build | {"traced_sha256": trees["traced"][0].sha256}
     given = {
         "inputs": item.settings.inputs,
         "data": item.model.data,

@@ -11,6 +11,7 @@ from typing import Literal
 
 from benchtasks.devices import conditions, cpus, launch
 from benchtasks.devices.base import Command, Ended, Stream
+from benchtasks.errors import BenchError
 from benchtasks.options import ON_DEVICE
 from benchtasks.progress import Progress
 from benchtasks.request.plan import Item, Runner
@@ -72,7 +73,12 @@ def execute(
     site.held.check()
     telemetry = conditions.script(site.facts) if measured else ""
     said = site.store.check(content.trees(item).values(), first=telemetry)
-    process, notices = reader.finish(ended)
+    try:
+        process, notices = reader.finish(ended)
+    except BenchError as error:
+        if ended.signal and (symbols := content.bundle(runner).symbols) and Path(symbols).is_dir():
+            error.hint += f" For ndk-stack or a debugger, its unstripped files are in {symbols}."
+        raise
     process.after = conditions.interpret(site.device, site.facts, said) if measured else None
     process.started, process.wall_ms = started, round(ended.seconds * 1000, 3)
     if ended.cpuset:
