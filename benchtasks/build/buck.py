@@ -15,6 +15,7 @@ from benchtasks.cache import eviction, locks, records
 from benchtasks.devices.base import Target
 from benchtasks.errors import BenchError
 from benchtasks.progress import Progress
+from benchtasks.urls import without_credentials
 
 _NOTHING = Outcome("skipped", "buck2 has no configure step")
 
@@ -29,7 +30,7 @@ class BuckBuild:
         self._variant = variant
         self._choice = choice
         self._target = target
-        self._folder = Path(git.public(choice.source or choice.invoked_from))
+        self._folder = Path(without_credentials(choice.source or choice.invoked_from))
         self._arguments = ["build", *options, name, "--show-output"]
 
     @property

@@ -7,9 +7,9 @@ import re
 from collections.abc import Iterator
 from pathlib import Path
 from typing import BinaryIO
-from urllib.parse import unquote, urlsplit
+from urllib.parse import unquote
 
-from benchtasks import interrupts
+from benchtasks import interrupts, urls
 from benchtasks.progress import Progress
 
 PATIENCE = 10.0  # seconds of silence from a server
@@ -63,9 +63,8 @@ def _open(location: str) -> BinaryIO:
     import base64
     import urllib.request
 
-    parts = urlsplit(location)
-    login, _, host = parts.netloc.rpartition("@")
-    request = urllib.request.Request(parts._replace(netloc=host).geturl())
+    scheme, login, rest = urls.split_login(location)
+    request = urllib.request.Request(scheme + rest)
     if login:  # unredirected, so that it goes to this host alone
         user, _, password = map(unquote, login.partition(":"))
         token = base64.b64encode(f"{user}:{password}".encode()).decode()

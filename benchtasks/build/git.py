@@ -9,6 +9,8 @@ from pathlib import Path
 from typing import Any
 from urllib.parse import unquote
 
+from benchtasks import urls
+
 # A git hook exports these, and they would point every command at the user's repository.
 _INHERITED = (
     "GIT_ALTERNATE_OBJECT_DIRECTORIES",
@@ -25,7 +27,6 @@ _SETTINGS = (  # no hook runs, and nothing lingers in the background
     ("gc.auto", "0"),
     ("maintenance.auto", "false"),
 )
-_LOGIN = re.compile(r"(?P<scheme>[A-Za-z][\w+.-]*://)(?P<login>[^/]*)@(?P<host>[^/]*)")
 
 
 def is_url(source: str) -> bool:
@@ -33,25 +34,16 @@ def is_url(source: str) -> bool:
     return bool(re.match(r"[^/]+:", source))
 
 
-def public(source: str) -> str:
-    """The same place without a password or token: what may be shown and stored."""
-    match = _LOGIN.match(source)
-    if not match:
-        return source
-    # Over HTTP a lone user name is usually a token; over SSH it is part of the address.
-    user = match["login"].partition(":")[0] + "@" if "ssh" in match["scheme"] else ""
-    return match["scheme"] + user + source[match.start("host") :]
-
-
-def environment(*urls: str) -> dict[str, str]:
+def environment(*remotes: str) -> dict[str, str]:
     """For every git command. The URLs' credentials travel here, so that no argument holds them."""
     env = {name: value for name, value in os.environ.items() if name not in _INHERITED}
     settings = list(_SETTINGS)
-    for index, url in enumerate(urls):
-        if (match := _LOGIN.match(url)) and match["scheme"].startswith("http"):
-            user, _, password = map(unquote, match["login"].partition(":"))
+    for index, url in enumerate(remotes):
+        scheme, login, rest = urls.split_login(url)
+        if login and scheme.startswith("http"):
+            user, _, password = map(unquote, login.partition(":"))
             env[f"GIT_LOGIN_{index}"] = f"username={user}\npassword={password}".replace("\0", "")
-            helper = f"credential.{match['scheme']}{match['host']}.helper"
+            helper = f"credential.{scheme}{rest.partition('/')[0]}.helper"
             # The empty value sets the user's own helpers aside for this host.
             settings += [(helper, ""), (helper, f"!printenv GIT_LOGIN_{index}; :")]
     first = int(env.get("GIT_CONFIG_COUNT") or 0)

@@ -28,6 +28,7 @@ from benchtasks.cache.tree import File, Tree
 from benchtasks.devices.base import Target
 from benchtasks.errors import BenchError
 from benchtasks.progress import Progress
+from benchtasks.urls import without_credentials
 
 INDEX = "index.json"
 FORMAT = 1
@@ -74,10 +75,7 @@ class RunnerCache:
         self._location = location
 
     def __str__(self) -> str:
-        if not downloads.is_url(self._location):
-            return self._location
-        scheme, _, rest = self._location.partition("://")
-        return f"{scheme}://{rest.partition('?')[0].rpartition('@')[2]}"
+        return without_credentials(self._location)
 
     @cached_property
     def entries(self) -> list[Entry] | Unavailable:

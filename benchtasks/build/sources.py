@@ -14,6 +14,7 @@ from benchtasks.build.recipe import Recipe, missing_program, report, source_prob
 from benchtasks.cache import digests, eviction, locks
 from benchtasks.errors import BenchError
 from benchtasks.progress import SILENT, Progress
+from benchtasks.urls import without_credentials
 
 
 class Sources:
@@ -22,7 +23,7 @@ class Sources:
     def __init__(self, recipe: Recipe, choice: RunnerChoice) -> None:
         assert choice.source
         self._recipe, self._choice = recipe, choice
-        self.place = git.public(choice.source)
+        self.place = without_credentials(choice.source)
         self.ref = choice.ref or ("HEAD" if git.is_url(choice.source) else WORKTREE)
         self.key = digests.of([self.place, recipe.name])[:16]  # the same for all its refs
         self.tree: worktree.WorkTree | None = None

@@ -19,6 +19,7 @@ from benchtasks.build import git, process
 from benchtasks.cache import digests, eviction, records
 from benchtasks.errors import BenchError
 from benchtasks.progress import Progress
+from benchtasks.urls import without_credentials
 
 KIND = "sources"
 _COMMIT = re.compile(r"[0-9a-f]{40}")
@@ -109,7 +110,7 @@ class WorkTree:
 
     def _public(self, url: str) -> str:
         """Set its credentials aside for git's environment."""
-        if (shown := git.public(url)) != url and url not in self._logins:
+        if (shown := without_credentials(url)) != url and url not in self._logins:
             self._logins.append(url)
         return shown
 

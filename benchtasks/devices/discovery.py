@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import importlib
 import os
-import re
 from collections.abc import Callable
 from pathlib import Path
 from typing import NoReturn
@@ -12,6 +11,7 @@ from typing import NoReturn
 from benchtasks.devices.base import Attached, Device, DeviceSpec, Kind
 from benchtasks.errors import BenchError
 from benchtasks.progress import Progress
+from benchtasks.urls import without_credentials
 
 # Each is a module here with `open(spec)`, imported when it is needed, and the scheme of its
 # devices' names. True for a bridge, whose `attached()` lists what is plugged in.
@@ -62,7 +62,7 @@ def attached() -> list[Attached]:
 
 def canonical(name: str) -> str:
     """The id of the device with this name, without asking it. Never holds a password."""
-    name = re.sub(r"^(\w+://[^:@/]*):.*@", r"\1@", name.removeprefix("adb://"))
+    name = without_credentials(name.removeprefix("adb://"))
     return name.removesuffix("/") if "://" in name else name
 
 

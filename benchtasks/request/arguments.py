@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import argparse
-import re
 import shlex
 from collections.abc import Sequence
 from pathlib import Path
@@ -11,8 +10,9 @@ from typing import Any, NoReturn
 
 from benchtasks import options
 from benchtasks.errors import BenchError
-from benchtasks.request.model import Values
+from benchtasks.request.base import Values
 from benchtasks.request.table import GROUPS, MODELS, OPTIONS
+from benchtasks.urls import without_credentials
 
 _SEE_HELP = "Pass --help to list the options."
 # benchmark_android.sh takes an empty value for these as "the default", and a workflow's
@@ -84,7 +84,7 @@ def shape(option: options.Option, texts: Sequence[str], base: Path) -> Any:
         try:
             return option.type.parse(text, base)
         except ValueError as error:
-            raise ValueError(f"{error}, not {redacted(text)!r}") from None
+            raise ValueError(f"{error}, not {without_credentials(text)!r}") from None
 
     if option.many in ("map", "map-axis"):
         named: dict[str, Any] = {}
@@ -97,13 +97,6 @@ def shape(option: options.Option, texts: Sequence[str], base: Path) -> Any:
         return named
     parsed = tuple(map(one, texts))
     return parsed[-1] if option.many == "last" else parsed
-
-
-def redacted(text: str) -> str:
-    """Without the password or token that a URL in it may carry."""
-    text = re.sub(r"(?i)\b(https?://)[^/\s]*@", r"\1", text)
-    text = re.sub(r"(?i)^((?:--[\w-]+=)?https?://[^?\s]*)\?\S*$", r"\1", text)
-    return re.sub(r"(://[^/:@\s]*):.*@", r"\1@", text)
 
 
 def spliced(words: Sequence[str]) -> list[str]:

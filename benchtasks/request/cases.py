@@ -16,11 +16,11 @@ import msgspec
 from msgspec import Struct
 
 from benchtasks.errors import BenchError
-from benchtasks.request.arguments import redacted
-from benchtasks.request.model import ModelSpec, Request, Sweep, Values
+from benchtasks.request.base import ModelSpec, Request, Sweep, Values
 from benchtasks.request.table import OPTIONS, RUNTIME_KEYS
 from benchtasks.runtimes import RUNTIMES
 from benchtasks.runtimes.base import Settings
+from benchtasks.urls import without_credentials
 
 MAX_CASES = 10_000
 DEFINE = "-D"  # an axis is named by its option's key, or by this and a definition's name
@@ -181,13 +181,13 @@ def _identity(shown: Values, swept: list[str]) -> Values:
 
 def _short_names(paths: Iterable[str]) -> dict[str, str]:
     """For each path, its shortest ending that no other has."""
-    parts = {path: redacted(path).rstrip("/").split("/") for path in paths}
+    parts = {path: without_credentials(path).rstrip("/").split("/") for path in paths}
     names: dict[str, str] = {}
     for depth in range(1, max(map(len, parts.values()), default=0) + 1):
         endings = {path: "/".join(own[-depth:]) for path, own in parts.items()}
         counts = Counter(endings.values())
         names = {path: end for path, end in endings.items() if counts[end] == 1} | names
-    return {path: names.get(path, redacted(path)) for path in parts}
+    return {path: names.get(path, without_credentials(path)) for path in parts}
 
 
 def text(value: Any) -> str:

@@ -13,13 +13,13 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
+from benchtasks.compat import scripts
 from benchtasks.devices.base import DeviceSpec
 from benchtasks.errors import BenchError
 from benchtasks.request import arguments, cases
-from benchtasks.request.model import Request, Values
+from benchtasks.request.base import Request, Values
 from benchtasks.request.table import CASE_KEYS, OPTIONS, RUNNER_CACHE
 from benchtasks.results import journal
-from benchtasks.runtimes import RUNTIMES
 
 # Device names that stand for whatever is attached.
 WILDCARDS = ("", "adb", "sdb", "all")
@@ -82,7 +82,7 @@ def _replayed(request: Request, typed: Values, sessions: Sequence[str]) -> Reque
         return request
     from benchtasks.request import replay
 
-    return replay.apply(request, typed["replay"], "compare" in sessions)
+    return replay.apply(request, typed["replay"], "compare" in sessions, request.typed)
 
 
 def _request(words: Sequence[str], typed: Values, cwd: Path, defaults: Values) -> Request:
@@ -93,9 +93,8 @@ def _request(words: Sequence[str], typed: Values, cwd: Path, defaults: Values) -
         scan = "models" not in typed and not typed.get("job_matrix")
         filed = experiment.load(Path(config), cwd, scan=scan)
     values, said = _over(defaults, filed), filed | typed
-    for runtime in RUNTIMES.values():
-        if script := runtime.translate(_over(values, typed), cwd):
-            typed = _with_script(script, typed, cwd)
+    for script in scripts.translate(_over(values, typed), cwd):
+        typed = _with_script(script, typed, cwd)
     described = {device.name: device for device in values.get("devices", ())}
     values = _over(_yielding(values, typed), typed)
     values["models"] = tuple(

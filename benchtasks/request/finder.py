@@ -14,7 +14,7 @@ from benchtasks.cache import digests
 from benchtasks.errors import BenchError
 from benchtasks.options import ON_DEVICE
 from benchtasks.request import cases
-from benchtasks.request.model import ModelSpec, Request, Values
+from benchtasks.request.base import ModelSpec, Request, Values
 from benchtasks.results.model import CaseResult, FileInfo, ModelInfo, Notice, Result
 from benchtasks.runtimes import RUNTIMES
 

@@ -17,14 +17,14 @@ from benchtasks.errors import BenchError, explain
 from benchtasks.options import ON_DEVICE
 from benchtasks.progress import Progress
 from benchtasks.request import cases, sides, sites
-from benchtasks.request.arguments import redacted
+from benchtasks.request.base import Request
 from benchtasks.request.cases import Case
-from benchtasks.request.model import Request
 from benchtasks.request.runners import Builds
 from benchtasks.request.sites import Site
 from benchtasks.results.model import CaseResult, FileInfo, ModelInfo, RunnerInfo
 from benchtasks.runtimes import RUNTIMES
 from benchtasks.runtimes.base import Model, Runtime, Settings, Tensor, Tool
+from benchtasks.urls import without_credentials
 
 _ALWAYS_RECORDED = ("threads", "method", "backends", "warmup", "iterations", "cpus", "cooldown")
 _NO_PARAMETERS = {"inputs", "data", "expect", "etdump"}
@@ -241,7 +241,7 @@ def _result(case: Case, site: Site, processes: dict[str, int], run_id: str) -> C
     params |= processes | {"timeout": case.settings.timeout}
     params |= {k: given[k] for k in given.keys() & case.values.keys() - _NO_PARAMETERS}
     params |= {"defines": case.settings.defines} if case.settings.defines else {}
-    params |= {"source": redacted(case.settings.source)} if case.settings.source else {}
+    params |= {"source": without_credentials(case.settings.source)} if case.settings.source else {}
     return CaseResult(
         id=case.id(site.id),
         run_id=run_id,

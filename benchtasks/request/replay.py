@@ -15,9 +15,7 @@ from benchtasks.build.base import WORKTREE
 from benchtasks.build.runner_cache import RunnerCache
 from benchtasks.errors import BenchError
 from benchtasks.request import cases, stored
-from benchtasks.request.cases import DEFINE, Axes
-from benchtasks.request.finder import Finder
-from benchtasks.request.model import (
+from benchtasks.request.base import (
     RUN_SETTINGS,
     MeasuredRunner,
     ModelSpec,
@@ -25,6 +23,8 @@ from benchtasks.request.model import (
     Request,
     Values,
 )
+from benchtasks.request.cases import DEFINE, Axes
+from benchtasks.request.finder import Finder
 from benchtasks.request.table import GROUPS, OPTIONS
 from benchtasks.results import journal, naming
 from benchtasks.results.model import CaseResult, Notice, Result
@@ -48,20 +48,24 @@ _BUILDING = frozenset(option.key for option in GROUPS["the runner"]) - HARMLESS
 _COMMIT = re.compile(r"[0-9a-f]{40}")
 
 
-def apply(request: Request, path: str, comparing: bool) -> Request:
-    """`request` is what the user said beside --replay. Its models are places to look in."""
+def apply(request: Request, path: str, comparing: bool, given: frozenset[str]) -> Request:
+    """Return the request for the result at `path`.
+
+    `request` is what the user said beside --replay, and its models are places to look in. The
+    options whose keys are in `given` override the result's.
+    """
     result = journal.load(path)
     runs, groups = _select(result, path, comparing)
     paired = len(groups[0]) == 2
     across = paired and groups[0][0].device.id != groups[0][1].device.id
     originals = [case for group in groups for case in group]
     recorded = {id(case): stored.parameters(case) for case in originals}
-    own = {k: v for k, v in request.settings.items() if k in request.typed or k not in HARMLESS}
+    own = {k: v for k, v in request.settings.items() if k in given or k not in HARMLESS}
     said = cases.axes(own)
     finder = Finder(request, runs, one_model=len({case.model.name for case in originals}) == 1)
     choices = _choices(list(recorded.values()))
 
-    runners, missed = _cached_runners(request, originals, recorded)
+    runners, missed = _cached_runners(request, given, originals, recorded)
 
     def spec(case: CaseResult) -> ModelSpec:
         values = _values(case, recorded[id(case)], said, choices)
@@ -95,7 +99,7 @@ def apply(request: Request, path: str, comparing: bool) -> Request:
     }
     left_out = [_flag(key) for key in choices if key in needed - used]
     left_out += ["--source"] * ("--ref" in left_out and "--source" not in left_out)  # implied
-    settings = _run_settings(runs, originals[0], request.typed)
+    settings = _run_settings(runs, originals[0], given)
     gaps = [
         Notice(notice.code, f"The original is incomplete. {notice.message}")
         for notice in result.warnings
@@ -128,13 +132,13 @@ def _select(
         by_run.setdefault(case.run_id, (run, []))[1].append(case)
     if not by_run:
         raise BenchError("nothing-to-replay", f"{path} has no cases.", "Replay another result.")
-    chosen = {k: v for k, v in by_run.items() if (v[0].session == "compare") == comparing}
+    chosen = {k: v for k, v in by_run.items() if stored.is_paired(v[1]) == comparing}
     if comparing and not chosen:
         cause = f"{path} holds no interleaved comparison."
-        raise BenchError("nothing-to-replay", cause, "Replay it with bench.")
+        raise BenchError("nothing-to-replay", cause, "Replay it without asking for one.")
     groups: list[tuple[CaseResult, ...]] = []
-    for run, own in (chosen or by_run).values():
-        size = 2 if run.session == "compare" else 1
+    for _, own in (chosen or by_run).values():
+        size = 2 if stored.is_paired(own) else 1
         if len(own) % size:
             raise stored.damaged("a comparison lacks a side")
         groups += (tuple(own[start : start + size]) for start in range(0, len(own), size))
@@ -142,16 +146,19 @@ def _select(
 
 
 def _cached_runners(
-    request: Request, originals: list[CaseResult], recorded: dict[int, Values]
+    request: Request,
+    given: frozenset[str],
+    originals: list[CaseResult],
+    recorded: dict[int, Values],
 ) -> tuple[dict[int, MeasuredRunner], list[Notice]]:
     """By a case's `id()`, the very runner it was measured with, if the user's cache has that."""
-    if not request.runner_cache or request.typed & _OTHER_RUNNER:
+    if not request.runner_cache or given & _OTHER_RUNNER:
         return {}, []
     cache, found, lacking = RunnerCache(request.runner_cache), {}, set()
     for case in originals:
         if entry := cache.with_hash(case.runner.sha256):
             traced = str(case.runner.build.get("traced_sha256", entry.sha256))
-            irreplaceable = any(map(_builds, recorded[id(case)])) and "source" not in request.typed
+            irreplaceable = any(map(_builds, recorded[id(case)])) and "source" not in given
             found[id(case)] = MeasuredRunner(entry.sha256, traced, irreplaceable)
         elif case.runner.sha256:
             lacking.add(case.runner.sha256[:12])
@@ -255,14 +262,14 @@ def _labelled(models: list[ModelSpec]) -> list[ModelSpec]:
     return [replace(model, label=label) for model, label in zip(models, labels, strict=True)]
 
 
-def _run_settings(runs: dict[str, Result], case: CaseResult, typed: frozenset[str]) -> Values:
+def _run_settings(runs: dict[str, Result], case: CaseResult, given: frozenset[str]) -> Values:
     run = runs[case.run_id]
     settings: Any = run.request.get("settings", {})
     if not isinstance(settings, dict):
         raise stored.damaged("its settings are no object")
     known = {"repeats": case.params.get("repeats"), "seed": run.request.get("seed")}
     known |= {key: settings.get(key) for key in RUN_SETTINGS}
-    return {k: stored.parse(k, v) for k, v in known.items() if v is not None and k not in typed}
+    return {k: stored.parse(k, v) for k, v in known.items() if v is not None and k not in given}
 
 
 def _left_out(flags: list[str]) -> list[Notice]:

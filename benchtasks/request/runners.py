@@ -10,7 +10,7 @@ from benchtasks.build.base import Build
 from benchtasks.devices.base import Target
 from benchtasks.errors import BenchError
 from benchtasks.request import cases
-from benchtasks.request.model import MeasuredRunner, Request
+from benchtasks.request.base import MeasuredRunner, Request
 from benchtasks.runtimes import RUNTIMES
 from benchtasks.runtimes.base import Settings
 

@@ -7,8 +7,8 @@ from msgspec.structs import replace
 
 from benchtasks.errors import BenchError
 from benchtasks.request import cases
+from benchtasks.request.base import Request
 from benchtasks.request.cases import Case
-from benchtasks.request.model import Request
 from benchtasks.request.table import OPTIONS
 
 

@@ -19,8 +19,8 @@ from benchtasks.devices.store import Store
 from benchtasks.errors import BenchError, explain
 from benchtasks.options import ON_DEVICE
 from benchtasks.progress import Progress
+from benchtasks.request.base import Request
 from benchtasks.request.compose import WILDCARDS
-from benchtasks.request.model import Request
 from benchtasks.results.model import DeviceInfo, Notice
 from benchtasks.runtimes import RUNTIMES
 

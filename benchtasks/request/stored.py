@@ -2,18 +2,24 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
 from benchtasks.errors import BenchError
 from benchtasks.request import arguments
+from benchtasks.request.base import Values
 from benchtasks.request.cases import DEFINE
-from benchtasks.request.model import Values
 from benchtasks.request.table import OPTIONS
 from benchtasks.results.model import CaseResult
 from benchtasks.runtimes.base import Settings
 
 _DEFAULTS = Settings()
+
+
+def is_paired(cases: Iterable[CaseResult]) -> bool:
+    """Whether one run's cases were measured as the sides of comparisons."""
+    return any("pairs" in case.params for case in cases)
 
 
 def parameters(case: CaseResult) -> Values:

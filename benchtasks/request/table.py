@@ -10,7 +10,7 @@ from benchtasks.devices import cpus, probe
 from benchtasks.devices.base import DeviceSpec
 from benchtasks.options import Option, Type
 from benchtasks.request import warning_codes
-from benchtasks.request.model import ModelSpec
+from benchtasks.request.base import ModelSpec
 from benchtasks.results import sinks
 from benchtasks.runtimes import RUNTIMES
 from benchtasks.runtimes.base import Settings

@@ -8,7 +8,7 @@ from benchtasks.devices import lease
 from benchtasks.errors import BenchError
 from benchtasks.log import Log
 from benchtasks.request import sites
-from benchtasks.request.model import Request
+from benchtasks.request.base import Request
 from benchtasks.steps.on_device import leasing
 from benchtasks.steps.output.tasks import Speaker, StepLog
 

@@ -11,7 +11,7 @@ from benchtasks.errors import BenchError, explain
 from benchtasks.log import Log
 from benchtasks.progress import SILENT
 from benchtasks.request import plan, sites
-from benchtasks.request.model import Request
+from benchtasks.request.base import Request
 from benchtasks.request.sites import Site
 from benchtasks.steps.output import views
 from benchtasks.steps.output.tasks import error_fields

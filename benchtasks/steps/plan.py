@@ -10,7 +10,7 @@ from benchtasks.cache.tree import Tree
 from benchtasks.errors import BenchError, explain
 from benchtasks.log import Log
 from benchtasks.request import plan
-from benchtasks.request.model import Request
+from benchtasks.request.base import Request
 from benchtasks.request.plan import Item, Plan
 from benchtasks.steps.ci import matrix
 from benchtasks.steps.on_device import content

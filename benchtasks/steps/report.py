@@ -10,7 +10,7 @@ from msgspec.structs import replace
 from benchtasks import units
 from benchtasks.errors import BenchError
 from benchtasks.log import Log
-from benchtasks.request.model import Request
+from benchtasks.request.base import Request
 from benchtasks.results import journal, merge, summary
 from benchtasks.results.model import Result
 from benchtasks.steps.ci import matrix

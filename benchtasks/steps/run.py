@@ -10,7 +10,7 @@ from pathlib import Path
 
 from benchtasks.errors import BenchError, DeviceLost, explain
 from benchtasks.log import Log
-from benchtasks.request.model import Request
+from benchtasks.request.base import Request
 from benchtasks.request.plan import Item, Plan
 from benchtasks.results.journal import Recorder
 from benchtasks.results.model import Failure, Notice, Result

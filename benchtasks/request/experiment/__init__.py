@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from pathlib import Path
 
+from benchtasks.request.base import Values
 from benchtasks.request.experiment import (
     devices,
     document,
@@ -15,7 +16,6 @@ from benchtasks.request.experiment import (
 )
 from benchtasks.request.experiment.document import Node
 from benchtasks.request.experiment.reader import Reader
-from benchtasks.request.model import Values
 from benchtasks.runtimes import RUNTIMES
 
 

@@ -11,10 +11,10 @@ from typing import Any
 from benchtasks import options
 from benchtasks.devices import discovery
 from benchtasks.errors import BenchError
+from benchtasks.request.base import ModelSpec, Values
 from benchtasks.request.experiment import devices, layout, settings
 from benchtasks.request.experiment.document import Node
 from benchtasks.request.experiment.reader import Reader, wrong
-from benchtasks.request.model import ModelSpec, Values
 
 MAX_RULES = 1000
 

@@ -10,11 +10,11 @@ from pathlib import Path
 
 from benchtasks import options
 from benchtasks.errors import BenchError
+from benchtasks.request.base import ModelSpec
 from benchtasks.request.cases import MAX_CASES
 from benchtasks.request.experiment import layout, settings
 from benchtasks.request.experiment.document import Node
 from benchtasks.request.experiment.reader import Reader
-from benchtasks.request.model import ModelSpec
 from benchtasks.runtimes import RUNTIMES
 
 _PACKAGE = ".nnpackage"  # among extensions: folders with a manifest, however they are named

@@ -10,10 +10,10 @@ from benchtasks import options
 from benchtasks.devices import probe
 from benchtasks.devices.base import DeviceSpec
 from benchtasks.errors import BenchError
+from benchtasks.request.base import Values
 from benchtasks.request.experiment import devices, settings
 from benchtasks.request.experiment.document import Node
 from benchtasks.request.experiment.reader import Reader, twice
-from benchtasks.request.model import Values
 from benchtasks.request.table import OPTIONS
 
 TOP = ("project", "build", "openvino", "package", "device", "models", "run", "compare", "report")

@@ -12,10 +12,10 @@ from benchtasks import options
 from benchtasks.errors import BenchError
 from benchtasks.options import Option
 from benchtasks.request import cases
+from benchtasks.request.base import Sweep, Values
 from benchtasks.request.experiment import layout
 from benchtasks.request.experiment.document import Node
 from benchtasks.request.experiment.reader import Reader, twice, wrong
-from benchtasks.request.model import Sweep, Values
 from benchtasks.request.table import OPTIONS
 from benchtasks.results import sinks
 from benchtasks.runtimes.base import Settings

@@ -9,7 +9,6 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
-from benchtasks.build import git
 from benchtasks.build.base import Build, Bundle
 from benchtasks.build.harness import HarnessBuild
 from benchtasks.build.wheels import Wheel
@@ -19,6 +18,7 @@ from benchtasks.results.model import Notice, Profile
 from benchtasks.runtimes.base import Job, Model, Settings
 from benchtasks.runtimes.executorch import backends, diagnoses, dumps
 from benchtasks.runtimes.harness import Harness
+from benchtasks.urls import without_credentials
 
 SDK_VERSION = "1.6.0"
 URL_VARIABLE = "BENCHTASKS_EXECUTORCH_URL"
@@ -63,7 +63,7 @@ def _lacks(what: str, version: str, kind: str = "backend") -> BenchError:
         f"The runner built from the executorch wheel lacks {what}.",
         "Build one from a checkout with --source, which takes ten minutes or more the first time, "
         "or pass your own --runner.",
-        options=("--source", git.public(upstream()), "--ref", f"v{version}"),
+        options=("--source", without_credentials(upstream()), "--ref", f"v{version}"),
     )
 
 

@@ -12,7 +12,7 @@ from benchtasks.build.worktree import WorkTree
 from benchtasks.errors import BenchError
 from benchtasks.log import Log
 from benchtasks.request import arguments, cases, compose, sides
-from benchtasks.request.model import Request
+from benchtasks.request.base import Request
 from benchtasks.results.model import Notice, Result
 from benchtasks.steps.ci import history
 from benchtasks.steps.output import actions, views

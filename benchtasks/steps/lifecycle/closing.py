@@ -9,8 +9,9 @@ from functools import partial
 from pathlib import Path
 
 from benchtasks import atomic
+from benchtasks.compat import scripts
 from benchtasks.errors import BenchError, explain
-from benchtasks.request.model import Request
+from benchtasks.request.base import Request
 from benchtasks.results import sinks, summary
 from benchtasks.results.model import Notice, Result
 from benchtasks.steps.lifecycle import opening, resuming
@@ -105,7 +106,7 @@ def _exporters(run: Run) -> Iterator[Writer]:
     """Leave in the user's folder what the replaced script left there."""
     sources: dict[Path, dict[str, Path]] = {}
     for item in (item for item in run.plan.items if item.trees and item.result.status == "ok"):
-        for target, name in item.runtime.exports(item.settings, item.model).items():
+        for target, name in scripts.exports(item.runtime.NAME, item.settings, item.model).items():
             log = run.folder / (item.result.processes[-1].log or "")
             source = log if name == "log" else run.case_folder(item) / name
             sources.setdefault(Path(run.request.cwd, target), {})[item.result.id] = source

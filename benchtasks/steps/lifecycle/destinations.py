@@ -9,7 +9,7 @@ from contextlib import ExitStack
 from pathlib import Path
 
 from benchtasks.errors import BenchError
-from benchtasks.request.model import Request
+from benchtasks.request.base import Request
 from benchtasks.results import journal, sinks
 
 EVENTS = "events.jsonl"

@@ -16,7 +16,7 @@ from benchtasks import interrupts
 from benchtasks.errors import BenchError, explain
 from benchtasks.log import Log, View
 from benchtasks.request import arguments, compose
-from benchtasks.request.model import Request
+from benchtasks.request.base import Request
 from benchtasks.steps.lifecycle import closing, opening
 from benchtasks.steps.output import views
 from benchtasks.steps.output.tasks import StepLog, error_fields

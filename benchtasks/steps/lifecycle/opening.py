@@ -17,12 +17,13 @@ from benchtasks.build import git
 from benchtasks.errors import BenchError
 from benchtasks.log import Log
 from benchtasks.request import arguments, compose, plan, sides, sites
-from benchtasks.request.model import RUN_SETTINGS, Request
+from benchtasks.request.base import RUN_SETTINGS, Request
 from benchtasks.results import journal
 from benchtasks.results.model import Notice, Result
 from benchtasks.steps.lifecycle import destinations, resuming
 from benchtasks.steps.output.tasks import Speaker
 from benchtasks.steps.run import Run, promoted
+from benchtasks.urls import without_credentials
 
 _CI_VARIABLES = ("GITHUB_REPOSITORY", "GITHUB_RUN_ID", "GITHUB_SHA", "GITHUB_REF", "RUNNER_NAME")
 
@@ -146,7 +147,7 @@ def _files(request: Request, steps: Sequence[str]) -> list[str]:
 
 
 def _result(request: Request, session: str, program: str, run_id: str) -> Result:
-    words = [arguments.redacted(word) for word in request.arguments]
+    words = [without_credentials(word) for word in request.arguments]
     seed = int.from_bytes(os.urandom(4)) if request.seed is None else request.seed
     repeat = arguments.without(words, "--output")
     if session == "compare" and request.seed is None:

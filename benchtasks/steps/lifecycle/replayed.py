@@ -7,7 +7,7 @@ from collections.abc import Iterator
 
 import msgspec
 
-from benchtasks.request.model import Replay
+from benchtasks.request.base import Replay
 from benchtasks.request.plan import Item
 from benchtasks.results import journal, matching
 from benchtasks.results.model import CaseResult, Notice, Result

@@ -84,6 +84,8 @@ class Request(Struct, frozen=True, kw_only=True):
     threshold: float = 3.0  # per cent
     seed: int | None = None
     fail_on_regression: bool = False
+    # The axes given several values directly. They are compared before an experiment's matrix.
+    varied: tuple[str, ...] = ()
     wants_comparison: bool = False  # the file or the command line has pairs, or that gate
 
     # What to write.

@@ -1,0 +1,24 @@
+import pytest
+
+from benchtasks.urls import without_credentials
+
+
+@pytest.mark.parametrize(
+    ("text", "public"),
+    [
+        ("https://me:s3cret@host/a.git", "https://host/a.git"),
+        ("HTTPS://token@host/a@b", "HTTPS://host/a@b"),
+        ("https://me:s3/cr@t@host:8/a", "https://host:8/a"),
+        ("--device=ssh://me:p w/d@board:22", "--device=ssh://me@board:22"),
+        ("https://host/a?ref=x&private_token=s3cret", "https://host/a?ref=x"),
+        ("https://host/a?sig=s3cret", "https://host/a"),
+        ("curl 'http://me:pw@a/x' -d @f http://t@b", "curl 'http://a/x' -d @f http://b"),
+        ("ssh://git@host/a.git", None),
+        ("git@host:a.git", None),
+        ("http://[::1]:80/a@b", None),
+        ("echo http://localhost:8080/check -d @out.bin", None),
+        ("/a/folder@2:b?token=1", None),
+    ],
+)
+def test_only_the_credentials_are_taken_out(text, public):
+    assert without_credentials(text) == (public or text)
