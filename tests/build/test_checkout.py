@@ -6,6 +6,7 @@ import pytest
 from benchtasks.build import checkout, git
 from benchtasks.build.base import RunnerChoice
 from benchtasks.progress import SILENT
+from benchtasks.urls import without_credentials
 from tests.standins.checkout import SUBMODULE, commit, make_checkout
 
 
@@ -83,4 +84,4 @@ def test_describe_gives_commit_branch_and_dirt_from_any_folder(top, tmp_path):
     ],
 )
 def test_the_public_form_of_a_source_has_no_secret(source, shown):
-    assert git.public(source) == shown
+    assert without_credentials(source) == shown
