@@ -19,8 +19,22 @@ def millis(value: float) -> str:
     return f"{value:.{max(3, 2 - exponent)}f}"
 
 
+def number(value: float, unit: str) -> str:
+    """A value to the precision that suits its unit, without the unit."""
+    if unit == "ms":
+        return millis(value)
+    return f"{value:.0f}" if abs(value) >= 100_000 else f"{value:.6g}"
+
+
+def quantity(value: float, unit: str) -> str:
+    """A value with its unit. The unit of a pure number is "1"."""
+    if unit == "bytes":
+        return size(value)
+    return number(value, unit) if unit == "1" else f"{number(value, unit)} {unit}"
+
+
 def percent(fraction: float, sign: str = "") -> str:
-    """With "+" for `sign`, a change."""
+    """A fraction in per cent; with "+" for `sign`, a change."""
     if fraction > _LARGEST_FRACTION:
         return f"over {_LARGEST_FRACTION:{sign},.0%}"
     return f"{fraction:{sign}.1%}" if fraction < 10 else f"{fraction:{sign},.0%}"
@@ -29,3 +43,9 @@ def percent(fraction: float, sign: str = "") -> str:
 def plural(count: int, noun: str) -> str:
     ending = "" if count == 1 else "es" if noun.endswith("s") else "s"
     return f"{count} {noun}{ending}"
+
+
+def first_few(names: list[str], most: int, separator: str, rest: str) -> str:
+    """The first `most` names, and then `rest` with the number of those left out for its `{}`."""
+    shown = separator.join(names[:most])
+    return shown + rest.format(len(names) - most) if len(names) > most else shown

@@ -1,7 +1,8 @@
-"""Is the candidate slower than the baseline?
+"""Is the candidate worse than the baseline?
 
-One process is one observation: the logarithm of its median. Interleaved pairs get a paired
-t-interval, stored runs get Welch's, and Holm's method widens them for their number.
+One process is one observation: the logarithm of its value, which for latency is its median.
+Interleaved pairs get a paired t-interval, stored runs get Welch's, and Holm's method widens them
+for their number. For any metric, `ratio` is candidate over baseline and `slower` means worse.
 """
 
 from __future__ import annotations
@@ -12,26 +13,30 @@ from collections import defaultdict
 from collections.abc import Sequence
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from benchtasks.errors import BenchError
-from benchtasks.results import matching, naming, stats
+from benchtasks.results import matching, metrics, naming, stats
 from benchtasks.results.distributions import critical
+from benchtasks.results.metrics import LATENCY, Metric
 from benchtasks.results.model import (
+    Better,
     CaseResult,
     Comparison,
     Failure,
     Notice,
     OperatorChange,
-    Process,
     Profile,
     Result,
     Verdict,
 )
-from benchtasks.units import plural
+from benchtasks.units import first_few, plural
 
 _POWER = 0.8  # what "likely" means in `detectable` and `pairs_needed`
 _MOST_PAIRS = 1_000_000
 _OPERATORS = 5
+
+Sides = tuple[CaseResult, CaseResult]  # a baseline and its candidate
 
 
 class _Evidence(Struct, frozen=True):
@@ -46,25 +51,29 @@ def orders(pairs: int, seed: int) -> list[bool]:
 
 
 def interleaved(
-    sides: Sequence[tuple[CaseResult, CaseResult]], threshold: float, seed: int
+    sides: Sequence[Sides], threshold: float, seed: int, metric: Metric = LATENCY
 ) -> list[Comparison]:
-    comparisons = []
-    found = []
-    for baseline, candidate in sides:
-        others = {p.pair: p for p in candidate.processes if p.pair is not None}
-        old = [process for process in baseline.processes if process.pair in others]
-        new = [others[process.pair] for process in old if process.pair is not None]
-        comparison = _undecided(baseline, candidate, threshold)
-        comparison.interleaved, comparison.pairs, comparison.seed = True, len(old), seed
-        comparisons.append(comparison)
-        if evidence := _weigh(comparison, old, new):
-            found.append((comparison, evidence))
-    _decide(found)
+    """Compare each baseline with its candidate, over the pairs of processes that both have."""
+    paired = [_paired(baseline, candidate) for baseline, candidate in sides]
+    comparisons = [_undecided(old, new, threshold) for old, new in paired]
+    for comparison, (old, _) in zip(comparisons, paired, strict=True):
+        comparison.interleaved, comparison.pairs, comparison.seed = True, len(old.processes), seed
+    _decide(comparisons, paired, metric)
     return comparisons
 
 
-def stored(baseline: Result, candidate: Result, threshold: float) -> list[Comparison]:
-    """Cases without a counterpart are named in a warning on the first comparison."""
+def _paired(baseline: CaseResult, candidate: CaseResult) -> Sides:
+    """Both cases with only the processes that have a partner, in the same order."""
+    others = {p.pair: p for p in candidate.processes if p.pair is not None}
+    old = [process for process in baseline.processes if process.pair in others]
+    new = [others[process.pair] for process in old if process.pair is not None]
+    return replace(baseline, processes=old), replace(candidate, processes=new)
+
+
+def stored(
+    baseline: Result, candidate: Result, threshold: float, metric: Metric = LATENCY
+) -> list[Comparison]:
+    """Compare two runs' cases. A warning on the first comparison names those left unmatched."""
     sides = matching.counterparts(baseline.cases, candidate.cases)
     labels = naming.labels([*baseline.cases, *candidate.cases])
     names = labels[: len(baseline.cases)], labels[len(baseline.cases) :]
@@ -80,16 +89,10 @@ def stored(baseline: Result, candidate: Result, threshold: float) -> list[Compar
         "The two sides were not interleaved, so any change in the device between the runs counts "
         "as a difference. Give compare the two variants themselves for a verdict to rely on.",
     )
-    comparisons = []
-    found = []
-    for old, new in sides:
-        comparison = _undecided(old, new, threshold)
-        comparison.differences = matching.differences(old, new)
-        comparison.warnings.append(apart)
-        comparisons.append(comparison)
-        if evidence := _weigh(comparison, old.processes, new.processes):
-            found.append((comparison, evidence))
-    _decide(found)
+    comparisons = [_undecided(old, new, threshold) for old, new in sides]
+    for comparison, (old, new) in zip(comparisons, sides, strict=True):
+        comparison.differences, comparison.warnings = matching.differences(old, new), [apart]
+    _decide(comparisons, sides, metric)
     for side, (role, run) in enumerate((("baseline", baseline), ("candidate", candidate))):
         matched = {id(cases[side]) for cases in sides}
         named = zip(run.cases, names[side], strict=True)
@@ -103,7 +106,7 @@ def stored(baseline: Result, candidate: Result, threshold: float) -> list[Compar
 
 
 def _listed(names: list[str]) -> str:
-    return "; ".join(names[:10] + ["..."] * (len(names) > 10)) or "no cases"
+    return first_few(names, 10, "; ", "; ...") or "no cases"
 
 
 def _undecided(baseline: CaseResult, candidate: CaseResult, threshold: float) -> Comparison:
@@ -140,8 +143,16 @@ def _failure(baseline: CaseResult, candidate: CaseResult) -> Failure | None:
     return Failure("side-failed", message, " ".join(hints) or "Measure both sides again.")
 
 
+def _observations(metric: Metric, old: CaseResult, new: CaseResult) -> list[float] | None:
+    """The logarithm of each process's value, if all have one above zero."""
+    if metric is LATENCY:  # where one side has no median, the other's means must be used too
+        return stats.log_centres([*old.processes, *new.processes])
+    alone = (metrics.of_process(case, process) for case in (old, new) for process in case.processes)
+    return stats.logarithms(map(metric.value, alone))
+
+
 def _weigh(
-    comparison: Comparison, old: Sequence[Process], new: Sequence[Process]
+    comparison: Comparison, old: CaseResult, new: CaseResult, metric: Metric
 ) -> _Evidence | None:
     """Fill in the ratio, and return what an interval needs, if the processes allow one."""
     if comparison.error:
@@ -150,14 +161,15 @@ def _weigh(
     def warn(code: str, message: str) -> None:
         comparison.warnings.append(Notice(code, message))
 
-    logs = stats.log_centres([*old, *new])
+    logs, timed = _observations(metric, old, new), metric.unit == "ms"
     if logs is None:
-        warn("no-latency", "A process gave no latency above zero. Use a runner with a finer timer.")
+        remedy = " Use a runner with a finer timer." if timed else ""
+        warn("no-latency", f"A process gave no {metric.name} above zero.{remedy}")
         return None
-    before, after = logs[: len(old)], logs[len(old) :]
+    before, after = logs[: len(old.processes)], logs[len(old.processes) :]
     if before and after:
         comparison.ratio = stats.exp(stats.mean(after) - stats.mean(before))
-    if min(len(old), len(new)) < 2:
+    if min(len(before), len(after)) < 2:
         more = "--pairs 10" if comparison.interleaved else "--repeats 10 in both runs"
         warn("too-few-processes", f"A verdict needs at least two processes a side. Use {more}.")
         return None
@@ -167,9 +179,9 @@ def _weigh(
     else:
         stdev = math.sqrt(stats.variance(before) + stats.variance(after))
         evidence = _Evidence(stats.estimate_difference(before, after), stdev)
-    if not all(map(stats.has_median, [*old, *new])):
+    if metric is LATENCY and not all(map(stats.has_median, [*old.processes, *new.processes])):
         warn("means-compared", "A runner gives no median, so means were compared: spikes count.")
-    if evidence.pair_stdev < 1e-12:
+    if timed and evidence.pair_stdev < 1e-12:
         warn(
             "no-variation",
             "The processes did not vary at all, so the interval has no width. The runner's timer "
@@ -178,10 +190,12 @@ def _weigh(
     return evidence
 
 
-def _decide(found: Sequence[tuple[Comparison, _Evidence]]) -> None:
-    """Holm's steps: the clearest change meets the strictest test, and each one that passes
-    relaxes it for the next. After the first that fails the level stays, so that an interval
-    excludes no change exactly when Holm's method finds one."""
+def _decide(comparisons: list[Comparison], sides: Sequence[Sides], metric: Metric) -> None:
+    """Give the verdicts, by Holm's steps: the clearest change meets the strictest test, and each
+    one that passes relaxes it for the next. After the first that fails the level stays, so that
+    an interval excludes no change exactly when Holm's method finds one."""
+    both = zip(comparisons, sides, strict=True)
+    found = [(one, evidence) for one, own in both if (evidence := _weigh(one, *own, metric))]
     undecided = len(found)
     for comparison, evidence in sorted(found, key=lambda item: item[1].log_ratio.p_value):
         estimate, alpha = evidence.log_ratio, stats.ALPHA / undecided
@@ -189,7 +203,7 @@ def _decide(found: Sequence[tuple[Comparison, _Evidence]]) -> None:
         ratio = comparison.ratio = stats.exp(estimate.value)
         if low > 1 or high < 1:
             undecided -= 1
-        comparison.verdict = _verdict(ratio, low, high, comparison.threshold)
+        comparison.verdict = _verdict(ratio, low, high, comparison.threshold, metric.better)
         comparison.confidence = 1 - alpha
         comparison.p_value = estimate.p_value
         comparison.noise = evidence.pair_stdev / math.sqrt(2)
@@ -198,11 +212,11 @@ def _decide(found: Sequence[tuple[Comparison, _Evidence]]) -> None:
             comparison.pairs_needed = _pairs_needed(comparison, evidence, alpha)
 
 
-def _verdict(ratio: float, low: float, high: float, threshold: float) -> Verdict:
+def _verdict(ratio: float, low: float, high: float, threshold: float, better: Better) -> Verdict:
     if low > 1 and ratio > 1 + threshold:
-        return "slower"
+        return "slower" if better == "lower" else "faster"
     if high < 1 and ratio < 1 - threshold:
-        return "faster"
+        return "faster" if better == "lower" else "slower"
     return "equivalent" if low >= 1 - threshold and high <= 1 + threshold else "inconclusive"
 
 
@@ -230,7 +244,7 @@ def _pairs_needed(comparison: Comparison, evidence: _Evidence, alpha: float) -> 
 
 
 def _operator_changes(baseline: Profile | None, candidate: Profile | None) -> list[OperatorChange]:
-    """By kind, because two models number their operators differently."""
+    """The largest changes, by kind, because two models number their operators differently."""
     if not baseline or not candidate:
         return []
     times: defaultdict[tuple[str, str], list[float]] = defaultdict(lambda: [0.0, 0.0])

@@ -2,25 +2,17 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
-from typing import Literal
+from collections.abc import Iterable, Iterator, Sequence
 
 from msgspec import Struct
 
 from benchtasks import units
-from benchtasks.results.model import CaseResult, Comparison, Failure, Result
-from benchtasks.results.stats import has_median
+from benchtasks.results import metrics, released
+from benchtasks.results.metrics import headline as headline
+from benchtasks.results.model import CaseResult, Comparison, Failure, Measurement, Notice, Result
 
 _URGENCY = {"slower": 0, "faster": 2, "inconclusive": 3, "equivalent": 4}
 _IMPRACTICAL = 1000  # processes a side
-
-
-class Headline(Struct, frozen=True):
-    """The one latency that stands for a case."""
-
-    ms: float
-    ci: tuple[float, float] | None
-    statistic: Literal["median", "mean"]  # with an interval, of the typical process
 
 
 class Finding(Struct, kw_only=True):
@@ -51,17 +43,37 @@ def title(result: Result) -> str:
     return " · ".join(filter(None, (result.name, result.label))) or "Benchmark results"
 
 
-def headline(case: CaseResult) -> Headline | None:
-    """An interval comes only with the statistic that it was computed for."""
-    stats = case.stats
-    if case.status != "ok" or stats is None:
-        return None
-    if stats.typical_ms is not None and stats.ci_ms is not None:
-        medians = all(map(has_median, case.processes))
-        return Headline(stats.typical_ms, stats.ci_ms, "median" if medians else "mean")
-    if stats.median_ms is not None:
-        return Headline(stats.median_ms, None, "median")
-    return None if stats.mean_ms is None else Headline(stats.mean_ms, None, "mean")
+def caveats(case: CaseResult) -> list[str]:
+    """What a table's notes say of the latency that it shows."""
+    top = metrics.headline(case)
+    return ["no median known"] if top and top.statistic == "mean" else []
+
+
+def metric_title(name: str) -> str:
+    """Such as "Cold start", but "p99"."""
+    words = name.replace("_", " ")
+    return words if any(map(str.isdigit, name)) else words.capitalize()
+
+
+def spelled(one: Measurement) -> str:
+    """A value with its unit, and its interval if it has one."""
+    ends = " to ".join(units.quantity(end, one.unit) for end in one.ci or ())
+    return units.quantity(one.value, one.unit) + (f" ({ends})" if ends else "")
+
+
+def other_metrics(
+    cases: Sequence[CaseResult], labels: Sequence[str], shown: released.Labels, unknown: str = ""
+) -> list[list[str]]:
+    """A table, headings first, of the metrics that a format's released labels leave out."""
+    measured = [metrics.of(case) for case in cases]
+    skipped = {metrics.LATENCY.name, *(k for form in shown.values() for k in released.keys(form))}
+    present = dict.fromkeys(name for own in measured for name in own if name not in skipped)
+    names = [name for name in {**metrics.REGISTRY, **present} if name in present]
+    return [["Case", *map(metric_title, names)]] + [
+        [label, *(spelled(own[name]) if name in own else unknown for name in names)]
+        for label, own in zip(labels, measured, strict=True)
+        if own.keys() & present
+    ]
 
 
 def sides(result: Result) -> list[Sides]:
@@ -113,32 +125,29 @@ def remarks(comparison: Comparison) -> list[str]:
 
 def failures(result: Result) -> list[Finding]:
     """Missing shards, then what stopped whole runs, then the cases' failures."""
-    found = [
-        Finding(code=notice.code, message=notice.message)
-        for notice in result.warnings
-        if notice.code == "missing-shard"
-    ]
+    found = [_finding(notice) for notice in result.warnings if notice.code == "missing-shard"]
     found += [_finding(run.error, name) for name, run in _runs(result) if run.error]
-    alike: dict[tuple[str, str], Finding] = {}
-    for index, case in enumerate(result.cases):
-        if error := case.error:
-            alike.setdefault((error.code, error.message), _finding(error)).cases.append(index)
-    return [*found, *alike.values()]
+    return found + _by_message([[case.error] if case.error else [] for case in result.cases])
 
 
 def warnings(result: Result) -> list[Finding]:
+    """The runs' warnings, then the cases' by code."""
     found = [
-        Finding(code=notice.code, message=notice.message, run=name)
+        _finding(notice, name)
         for name, run in _runs(result)
         for notice in run.warnings
         if notice.code != "missing-shard"
     ]
+    of_cases = _by_message([dict.fromkeys(case.warnings) for case in result.cases])
+    return found + sorted(of_cases, key=lambda finding: finding.code)
+
+
+def _by_message(of_each_case: Sequence[Iterable[Failure | Notice]]) -> list[Finding]:
     alike: dict[tuple[str, str], Finding] = {}
-    for index, case in enumerate(result.cases):
-        for notice in dict.fromkeys(case.warnings):
-            new = Finding(code=notice.code, message=notice.message)
-            alike.setdefault((notice.code, notice.message), new).cases.append(index)
-    return [*found, *sorted(alike.values(), key=lambda finding: finding.code)]
+    for index, problems in enumerate(of_each_case):
+        for one in problems:
+            alike.setdefault((one.code, one.message), _finding(one)).cases.append(index)
+    return list(alike.values())
 
 
 def _runs(result: Result) -> Iterator[tuple[str | None, Result]]:
@@ -148,6 +157,8 @@ def _runs(result: Result) -> Iterator[tuple[str | None, Result]]:
         yield ", ".join(filter(None, (run.run_id, run.runner_label, shard))), run
 
 
-def _finding(error: Failure, run: str | None = None) -> Finding:
+def _finding(error: Failure | Notice, run: str | None = None) -> Finding:
+    if isinstance(error, Notice):
+        return Finding(code=error.code, message=error.message, run=run)
     detail = "\n".join(error.detail[-2000:].splitlines()[-20:])
     return Finding(code=error.code, message=error.message, hint=error.hint, detail=detail, run=run)

@@ -19,6 +19,7 @@ from msgspec.structs import replace
 
 from benchtasks import atomic
 from benchtasks.errors import BenchError
+from benchtasks.results import metrics
 from benchtasks.results.model import SCHEMA, CaseResult, Notice, Process, Result
 
 RESULT = "result.json"
@@ -68,13 +69,15 @@ class Recorder:
         with self._lock:
             if case.status != "ok":
                 case.stats = None
+            case.metrics = metrics.of(case)
             self._append(_Entry(run_id=self.result.run_id, index=self._index(case), case=case))
 
     def save(self) -> None:
         with self._lock:
             began = time.monotonic()
             cases = list(self.result.cases)
-            result = replace(self.result, cases=_sound(cases), journal_bytes=self._size)
+            stored = list(map(_as_stored, cases))
+            result = replace(self.result, cases=stored, journal_bytes=self._size)
             atomic.write(self.folder / RESULT, encode(result, indent=2))
             self._indices = {id(case): index for index, case in enumerate(cases)}
             now = time.monotonic()
@@ -122,11 +125,13 @@ def load(path: Path | str) -> Result:
     result = _parse(file)
     if file.name == RESULT and (journal := file.with_name(JOURNAL)).is_file():
         _replay(journal, result)
-    return replace(result, cases=_sound(result.cases), journal_bytes=0)
+    return replace(result, cases=list(map(_as_stored, result.cases)), journal_bytes=0)
 
 
-def _sound(cases: list[CaseResult]) -> list[CaseResult]:
-    return [case if case.status == "ok" else replace(case, stats=None) for case in cases]
+def _as_stored(case: CaseResult) -> CaseResult:
+    """The case with its metrics, or with no numbers at all unless it is ok."""
+    stats = case.stats if case.status == "ok" else None
+    return replace(case, stats=stats, metrics=metrics.of(case))
 
 
 def _parse(file: Path) -> Result:

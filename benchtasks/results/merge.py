@@ -4,18 +4,32 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import islice
+from pathlib import Path
 
 from msgspec.structs import replace
 
-from benchtasks.results import naming
+from benchtasks.results import journal, naming
 from benchtasks.results.model import CaseResult, Comparison, Notice, Result
 
 _PROGRESS = {"pending": 0, "failed": 1, "ok": 2}
 _SHARDS_NAMED = 256  # the most jobs that a GitHub matrix may have
 
 
+def find_runs(path: Path) -> list[Path]:
+    """A run, or the runs within a folder such as bench-results or a CI job's downloads."""
+    if (path / journal.RESULT).is_file() or not path.is_dir():
+        return [path]
+    within = (f"*/{journal.RESULT}", f"*/*/{journal.RESULT}")
+    return sorted(file.parent for pattern in within for file in path.glob(pattern)) or [path]
+
+
+def load(paths: Iterable[Path], run_id: str) -> Result:
+    """Read and merge run folders, folders of them and result files."""
+    return merge([journal.load(run) for path in paths for run in find_runs(path)], run_id)
+
+
 def merge(results: Sequence[Result], run_id: str) -> Result:
-    """Of two copies of one run, such as before and after --resume, the further one counts."""
+    """Join results. Of two copies of a run, as before and after --resume, the further counts."""
     runs = _runs(results)
     cases = _cases(results)
     if len(runs) > 1:

@@ -9,6 +9,7 @@ from msgspec import Struct
 SCHEMA = 1
 
 Verdict = Literal["slower", "faster", "equivalent", "inconclusive"]
+Better = Literal["lower", "higher"]
 
 
 class Notice(Struct, frozen=True):
@@ -53,6 +54,15 @@ class Stats(Struct, frozen=True, kw_only=True):
     ci_ms: tuple[float, float] | None = None
 
 
+class Measurement(Struct, frozen=True):
+    """A metric's value for one case. It describes itself, so any release can show it."""
+
+    value: int | float
+    unit: str
+    better: Better
+    ci: tuple[float, float] | None = None  # at 95%
+
+
 class Process(Struct, kw_only=True):
     """One run of the runner, from its start to its exit."""
 
@@ -63,6 +73,7 @@ class Process(Struct, kw_only=True):
     reported: Stats | None = None  # the tool's own aggregates, where it gives no samples
     throughput_fps: float | None = None
     peak_rss_bytes: int | None = None
+    metrics: dict[str, float | None] = {}  # whatever else it measured, by the metric's name
     effective: dict[str, Any] = {}
     started: str | None = None
     wall_ms: float | None = None
@@ -102,7 +113,7 @@ class TensorSpec(Struct, frozen=True):
     def __str__(self) -> str:
         if self.shape is None:
             return self.dtype
-        return f"{self.dtype}[{'up to ' * self.dynamic}{', '.join(map(str, self.shape))}]"
+        return f"{self.dtype}[{'up to ' if self.dynamic else ''}{', '.join(map(str, self.shape))}]"
 
 
 class FileInfo(Struct, kw_only=True):
@@ -150,6 +161,7 @@ class CaseResult(Struct, kw_only=True):
     processes: list[Process] = []
     discarded: list[Process] = []
     stats: Stats | None = None
+    metrics: dict[str, Measurement] = {}
     profile: Profile | None = None
 
 

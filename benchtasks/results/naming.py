@@ -10,24 +10,19 @@ from typing import Any
 
 from msgspec.structs import replace
 
+from benchtasks.compat.parameters import IN_SERIES_NAMES, MAKO_LABELS
+from benchtasks.results.escaping import printable
 from benchtasks.results.model import CaseResult, DeviceInfo, Result
 
 # Parameters that label a run, or repeat a field of the case.
-_NO_SETTINGS = {"backends", "git_hash", "benchmark_key"}
+_NO_SETTINGS = {"backends", *MAKO_LABELS}
 # The parameters in a dashboard's name. They are all part of the case id, so as stable as it is.
-_NAMED = ("method", "threads", "cpus", "ov_device", "api", "nireq", "nstreams", "infer_precision")
+_NAMED = ("method", "threads", "cpus", *IN_SERIES_NAMES)
 # How many processes ran changes how well a latency is known, not what was measured.
 _COUNTS = {"repeats", "pairs"}
 _PLACES = ("source", "build_dir", "runner")
 _AGAIN = " (again)"  # in the label of the second side, when a case is compared with itself
 _ONLY_ON_ITS_HOST = re.compile(r"^local$|^emulator-|\blocalhost\b|\b127\.0\.0\.1\b")
-
-
-def visible(text: str) -> str:
-    """One line, with what can't be seen (newlines, tabs, direction marks) spelled out."""
-    if text.isprintable():
-        return text
-    return "".join(char if char.isprintable() else ascii(char)[1:-1] for char in text)
 
 
 def spell(value: Any) -> str:
@@ -53,10 +48,18 @@ def origins(result: Result) -> list[Result]:
 
 
 def device_name(device: DeviceInfo) -> str:
-    """`local` on two hosts is two devices; a phone stays the same wherever it is plugged in."""
+    """A name for the device: `local` on two hosts is two, but a phone is the same anywhere."""
     if device.host and _ONLY_ON_ITS_HOST.search(device.id):
         return f"{device.id}@{device.host}"
     return device.id
+
+
+def runtime_name(case: CaseResult) -> str:
+    return " ".join(filter(None, (case.runtime, "+".join(case.backends))))
+
+
+def warning_codes(case: CaseResult) -> list[str]:
+    return list(dict.fromkeys(notice.code for notice in case.warnings))
 
 
 def settings(case: CaseResult) -> dict[str, str]:
@@ -102,7 +105,7 @@ def shortest(points: list[dict[str, str]]) -> list[str]:
     devices = [point.get("device") for point in points]
     several = len(set(devices)) > 1
     return [
-        visible(f"{model} · {device}{rest}" if several else model + rest)
+        printable(f"{model} · {device}{rest}" if several else model + rest)
         for model, device, rest in zip(models, devices, rests, strict=True)
     ]
 
@@ -116,7 +119,7 @@ def _without_shared_folder(paths: list[str]) -> list[str]:
 def labels(cases: list[CaseResult]) -> list[str]:
     """A short name for each case, which no other of these cases has."""
     names = [
-        name + _AGAIN * (_AGAIN in case.label.replace(case.model.name, "", 1))
+        name + _AGAIN if _AGAIN in case.label.replace(case.model.name, "", 1) else name
         for name, case in zip(shortest([dimensions(case) for case in cases]), cases, strict=True)
     ]
     ids: dict[str, set[str]] = {}
@@ -135,7 +138,7 @@ def labels(cases: list[CaseResult]) -> list[str]:
 
 def beside_device(label: str, case: CaseResult) -> str:
     """A label for a table that has a column for the device."""
-    model, device = visible(case.model.name), visible(device_name(case.device))
+    model, device = printable(case.model.name), printable(device_name(case.device))
     return label.replace(f"{model} · {device}", model, 1)
 
 
@@ -144,11 +147,11 @@ def series(case: CaseResult, run: Result) -> str:
 
     A runner label stands for identical hosts, any of which may take the job.
     """
-    words = [case.model.name, case.runtime, "+".join(case.backends)]
+    words = [case.model.name, runtime_name(case)]
     words += [f"{key}={text}" for key in _NAMED if (text := spell(case.params.get(key)))]
-    what = visible(" ".join(filter(None, words)))[:160]
+    what = printable(" ".join(filter(None, words)), keep="")[:160]
     device = replace(case.device, host=run.runner_label or case.device.host)
-    where = visible(device_name(device))[:60]
+    where = printable(device_name(device), keep="")[:60]
     return f"{what} on {where} [{case.id}]"
 
 

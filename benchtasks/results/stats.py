@@ -38,7 +38,7 @@ class Estimate(Struct, frozen=True):
 
 
 def exp(value: float) -> float:
-    """Stays finite: two processes that disagree can give an astronomically wide interval."""
+    """The exponential, kept finite: two processes can give an astronomically wide interval."""
     return math.exp(min(value, 700.0))
 
 
@@ -96,17 +96,20 @@ def log_centres(processes: Sequence[Process]) -> list[float] | None:
     None unless every process has one above zero.
     """
     medians = all(map(has_median, processes))
-    logs = []
+    centres = []
     for process in processes:
         if process.samples_ms:
-            centre: float | None = (median if medians else mean)(process.samples_ms)
+            centres.append((median if medians else mean)(process.samples_ms))
         else:
             reported = process.reported or Stats()
-            centre = reported.median_ms if medians else reported.mean_ms
-        if centre is None or not 0 < centre < math.inf:
-            return None
-        logs.append(math.log(centre))
-    return logs
+            centres.append((reported.median_ms if medians else reported.mean_ms) or 0)
+    return logarithms(centres)
+
+
+def logarithms(values: Iterable[float | None]) -> list[float] | None:
+    """The values' logarithms, or None unless every one is known, finite and above zero."""
+    logs = [math.log(value) if value and 0 < value < math.inf else None for value in values]
+    return None if None in logs else _known(logs)
 
 
 def summarise(processes: Sequence[Process]) -> Stats:
@@ -172,9 +175,5 @@ def _pooled(parts: Sequence[Stats]) -> Stats:
 
 def _known(values: Iterable[float | None]) -> list[float]:
     """All the values, or none of them if any is unknown."""
-    known = []
-    for value in values:
-        if value is None:
-            return []
-        known.append(value)
-    return known
+    given = list(values)
+    return [] if None in given else [value for value in given if value is not None]

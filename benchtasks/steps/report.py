@@ -12,10 +12,10 @@ from benchtasks.errors import BenchError
 from benchtasks.log import Log
 from benchtasks.request.base import Request
 from benchtasks.results import journal, merge, summary
+from benchtasks.results.escaping import printable
 from benchtasks.results.model import Result
 from benchtasks.steps.ci import matrix
 from benchtasks.steps.lifecycle import closing, destinations
-from benchtasks.steps.output import views
 from benchtasks.steps.run import promoted
 
 
@@ -23,10 +23,10 @@ def perform(request: Request, log: Log) -> int:
     if "models" not in request.typed:
         raise BenchError("no-runs", "No run was given.", "Name run folders, or folders of them.")
     run_id = log.run_id
-    paths = [path for given in request.models for path in _runs(Path(given.path))]
+    paths = [path for given in request.models for path in merge.find_runs(Path(given.path))]
     if "labels" in request.typed:  # a job that left nothing is reported as missing
         paths = [path for path in paths if path.is_file() or (path / journal.RESULT).is_file()]
-    result = merge.merge([journal.load(path) for path in paths], run_id)
+    result = merge.load(paths, run_id)
     result.tags |= request.tags
     if "labels" in request.typed:
         result.warnings += matrix.missing(request, result)
@@ -39,7 +39,7 @@ def perform(request: Request, log: Log) -> int:
     written, errors = closing.each_of(closing.sink_writers(request, result))
     log.show(summary.render(result, None))
     for path in (folder / journal.RESULT, *written):
-        log.show(f"{'Written:':<11} {views.printable(str(path))}")
+        log.show(f"{'Written:':<11} {printable(str(path))}")
     log.result(result, folder)
     log.logger.info("report.finished", folder=str(folder), runs=len(result.runs))
     if error := next(iter(errors), None) or promoted(result.warnings, request):
@@ -50,19 +50,12 @@ def perform(request: Request, log: Log) -> int:
 
 
 def _require_success(result: Result) -> None:
-    """A workflow's last job stands for all the others."""
+    """Fail unless every job succeeded: a workflow's last job stands for all the others."""
     cases = sum(case.status != "ok" for case in result.cases)
     runs = sum(bool(run.error or not run.finished) for run in result.runs)
-    causes = [f"{units.plural(cases, 'case')} gave no number"] * bool(cases)
-    causes += [f"{units.plural(runs, 'job')} ended in an error or never ended"] * bool(runs)
+    causes = [f"{units.plural(cases, 'case')} gave no number"] if cases else []
+    if runs:
+        causes.append(f"{units.plural(runs, 'job')} ended in an error or never ended")
     if causes:
         hint = "See the failures in the summary; the merged result has been written."
         raise BenchError("jobs-failed", f"{', and '.join(causes)}.", hint)
-
-
-def _runs(path: Path) -> list[Path]:
-    """A run, or the runs within a folder such as bench-results or a CI job's downloads."""
-    if (path / journal.RESULT).is_file() or not path.is_dir():
-        return [path]
-    within = (f"*/{journal.RESULT}", f"*/*/{journal.RESULT}")
-    return sorted(file.parent for pattern in within for file in path.glob(pattern)) or [path]

@@ -5,10 +5,10 @@ import random
 import msgspec
 import pytest
 
-from benchtasks.results import sinks
+from benchtasks.results import metrics, sinks
+from benchtasks.results.escaping import printable
 from benchtasks.results.merge import merge
 from benchtasks.results.model import Failure, Notice, Operator, Process, Profile, Stats
-from benchtasks.results.naming import visible
 from benchtasks.results.report import data, samples, studies
 from tests.needs import need
 from tests.results import examples
@@ -111,8 +111,8 @@ def show(browser, tmp_path):
 def test_a_study_draws_every_section(show):
     page = show(examples.study())
     assert page.each("h2") == [
-        *("Failures", "Comparisons", "Results", "Distributions", "Iterations", "Sweeps"),
-        *("Operators", "Trends", "Conditions", "Warnings", "Provenance"),
+        *("Failures", "Comparisons", "Results", "Metrics", "Distributions", "Iterations"),
+        *("Sweeps", "Operators", "Trends", "Conditions", "Warnings", "Provenance"),
     ]
     marks = {
         "#comparisons .scatterlayer .point": 4,
@@ -140,7 +140,7 @@ def test_a_study_draws_every_section(show):
 
     page.click("#sweeps button", "device")
     assert page.each("#sweeps .xtick") == ["phone", "ssh://pi@board"]
-    for view in ("Throughput", "Change"):
+    for view in ("Throughput", "Change", "Memory", "Value"):
         page.click("#sweeps button", view)
         assert len(page.each("#sweeps .scatterlayer .point")) == 12
 
@@ -187,6 +187,18 @@ def test_a_full_table_fits_a_laptop_and_a_failed_profile_costs_no_latency(show):
     assert page.each(".tile") == ["2 of 2cases measured", "1run with an error", "2with warnings"]
 
 
+def test_a_new_metric_is_in_the_table_and_the_sweeps(show, monkeypatch):
+    monkeypatch.setitem(metrics.REGISTRY, "charm", metrics.Metric("charm", "<b>", "higher"))
+    processes = [Process(samples_ms=[2.0], metrics={"charm": n}) for n in (10.5, 9.5, None)]
+    cases = [case(params={"threads": n}, processes=[one]) for n, one in enumerate(processes, 1)]
+    page = show(run(*cases))
+    page.click("#metrics th button", "Charm")
+    assert page.each("#metrics td:last-child") == ["9.5 <b>", "10.5 <b>", "\N{EN DASH}"]
+    page.click("#sweeps button", "Charm")
+    assert page.each("#sweeps .ytitle") == ["Charm in <b> (higher is better)"]
+    assert page.each("#sweeps .plot", "node.data[0].y") == [[10.5, 9.5, None]]
+
+
 def test_operators_add_up_by_kind(show):
     operators = [
         Operator(name=name, kind=name.split()[0], backend="x", calls=1, mean_ms=ms, share=ms / 10)
@@ -218,8 +230,8 @@ def test_users_text_stays_text_in_the_page_its_plots_and_their_hovers(show):
     page = show(examples.awkward())
     page.js("document.querySelectorAll('details').forEach(n => n.open = true)")
     page.click("#results button.name", AWKWARD[0])
-    assert set(page.each("#results tbody td:nth-child(2)")) >= set(map(visible, AWKWARD[:8]))
-    assert page.each("title, h1")[:2] == [visible(" ".join(AWKWARD))] * 2
+    assert set(page.each("#results tbody td:nth-child(2)")) >= set(map(printable, AWKWARD[:8]))
+    assert page.each("title, h1")[:2] == [printable(" ".join(AWKWARD))] * 2
     assert AWKWARD[0] in page.each("#distributions .ytick")[0]
     assert page.each("#operators .ytick") == [AWKWARD[0]]
     assert AWKWARD[0] in page.each("#sweeps .legendtext")[0]
@@ -232,7 +244,7 @@ def test_users_text_stays_text_in_the_page_its_plots_and_their_hovers(show):
             Plotly.Fx.hover(plot, [{curveNumber, pointNumber}]);
             return plot.querySelector('.hovertext')?.textContent ?? '';
           })))""")
-    assert [text for text in AWKWARD if not any(visible(text) in one for one in hovers)] == []
+    assert [text for text in AWKWARD if not any(printable(text) in one for one in hovers)] == []
     assert page.each("img, b, br, main a[href], svg a, tspan[style*=bold]") == []
     assert len(page.each("script")) == 3
     assert page.js("window.injected") is None

@@ -22,35 +22,44 @@ def written(kind, result, folder):
 
 @pytest.fixture(params=["github-action-benchmark", "bencher"])
 def board(request, tmp_path):
-    """Milliseconds by name."""
+    """Latencies in milliseconds, by name."""
 
     def write(result):
         document = json.loads(written(request.param, result, tmp_path))
         if request.param == "bencher":
             return {name: own["latency"]["value"] / 1e6 for name, own in document.items()}
         assert len({entry["name"] for entry in document}) == len(document)
-        return {entry["name"]: entry["value"] for entry in document}
+        return {entry["name"]: entry["value"] for entry in document if entry["name"][-1] == "]"}
 
     return write
 
 
 def test_github_action_benchmark_gets_milliseconds_and_a_range_as_text(tmp_path):
     one = case("a.pte", [2.0], [2.0], id="a-1", params={"threads": 2, "iterations": 1})
-    assert json.loads(written("github-action-benchmark", run(one), tmp_path)) == [
-        {
-            "name": "a.pte executorch xnnpack threads=2 on phone [a-1]",
-            "unit": "ms",
-            "value": 2.0,
-            "range": "2.000 to 2.000",
-            "extra": "median, from 2 processes\nrun run-1 on phone",
-        }
-    ]
+    latency, *others = json.loads(written("github-action-benchmark", run(one), tmp_path))
+    assert latency == {
+        "name": "a.pte executorch xnnpack threads=2 on phone [a-1]",
+        "unit": "ms",
+        "value": 2.0,
+        "range": "2.000 to 2.000",
+        "extra": "median, from 2 processes\nrun run-1 on phone",
+    }
+    values = {entry["name"].removeprefix(latency["name"]): entry["value"] for entry in others}
+    assert (values[" p99"], values[" cold_start"]) == (2, 14)
+
+
+def test_only_bencher_can_hold_a_metric_of_which_more_is_better(tmp_path):
+    result = run(case(processes=[Process(samples_ms=[2.0], throughput_fps=500, peak_rss_bytes=7)]))
+    [measures] = json.loads(written("bencher", result, tmp_path)).values()
+    assert (measures["throughput"], measures["memory"]) == ({"value": 500}, {"value": 7})
+    entries = json.loads(written("github-action-benchmark", result, tmp_path))
+    assert {entry["unit"] for entry in entries} == {"ms", "bytes"}
 
 
 def test_bencher_gets_nanoseconds_and_bounds_only_with_an_interval(tmp_path):
     result = run(case("a", [1.0, 2.0, 6.0]), case("b", [1.9], [2.0], [2.1]))
     single, several = json.loads(written("bencher", result, tmp_path)).values()
-    assert single == {"latency": {"value": 2_000_000}}
+    assert (single["latency"], single["load"]) == ({"value": 2_000_000}, {"value": 5_000_000})
     bounds = [several["latency"][key] for key in ("lower_value", "value", "upper_value")]
     assert bounds == pytest.approx([1.7646e6, 1.9983e6, 2.2630e6], rel=1e-3)
 
@@ -69,6 +78,11 @@ def test_a_name_does_not_depend_on_the_rest_of_the_run(board):
     names = board(run(*others, one, run_id="later", day=9, tags={"a": "b"}))
     assert len(names) == 4
     assert board(run(one)).keys() < names.keys()
+
+
+def test_a_name_spells_out_even_a_harmless_space_as_it_always_has(board):
+    [name] = board(run(case("a\xa0b.pte", id="a-1")))
+    assert name == r"a\xa0b.pte executorch xnnpack on phone [a-1]"
 
 
 def test_a_name_survives_new_commits_workspaces_and_hosts(board):

@@ -4,9 +4,9 @@ from itertools import pairwise
 import pytest
 from markdown_it import MarkdownIt
 
+from benchtasks.results.escaping import printable
 from benchtasks.results.merge import merge
 from benchtasks.results.model import Notice
-from benchtasks.results.naming import visible
 from benchtasks.results.sinks.markdown import render
 from tests.results.examples import AWKWARD, BROKEN, awkward, case, comparison, failed, run, study
 
@@ -43,8 +43,8 @@ def test_what_needs_attention_comes_first():
     assert shown == ["🔴 slower", "+8.0%", "+6.0% to +10.0% (95%)", "±3%"]
 
 
-def test_a_plain_run_has_one_table_and_a_failed_case_no_number():
-    assert list(tables(render(run(case())))) == ["Benchmark results", "Results"]
+def test_a_plain_run_has_only_its_numbers_and_a_failed_case_no_number():
+    assert list(tables(render(run(case())))) == ["Benchmark results", "Results", "Other metrics"]
     text = render(run(case(), failed()))
     good, bad = tables(text)["Results"]
     assert (good["Latency (ms)"], good["Mean"], good["Samples"]) == ("2.000", "3.000", "3")
@@ -84,10 +84,10 @@ def test_users_text_stays_text():
         "strong_close",
     }
     assert "html_block" not in {token.type for token in tokens}
-    assert len(tables(text)) == 7
-    assert {row["Device"] for row in tables(text)["Results"]} == {"phone", *map(visible, AWKWARD)}
+    assert len(tables(text)) == 8
+    assert {row["Device"] for row in tables(text)["Results"]} == {"phone", *map(printable, AWKWARD)}
     prose = "".join(child.content for child in inline if child.type == "text")
-    assert all(f"No {visible(name)} here." in prose for name in AWKWARD)
+    assert all(f"No {printable(name)} here." in prose for name in AWKWARD)
 
 
 @pytest.mark.parametrize("limit", [0, 50, 200, 1500, 4000, 9000, 20_000])

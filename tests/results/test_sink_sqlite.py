@@ -8,10 +8,9 @@ import pytest
 
 from benchtasks import interrupts
 from benchtasks.errors import BenchError
-from benchtasks.results import sinks
+from benchtasks.results import history, rows, sinks
 from benchtasks.results.merge import merge
-from benchtasks.results.sinks import sqlite
-from tests.results.examples import AWKWARD, awkward, case, comparison, pending, run
+from tests.results.examples import AWKWARD, awkward, case, comparison, failed, pending, run
 
 
 @pytest.fixture
@@ -31,8 +30,8 @@ def test_runs_are_appended_and_a_run_written_again_counts_once(sink):
         sinks.write(sink, result)
 
     assert query(sink, "SELECT run_id FROM runs ORDER BY 1") == [("x",), ("y",)]
-    rows = query(sink, "SELECT run_id, model_name, latency_avg_ms FROM results ORDER BY 1, 2")
-    assert rows == [("x", "a", 3), ("x", "b", 3), ("y", "a", 3), ("y", "b", 3)]
+    found = query(sink, "SELECT run_id, model_name, latency_avg_ms FROM results ORDER BY 1, 2")
+    assert found == [("x", "a", 3), ("x", "b", 3), ("y", "a", 3), ("y", "b", 3)]
     assert query(sink, "SELECT verdict, ratio FROM comparisons") == [("slower", 1.1)] * 2
     assert query(sink, "PRAGMA user_version") == [(1,)]
 
@@ -90,7 +89,7 @@ def test_waiting_for_a_lock_can_be_interrupted_and_ends(sink, monkeypatch):
         monkeypatch.setattr(interrupts, "_signals", [2])
         with pytest.raises(interrupts.Interrupted):
             sinks.write(sink, run(case()))
-        monkeypatch.setattr(sqlite, "PATIENCE", 0)
+        monkeypatch.setattr(history, "PATIENCE", 0)
         with pytest.raises(BenchError, match=r"sink-unwritable.*locked"):
             sinks.write(sink, run(case()))
 
@@ -110,6 +109,8 @@ def test_a_foreign_file_is_refused_and_untouched(sink, kind):
         sinks.check(sink)
     with pytest.raises(BenchError, match="sink-foreign"):
         sinks.write(sink, run(case()))
+    with pytest.raises(BenchError, match="sink-foreign"):
+        history.read(sink.path)
     assert sink.path.read_bytes() == before
 
 
@@ -118,3 +119,28 @@ def test_an_empty_file_becomes_a_history(sink):
     sinks.check(sink)
     sinks.write(sink, run(case()))
     assert query(sink, "SELECT count(*) FROM results") == [(1,)]
+
+
+@pytest.mark.parametrize("aggregate", [True, False])
+def test_the_rows_are_read_back_as_they_were_with_the_oldest_first(sink, aggregate):
+    params = {"defines": {"A": "ON"}, "cpus": [4, 5], "method": "[odd"}
+    cases = case("[1]", [1.0, 2.0], [3.0], params=params), failed(params=params)
+    old, new = (run(*cases, run_id=f"r{day}", day=day, tags={"os": "[1]"}) for day in (1, 2))
+    for result in (new, old):
+        sinks.write(sink, result, aggregate, include_raw=True)
+    before = sink.path.read_bytes()
+    assert history.read(sink.path) == rows.of(merge([old, new], "m"), aggregate, include_raw=True)
+    assert sink.path.read_bytes() == before
+
+
+def test_reading_a_missing_history_makes_none(sink):
+    with pytest.raises(BenchError, match="result-not-found"):
+        history.read(sink.path)
+    assert not sink.path.exists()
+
+
+def test_reading_a_history_that_was_cut_short_is_an_error(sink):
+    sinks.write(sink, run(case()))
+    sink.path.write_bytes(sink.path.read_bytes()[:5000])
+    with pytest.raises(BenchError, match="result-damaged"):
+        history.read(sink.path)

@@ -71,6 +71,7 @@ def test_a_block_keeps_the_script_s_lines_and_adds_to_them():
         "Spread:     2.646 ms standard deviation (88.2% of the average)",
         "Threads:    4",
         "Memory:     23.0 MB at its peak",
+        "Cold start: 42.500 ms",
         "Conditions: thermal status light, 31 C before and 40 C after, battery 80%",
         "Outputs:    as expected",
         "Trust:      one process, so no interval, and the next may differ: use --repeats 5",

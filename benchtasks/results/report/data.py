@@ -6,7 +6,8 @@ from typing import Any
 
 from msgspec.structs import asdict
 
-from benchtasks.results import findings, naming
+from benchtasks.results import findings, metrics, naming, released
+from benchtasks.results.escaping import printable
 from benchtasks.results.model import CaseResult, FileInfo, Result
 from benchtasks.results.report import samples, studies
 
@@ -18,7 +19,7 @@ def build(result: Result) -> dict[str, Any]:
     budget = min(max(_POINTS // max(len(result.cases), 1), _FEWEST), _MOST)
     labels = naming.labels(result.cases)
     return {
-        "title": naming.visible(findings.title(result)),
+        "title": printable(findings.title(result)),
         "description": result.description,
         "started": naming.instant(result.started),
         "tags": result.tags,
@@ -27,6 +28,8 @@ def build(result: Result) -> dict[str, Any]:
         "warnings": findings.warnings(result),
         "comparisons": [_comparison(sides, labels) for sides in findings.comparisons(result)],
         "cases": [_case(*entry, budget) for entry in zip(result.cases, labels, strict=True)],
+        "columns": list(released.REPORT_TABLE),
+        "otherMetrics": findings.other_metrics(result.cases, labels, released.REPORT_TABLE)[0][1:],
         "order": _order(result),
         "sweeps": studies.sweeps(result),
         "trends": studies.trends(result),
@@ -38,7 +41,7 @@ def build(result: Result) -> dict[str, Any]:
 
 
 def _order(result: Result) -> list[int]:
-    """In a history, each case's newest measurement comes first, then the one before."""
+    """The table's order: each case's newest measurement first, then the one before."""
     ages = {
         index: age
         for indices in naming.histories(result).values()
@@ -62,16 +65,26 @@ def _file(file: FileInfo) -> dict[str, Any]:
 
 
 def _case(case: CaseResult, label: str, budget: int) -> dict[str, Any]:
+    known = released.numbers(case)
+    texts = released.texts(released.REPORT_TABLE, known)
     return {
         "label": label,
         "name": naming.beside_device(label, case),
-        "device": naming.visible(naming.device_name(case.device)),
-        "runtime": " ".join([case.runtime or "", "+".join(case.backends)]).strip(),
+        "device": printable(naming.device_name(case.device)),
+        "runtime": naming.runtime_name(case),
         "status": case.status,
         "error": case.error and case.error.code,
-        "warnings": list(dict.fromkeys(notice.code for notice in case.warnings)),
-        "latency": findings.headline(case),
-        "stats": case.stats if case.status == "ok" else None,
+        "warnings": naming.warning_codes(case),
+        "latency": metrics.headline(case),
+        "cells": {
+            label: {"value": known[released.keys(form)[0]], "text": texts[label]}
+            for label, form in released.REPORT_TABLE.items()
+            if texts[label]
+        },
+        "metrics": {
+            findings.metric_title(name): asdict(one) | {"text": findings.spelled(one)}
+            for name, one in metrics.of(case).items()
+        },
         "distribution": samples.distribution(case),
         "timeline": samples.timeline(case, budget),
         "profile": case.profile,
@@ -112,7 +125,7 @@ def _run(run: Result) -> dict[str, Any]:
 def _devices(result: Result) -> list[dict[str, Any]]:
     devices = {naming.device_name(case.device): case.device for case in result.cases}
     return [
-        {"name": naming.visible(name), "facts": {"kind": one.kind, "host": one.host} | one.facts}
+        {"name": printable(name), "facts": {"kind": one.kind, "host": one.host} | one.facts}
         for name, one in devices.items()
     ]
 

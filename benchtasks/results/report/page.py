@@ -12,24 +12,28 @@ from string import Template
 
 import msgspec
 
+from benchtasks import atomic
 from benchtasks.errors import BenchError
-from benchtasks.results import findings, naming
+from benchtasks.results import findings
+from benchtasks.results.escaping import printable
 from benchtasks.results.model import Result
 from benchtasks.results.report import data
+from benchtasks.results.rows import Shape
 
 _SCRIPTS = ("widgets.js", "plots.js", "cases.js", "studies.js", "main.js")
 
 
-def render(result: Result) -> str:
+def write(path: Path, result: Result, shape: Shape) -> None:
     scripts = {"plotly": _plotly(), "script": "\n".join(map(_asset, _SCRIPTS))}
-    return Template(_asset("page.html")).substitute(
+    page = Template(_asset("page.html")).substitute(
         scripts,
         script_hashes=" ".join(map(_permit, scripts.values())),
         style=_asset("style.css"),
-        title=html.escape(naming.visible(findings.title(result))),
+        title=html.escape(printable(findings.title(result))),
         # Without "<", no text can end the element that holds it.
         data=msgspec.json.encode(data.build(result)).decode().replace("<", "\\u003c"),
     )
+    atomic.write(path, page.encode())
 
 
 def _asset(name: str) -> str:
@@ -37,7 +41,7 @@ def _asset(name: str) -> str:
 
 
 def _plotly() -> str:
-    """Found without importing the package, whose Python side is slow and not needed."""
+    """plotly.js, found without importing its package, whose Python side is slow."""
     spec = find_spec("plotly")
     if spec is None or spec.origin is None:
         raise BenchError(
@@ -49,5 +53,5 @@ def _plotly() -> str:
 
 
 def _permit(script: str) -> str:
-    """The page's Content-Security-Policy lets only these exact scripts run."""
+    """A script's hash for the page's Content-Security-Policy, which lets no other run."""
     return f"'sha256-{base64.b64encode(hashlib.sha256(script.encode()).digest()).decode()}'"

@@ -36,7 +36,7 @@ def hottest(conditions: Conditions | None) -> float | None:
 
 
 def distribution(case: CaseResult) -> dict[str, Any] | None:
-    """Over every kept sample. The histogram ends near p99, lest one spike flatten it."""
+    """A box and a histogram of the kept samples. That ends near p99, lest a spike flatten it."""
     values = sorted(value for process in case.processes for value in process.samples_ms or ())
     if case.status != "ok" or len(values) < 2:
         return None
@@ -48,6 +48,7 @@ def distribution(case: CaseResult) -> dict[str, Any] | None:
         counts[min(int((value - shown[0]) / width), bins - 1) if width else 0] += 1
     return {
         "box": [rounded(percentile(values, percent)) for percent in (1, 25, 50, 75, 99)],
+        "extremes": (rounded(values[0]), rounded(values[-1])),
         "start": shown[0],
         "width": width,
         "counts": counts,

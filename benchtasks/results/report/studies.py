@@ -5,7 +5,8 @@ from __future__ import annotations
 from collections.abc import Iterable, Iterator
 from typing import Any
 
-from benchtasks.results import findings, naming
+from benchtasks.results import metrics, naming
+from benchtasks.results.escaping import printable
 from benchtasks.results.model import Conditions, Process, Result
 from benchtasks.results.report import samples
 
@@ -18,7 +19,7 @@ def sweeps(result: Result) -> list[dict[str, Any]]:
     places = {
         index: naming.dimensions(result.cases[index])
         for index in sorted(newest)
-        if findings.headline(result.cases[index])
+        if metrics.headline(result.cases[index])
     }
     axes = dict.fromkeys(key for place in places.values() for key in place if key != "model")
     found = []
@@ -46,7 +47,7 @@ def trends(result: Result) -> list[dict[str, Any]]:
     )
 
     def latencies(indices: list[int]) -> list[float]:
-        return [own.ms for index in indices if (own := findings.headline(result.cases[index]))]
+        return [own.ms for index in indices if (own := metrics.headline(result.cases[index]))]
 
     def last_step(indices: list[int]) -> float:
         recent = latencies(indices)[-2:]
@@ -62,17 +63,17 @@ def trends(result: Result) -> list[dict[str, Any]]:
 
 
 def conditions(result: Result) -> list[dict[str, Any]]:
-    """For each device, and for each of its runs: their clocks start at different times."""
+    """Each device's conditions, run by run, as their clocks start at different times."""
     processes: dict[str, list[Process]] = {}
     readings: dict[str, list[samples.Point]] = {}
     merged = len({case.run_id for case in result.cases}) > 1
     for case, run in zip(result.cases, naming.origins(result), strict=True):
-        name = naming.device_name(case.device) + f" · {case.run_id}" * merged
+        name = naming.device_name(case.device) + (f" · {case.run_id}" if merged else "")
         for process in (*case.processes, *case.discarded):
             processes.setdefault(name, []).append(process)
             readings.setdefault(name, []).extend(_readings(process, run))
     summaries = {name: _conditions(own, readings[name]) for name, own in processes.items()}
-    return [{"name": naming.visible(name), **own} for name, own in summaries.items() if own]
+    return [{"name": printable(name), **own} for name, own in summaries.items() if own]
 
 
 def _span(values: Iterable[float | None]) -> tuple[float, float] | None:

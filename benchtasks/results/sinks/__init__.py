@@ -1,48 +1,44 @@
 """Writing a result to a file in some format. A sink's module is imported when it is used.
 
-A sink is a module with `write(path, result, shape)`, and with `check(path)` if it adds to an
-existing file instead of replacing it. One that makes several files of one path returns them.
+A sink is a function of a path, a result and a shape. One that makes several files of the path
+returns them. One that adds to an existing file has `check(path)` in its module.
 """
 
 from __future__ import annotations
 
+import json
 import os
+import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from importlib import import_module
 from pathlib import Path
 from types import ModuleType
-from typing import Any
 
 import msgspec
 from msgspec import Struct
 
 from benchtasks.errors import BenchError
 from benchtasks.results.model import Result
+from benchtasks.results.rows import Shape
 
-_MODULES = {
-    "json": "json",
-    "csv": "csv",
-    "sqlite": "sqlite",
-    "markdown": "markdown",
-    "html": "html",
-    "github-action-benchmark": "github_action_benchmark",
-    "bencher": "bencher",
-    "mako": "mako",
+# Each sink's module within benchtasks, and its function.
+_WRITERS = {
+    "json": ("results.sinks.tables", "write_json"),
+    "csv": ("results.sinks.tables", "write_csv"),
+    "sqlite": ("results.history", "write"),
+    "markdown": ("results.sinks.markdown", "write"),
+    "html": ("results.report.page", "write"),
+    "github-action-benchmark": ("results.sinks.dashboards", "write_github_action_benchmark"),
+    "bencher": ("results.sinks.dashboards", "write_bencher"),
+    "mako": ("compat.mako", "write"),
 }
-TYPES = tuple(_MODULES)
+TYPES = tuple(_WRITERS)
 
 
 class Sink(Struct, frozen=True):
     type: str
     path: str | Path
-
-
-class Shape(Struct, frozen=True):
-    """What the sinks that hold rows put in them."""
-
-    aggregate: bool = True  # a row per case; otherwise per repeat
-    include_raw: bool = False
 
 
 def check(sink: Sink) -> None:
@@ -65,10 +61,10 @@ def check(sink: Sink) -> None:
 def write(
     sink: Sink, result: Result, aggregate: bool = True, include_raw: bool = False
 ) -> list[Path]:
-    """Returns the files written."""
-    module = _module(sink)
+    """Write the result, and return the files written."""
+    writer = getattr(_module(sink), _WRITERS[sink.type][1])
     with _explained(sink):
-        made = module.write(_destination(sink), _encodable(result), Shape(aggregate, include_raw))
+        made = writer(_destination(sink), _encodable(result), Shape(aggregate, include_raw))
     return [Path(sink.path)] if made is None else list(made)
 
 
@@ -82,41 +78,35 @@ def unwritable(kind: str, path: str | Path, cause: str) -> BenchError:
 
 
 def _module(sink: Sink) -> ModuleType:
-    if sink.type not in _MODULES:
+    if sink.type not in _WRITERS:
         raise BenchError(
             "sink-unknown", f"There is no {sink.type!r} sink.", f"Use one of {', '.join(TYPES)}."
         )
-    return import_module(f"{__name__}.{_MODULES[sink.type]}")
+    return import_module(f"benchtasks.{_WRITERS[sink.type][0]}")
 
 
 def _destination(sink: Sink) -> Path:
-    """Files are replaced by renaming, which must not hit a link or a device such as /dev/null."""
+    """The real path. Files are replaced by renaming, which must not hit a link or /dev/null."""
     if "\0" in str(sink.path):
-        raise unwritable(sink.type, repr(str(sink.path)), "it has a null character")
+        raise OSError("it has a null character")
     path = Path(os.path.realpath(sink.path))
     if path.is_dir() or str(sink.path).endswith("/"):
-        raise unwritable(sink.type, sink.path, "it is a folder")
+        raise OSError("it is a folder")
     if os.path.lexists(path) and not path.is_file():
-        raise unwritable(sink.type, sink.path, "it is not a regular file")
+        raise OSError("it is not a regular file")
     if path.exists() and not os.access(path, os.W_OK):
-        raise unwritable(sink.type, sink.path, "it is read-only")
+        raise OSError("it is read-only")
     return path
 
 
 def _encodable(result: Result) -> Result:
     """Spell out the bytes of file names that aren't UTF-8, which no format here can hold."""
-
-    def spelled(value: Any) -> Any:
-        if isinstance(value, dict):
-            return {spelled(key): spelled(item) for key, item in value.items()}
-        if isinstance(value, list | tuple):
-            return [spelled(item) for item in value]
-        return value.encode(errors="backslashreplace").decode() if isinstance(value, str) else value
-
     try:
         msgspec.json.encode(result)
     except UnicodeEncodeError:
-        return msgspec.convert(spelled(msgspec.to_builtins(result)), Result)
+        text = json.dumps(msgspec.to_builtins(result), ensure_ascii=False)
+        spelled = re.sub("[\ud800-\udfff]", lambda byte: rf"\\u{ord(byte[0]):x}", text)
+        return msgspec.convert(json.loads(spelled), Result, str_keys=True)
     return result
 
 

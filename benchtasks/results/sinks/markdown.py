@@ -8,9 +8,10 @@ from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 
 from benchtasks import atomic, units
-from benchtasks.results import findings, naming
-from benchtasks.results.model import Result, Stats
-from benchtasks.results.sinks import Shape
+from benchtasks.results import findings, metrics, naming, released
+from benchtasks.results.escaping import printable
+from benchtasks.results.model import CaseResult, Result
+from benchtasks.results.rows import Shape
 
 _MARKUP = re.compile(r"[\\`*_\[\]<>|&~$#@]|:(?=\S)|(?<=www)\.")
 _CUT = "\n*The rest is left out for lack of room. The run's `result.json` has everything.*\n"
@@ -30,13 +31,14 @@ def write(path: Path, result: Result, shape: Shape) -> None:
 
 
 def render(result: Result, limit: int | None = None) -> str:
-    """At most `limit` bytes of UTF-8, cut between rows and saying so."""
+    """The page, in at most `limit` bytes of UTF-8: cut between rows, and saying so."""
     labels = naming.labels(result.cases)
     blocks = [
         _overview(result),
         *_section("Comparisons", _comparisons(result, labels)),
         *_section("Failures", _findings(findings.failures(result), labels)),
         *_section("Results", _cases(result, labels)),
+        *_section("Other metrics", _other_metrics(result, labels)),
         *_section("Warnings", _findings(findings.warnings(result), labels)),
         *_section("Slowest operators", _operators(result, labels)),
         *_section("Repeat", map(_fenced, _commands(result))),
@@ -59,7 +61,7 @@ def _commands(result: Result) -> Iterator[str]:
 
 def _text(text: str) -> str:
     """A sentence that may quote the user. It must not start a line."""
-    return _MARKUP.sub(r"\\\g<0>", naming.visible(text))
+    return _MARKUP.sub(r"\\\g<0>", printable(text))
 
 
 def _ticks(text: str, least: int) -> str:
@@ -68,8 +70,8 @@ def _ticks(text: str, least: int) -> str:
 
 def _code(text: str) -> str:
     """A name. Only in code does GitHub leave mentions, addresses and emoji names alone."""
-    text = naming.visible(text) or " "
-    ticks, space = _ticks(text, 1), " " * (text[0] in "` " or text[-1] in "` ")
+    text = printable(text) or " "
+    ticks, space = _ticks(text, 1), " " if text[0] in "` " or text[-1] in "` " else ""
     return f"{ticks}{space}{text}{space}{ticks}"
 
 
@@ -80,10 +82,6 @@ def _cell(text: str) -> str:
 def _fenced(text: str, indent: str = "") -> str:
     fence, text = _ticks(text, 3), text.encode(errors="backslashreplace").decode()
     return "".join(f"{indent}{line}\n" for line in (fence, *text.splitlines(), fence))
-
-
-def _millis(value: float | None) -> str:
-    return _UNKNOWN if value is None else units.millis(value)
 
 
 def _change(ratio: float) -> str:
@@ -101,7 +99,7 @@ def _section(title: str, blocks: Iterable[str]) -> Iterator[str]:
 
 
 def _table(columns: Sequence[str], rows: Iterable[Sequence[str]]) -> Iterator[str]:
-    """A column whose name ends in a colon holds numbers."""
+    """A table's lines. A column whose name ends in a colon holds numbers."""
 
     def line(cells: Iterable[str]) -> str:
         return f"| {' | '.join(cells)} |\n"
@@ -112,7 +110,7 @@ def _table(columns: Sequence[str], rows: Iterable[Sequence[str]]) -> Iterator[st
 
 
 def _overview(result: Result) -> str:
-    """The counts come first, so that they survive any cut."""
+    """The title and the counts, which come first so that they survive any cut."""
     statuses = Counter(case.status for case in result.cases)
     devices = {naming.device_name(case.device) for case in result.cases}
     runs = result.runs or [result]
@@ -139,7 +137,7 @@ def _comparisons(result: Result, labels: list[str]) -> Iterator[str]:
     def side(index: int | None, case_id: str) -> str:
         if index is None:
             return _cell(case_id)
-        latency = findings.headline(result.cases[index])
+        latency = metrics.headline(result.cases[index])
         return _cell(labels[index]) + (f" {units.millis(latency.ms)} ms" if latency else "")
 
     def row(sides: findings.Sides) -> list[str]:
@@ -161,39 +159,35 @@ def _comparisons(result: Result, labels: list[str]) -> Iterator[str]:
 
 def _findings(found: list[findings.Finding], labels: list[str]) -> Iterator[str]:
     for one in found:
-        names = [_code(labels[index]) for index in one.cases[:_CASES_NAMED]]
-        if len(one.cases) > _CASES_NAMED:
-            names.append(f"and {len(one.cases) - _CASES_NAMED} more")
-        where = f"run {_code(one.run)}" if one.run else ", ".join(names)
+        names = [_code(labels[index]) for index in one.cases]
+        named = units.first_few(names, _CASES_NAMED, ", ", ", and {} more")
+        where = f"run {_code(one.run)}" if one.run else named
         sentences = _text(f"{one.message} {one.hint}".strip())
         item = f"- **{_text(one.code)}**{f' in {where}' if where else ''}: {sentences}\n"
         yield item + (_fenced(one.detail, "  ") if one.detail else "")
 
 
 def _cases(result: Result, labels: list[str]) -> Iterator[str]:
-    def rows() -> Iterator[list[str]]:
-        for case, label in zip(result.cases, labels, strict=True):
-            stats = case.stats if case.stats and case.status == "ok" else Stats()
-            latency = findings.headline(case)
-            notes = [f"⚠️ {_text(code)}" for code in dict.fromkeys(n.code for n in case.warnings)]
-            if case.status != "ok":
-                notes.insert(0, f"❌ **{_text(case.error.code if case.error else case.status)}**")
-            if latency and latency.statistic == "mean":
-                notes.append("no median known")
-            yield [
-                _cell(naming.beside_device(label, case)),
-                _cell(naming.device_name(case.device)),
-                _text(" ".join([case.runtime or "", "+".join(case.backends)]).strip()),
-                f"**{units.millis(latency.ms)}**" if latency else _UNKNOWN,
-                " to ".join(map(units.millis, latency.ci)) if latency and latency.ci else _UNKNOWN,
-                *map(_millis, (stats.mean_ms, stats.p90_ms)),
-                _UNKNOWN if stats.throughput_fps is None else f"{stats.throughput_fps:,.1f}",
-                _UNKNOWN if stats.count is None else f"{stats.count:,}",
-                ", ".join(notes),
-            ]
+    def row(case: CaseResult, label: str) -> list[str]:
+        notes = [f"⚠️ {_text(code)}" for code in naming.warning_codes(case)]
+        if case.status != "ok":
+            notes.insert(0, f"❌ **{_text(case.error.code if case.error else case.status)}**")
+        return [
+            _cell(naming.beside_device(label, case)),
+            _cell(naming.device_name(case.device)),
+            _text(naming.runtime_name(case)),
+            *released.texts(released.MARKDOWN_TABLE, released.numbers(case), _UNKNOWN).values(),
+            ", ".join(notes + findings.caveats(case)),
+        ]
 
-    numbers = ("Latency (ms):", "95% interval:", "Mean:", "p90:", "Per second:", "Samples:")
-    return _table(("Case", "Device", "Runtime", *numbers, "Notes"), rows())
+    numbers = (f"{label}:" for label in released.MARKDOWN_TABLE)
+    return _table(("Case", "Device", "Runtime", *numbers, "Notes"), map(row, result.cases, labels))
+
+
+def _other_metrics(result: Result, labels: list[str]) -> Iterator[str]:
+    head, *rows = findings.other_metrics(result.cases, labels, released.MARKDOWN_TABLE, _UNKNOWN)
+    cells = ([_cell(label), *map(_text, texts)] for label, *texts in rows)
+    return _table([head[0], *(f"{_text(title)}:" for title in head[1:])], cells)
 
 
 def _operators(result: Result, labels: list[str]) -> Iterator[str]:

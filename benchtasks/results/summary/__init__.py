@@ -9,6 +9,7 @@ from pathlib import Path
 from benchtasks.results import findings, naming
 from benchtasks.results.model import Failure, Notice, Result
 from benchtasks.results.summary import cases, comparisons, operators, text
+from benchtasks.units import first_few
 
 _MOST_BLOCKS = 3
 _MOST_ALIKE = 3  # of the names, or the warnings with one code, that are spelled out
@@ -56,8 +57,10 @@ def _measurements(result: Result, labels: list[str], folder: Path | None, few: b
     if few:
         merged = len({case.run_id for case in result.cases}) > 1
         for index, case in enumerate(result.cases):
-            lines += ["-" * len(text.RULE)] * (index > 0)
-            lines += [text.field("Run", case.run_id)] * merged
+            if index > 0:
+                lines.append("-" * len(text.RULE))
+            if merged:
+                lines.append(text.field("Run", case.run_id))
             lines += cases.block(case, labels[index], folder)
     else:
         lines += cases.table(result.cases, labels)
@@ -94,5 +97,4 @@ def _failures(found: Sequence[tuple[str, Failure]]) -> list[list[str]]:
 
 def _about(names: Sequence[str]) -> str:
     names = [name for name in dict.fromkeys(names) if name]
-    more = f" and {len(names) - _MOST_ALIKE} more" if len(names) > _MOST_ALIKE else ""
-    return f"{'; '.join(names[:_MOST_ALIKE])}{more}: " if names else ""
+    return f"{first_few(names, _MOST_ALIKE, '; ', ' and {} more')}: " if names else ""

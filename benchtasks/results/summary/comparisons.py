@@ -34,8 +34,9 @@ def lines(comparison: Comparison, baseline: str, candidate: str) -> list[str]:
         rows = [["Operators that changed most", "Backend", "Baseline", "Candidate", "Change ms"]]
         for op in comparison.operators:
             change = op.candidate_ms - op.baseline_ms
+            sign = "-" if change < 0 else "+"
             times = millis(op.baseline_ms), millis(op.candidate_ms)
-            rows.append([op.name, op.backend, *times, "+-"[change < 0] + millis(abs(change))])
+            rows.append([op.name, op.backend, *times, sign + millis(abs(change))])
         out += ["", *text.table(rows, "<<>>>")]
     return out
 

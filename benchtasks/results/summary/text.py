@@ -5,18 +5,9 @@ from __future__ import annotations
 import unicodedata
 from collections.abc import Sequence
 
-from benchtasks import units
+from benchtasks.results.escaping import printable
 
 RULE = "=" * 41
-
-
-def printable(text: str) -> str:
-    """Spell out whatever a terminal would obey instead of showing, newlines included."""
-    if text.isprintable():
-        return text
-    return "".join(
-        c if c.isprintable() or unicodedata.category(c) == "Zs" else ascii(c)[1:-1] for c in text
-    )
 
 
 def joined(lines: Sequence[str]) -> str:
@@ -25,10 +16,6 @@ def joined(lines: Sequence[str]) -> str:
 
 def field(label: str, value: object) -> str:
     return f"{label + ':':<11} {value}"
-
-
-def millis(value: float | None) -> str:
-    return "-" if value is None else units.millis(value)
 
 
 def table(rows: Sequence[Sequence[str]], align: str) -> list[str]:

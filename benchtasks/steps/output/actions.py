@@ -15,10 +15,12 @@ from pathlib import Path
 from benchtasks.errors import BenchError
 from benchtasks.log import Event, View
 from benchtasks.results import findings, journal, naming
+from benchtasks.results.escaping import printable
 from benchtasks.results.model import Result
 from benchtasks.results.sinks import markdown
 from benchtasks.steps.output import views
 from benchtasks.steps.run import as_failure
+from benchtasks.units import first_few
 
 _SUMMARY_BYTES = 1 << 20  # GitHub drops a larger one whole
 _ANNOTATIONS = 10  # of each level; GitHub shows no more for a step
@@ -27,7 +29,7 @@ _VERDICTS = ("slower", "inconclusive", "faster", "equivalent")  # the most urgen
 
 
 class Actions(View):
-    """Comes before the view that prints, so that a step's lines fall inside its group."""
+    """Tells Actions of a run. It precedes the view that prints, so lines fall in their group."""
 
     def __init__(self, json: bool) -> None:
         self._stream = sys.stderr if json else sys.stdout
@@ -46,7 +48,7 @@ class Actions(View):
         self._told = {one.message for one in failures}
         labels = naming.labels(result.cases)
         errors = (_note(one, labels) for one in failures)
-        for level, notes in (("error", errors), ("warning", _warnings(result))):
+        for level, notes in (("error", errors), ("warning", _warnings(result, labels))):
             for title, text in islice(notes, _ANNOTATIONS):
                 self._command(level, text, title)
         _summarise(result)
@@ -101,22 +103,21 @@ def _append(variable: str, text: str) -> None:
 
 
 def _escaped(text: str) -> str:
-    return views.defused(views.printable(text)).replace("%", "%25")
+    return views.defused(printable(text)).replace("%", "%25")
 
 
-def _warnings(result: Result) -> Iterator[tuple[str, str]]:
-    labels = naming.labels(result.cases)
+def _warnings(result: Result, labels: list[str]) -> Iterator[tuple[str, str]]:
     for sides in findings.comparisons(result):
         one = sides.comparison
         if one.verdict == "slower" and one.ratio and sides.candidate is not None:
-            baseline = one.baseline if sides.baseline is None else labels[sides.baseline]
-            cause = f"{labels[sides.candidate]} is slower than {baseline} (ratio {one.ratio:.3f})."
+            baseline, candidate = sides.names(labels)
+            cause = f"{candidate} is slower than {baseline} (ratio {one.ratio:.3f})."
             yield "slower", " ".join([cause, *findings.remarks(one)])
     yield from (_note(one, labels) for one in findings.warnings(result))
 
 
 def _note(finding: findings.Finding, labels: list[str]) -> tuple[str, str]:
-    names = [labels[index] for index in finding.cases[:_CASES_NAMED]]
-    names += [f"{len(finding.cases) - len(names)} more"] * (len(finding.cases) > len(names))
-    where = finding.run or ", ".join(names)
-    return finding.code, f"{where}: " * bool(where) + f"{finding.message} {finding.hint}".strip()
+    names = [labels[index] for index in finding.cases]
+    where = finding.run or first_few(names, _CASES_NAMED, ", ", ", {} more")
+    text = f"{finding.message} {finding.hint}".strip()
+    return finding.code, f"{where}: {text}" if where else text

@@ -27,10 +27,10 @@ class Speaker(Progress):
         self, text: str, done: float | None = None, total: float | None = None, unit: str = ""
     ) -> None:
         spell = units.size if unit == "B" else "{:,.0f}".format
-        parts = [f"{self.name}:" * bool(self.name), text]
+        parts = [f"{self.name}:" if self.name else "", text]
         if done is not None:
             amount = spell(done) + (f" of {spell(total)}" if total else "")
-            parts += [amount, unit * (unit != "B")]
+            parts += [amount, "" if unit == "B" else unit]
             if total:
                 parts.insert(0, f"[{'#' * int(10 * min(done / total, 1)):<10}]")
         self.log.progress(self.slot, " ".join(filter(None, parts)))
@@ -50,7 +50,7 @@ class Task(Speaker):
 
     @contextmanager
     def working(self) -> Iterator[None]:
-        """Counts towards its duration: cases take turns, so a task may work several times."""
+        """Add the time within to its duration: cases take turns, so a task works several times."""
         self._since = time.monotonic()
         try:
             yield
@@ -60,16 +60,7 @@ class Task(Speaker):
 
     def finish(self, status: Status, reason: str, **fields: Any) -> None:
         fields = self._fields | self._step.count(status, reason, fields)
-        say = self.log.logger.error if status == "failed" else self.log.logger.info
-        duration = round(self._spent() * 1000, 3)
-        say(
-            "task.finished",
-            task=self.name,
-            status=status,
-            reason=reason,
-            duration_ms=duration,
-            **fields,
-        )
+        _announce(self.log, "task", status, reason, self._spent(), task=self.name, **fields)
 
     def fail(self, error: BenchError) -> None:
         self.finish("failed", error.code, **error_fields(error))
@@ -106,16 +97,16 @@ class StepLog:
         finished = self._finished or [("skipped", self._idle_reason, 0)]
         status = min((status for status, _, _ in finished), key=_PRECEDENCE.index)
         reasons = list(dict.fromkeys(reason for own, reason, _ in finished if own == status))
-        more = [f"and {len(reasons) - _MOST_REASONS} more"] * (len(reasons) > _MOST_REASONS)
         pushed = sum(count for _, _, count in finished)
-        say = self.log.logger.error if status == "failed" else self.log.logger.info
-        say(
-            "step.finished",
-            status=status,
-            reason="; ".join(reasons[:_MOST_REASONS] + more),
-            duration_ms=round((time.monotonic() - self._started) * 1000, 3),
-            **({"bytes_pushed": pushed} if pushed or self.name == "push" else {}),
-        )
+        total = {"bytes_pushed": pushed} if pushed or self.name == "push" else {}
+        reason = units.first_few(reasons, _MOST_REASONS, "; ", "; and {} more")
+        _announce(self.log, "step", status, reason, time.monotonic() - self._started, **total)
+
+
+def _announce(log: Log, what: str, status: Status, reason: str, took: float, **more: Any) -> None:
+    say = log.logger.error if status == "failed" else log.logger.info
+    duration = round(took * 1000, 3)
+    say(f"{what}.finished", status=status, reason=reason, duration_ms=duration, **more)
 
 
 def error_fields(error: BenchError) -> dict[str, str]:

@@ -12,8 +12,11 @@ from typing import TextIO
 from benchtasks import units
 from benchtasks.errors import BenchError
 from benchtasks.log import Event, View, as_line
+from benchtasks.results.escaping import SPACES
+from benchtasks.results.escaping import printable as printable
 
 _COLOURS = {"ran": "32", "cached": "36", "skipped": "2", "failed": "31"}
+_LINES = SPACES + "\n"  # what text of several lines keeps
 _REDRAW_SECONDS = 0.1
 _PLAIN_PROGRESS_SECONDS = 10.0
 
@@ -37,7 +40,7 @@ class Console(View):
         if event["event"] == "task.finished":
             self.show(self._task_line(event))
         elif event["event"] == "note":
-            self.show(printable(event["message"], keep="\n"))
+            self.show(printable(event["message"], _LINES))
 
     def progress(self, slot: str, text: str | None) -> None:
         now = time.monotonic()
@@ -69,7 +72,7 @@ class Console(View):
             cost.append(units.size(event["bytes_pushed"]))
         if event["duration_ms"] >= 100:
             cost.append(f"{event['duration_ms'] / 1000:.1f} s")
-        what = f"{event['task']}: {event['reason']}" + f" ({', '.join(cost)})" * bool(cost)
+        what = f"{event['task']}: {event['reason']}" + (f" ({', '.join(cost)})" if cost else "")
         return f"{event['session']:<14} {status} {printable(what)}"
 
     def _erase(self) -> None:
@@ -87,17 +90,8 @@ class Console(View):
 
 
 def spell_out(error: BenchError) -> str:
-    lines = [f"error [{error.code}]: {printable(error.message)}", printable(error.hint, keep="\n")]
+    lines = [f"error [{error.code}]: {printable(error.message)}", printable(error.hint, _LINES)]
     return "\n  ".join([*lines, *map(printable, error.detail.splitlines())])
-
-
-def printable(text: str, keep: str = "") -> str:
-    """Users' text must not steer the terminal, or start a line of its own."""
-    return re.sub(
-        "[\x00-\x1f\x7f-\x9f\ud800-\udfff]",
-        lambda match: match[0] if match[0] in keep else ascii(match[0])[1:-1],
-        text,
-    )
 
 
 def under_actions() -> bool:
@@ -105,7 +99,7 @@ def under_actions() -> bool:
 
 
 def defused(text: str) -> str:
-    """Actions obeys `::` at a line's start and `##[` anywhere. JSON reads the same afterwards."""
+    """Escape what Actions obeys: `::` at a line's start, and `##[`. JSON still reads the same."""
     text = re.sub(r"(?m)(^|\r)([^\S\r\n]*):(?=:)", r"\1\2\\u003a", text)
     return text.replace("##[", "##\\u005b")
 

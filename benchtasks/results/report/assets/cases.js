@@ -31,7 +31,8 @@ function toggleFacts(button, one) {
 function resultSections() {
   if (!data.cases.length) return null;
   const slowest = largest(data.cases.map((one) => one.latency?.ms));
-  const stat = (key) => (one) => one.stats?.[key];
+  const columnOf = (part) => (title) =>
+    numberColumn(title, (one) => one[part][title]?.value, (_, one) => one[part][title]?.text ?? UNKNOWN);
   const name = (one) =>
     el("button.name", { ariaExpanded: "false", onclick: (event) => toggleFacts(event.target, one) }, one.name);
   const latency = (ms, one) => ms == null ? UNKNOWN : [
@@ -44,30 +45,26 @@ function resultSections() {
   const columns = [
     textColumn("Case", (one) => one.name, name),
     ...places.filter((column) => !isShared(column)),
-    numberColumn("Latency, ms", (one) => one.latency?.ms, latency),
-    numberColumn("95% interval", (one) => one.latency?.ci?.[0], (_, one) => span(millis)(one.latency?.ci)),
-    numberColumn("Mean", stat("mean_ms")),
-    numberColumn("p90", stat("p90_ms")),
-    numberColumn("p99", stat("p99_ms")),
-    numberColumn("Per second", stat("throughput_fps"), fixed(1)),
-    numberColumn("Samples", stat("count"), whole),
+    numberColumn(data.columns[0], (one) => one.latency?.ms, latency),
+    ...data.columns.slice(1).map(columnOf("cells")),
     textColumn("Notes", notes, (one) =>
       [problem(one) && chip(problem(one), one.status), one.warnings.map((code) => chip(code, "warn"))]),
   ];
   const distributions = distributionSection();
   const rows = table(columns, listed, { onPage: distributions?.show });
+  const others = table([textColumn("Case", (one) => one.label), ...data.otherMetrics.map(columnOf("metrics"))],
+    listed.filter((one) => data.otherMetrics.some((title) => one.metrics[title])));
   const oninput = (event) => {
     const words = event.target.value.toLowerCase().split(/\s+/);
-    rows.keep((one) => {
-      const text = [one.label, one.device, one.runtime, one.status, notes(one)].join(" ").toLowerCase();
-      return words.every((word) => text.includes(word));
-    });
+    const text = (one) => [one.label, one.device, one.runtime, one.status, notes(one)].join(" ").toLowerCase();
+    for (const each of [rows, others]) each.keep((one) => words.every((word) => text(one).includes(word)));
   };
   const filter = el("input", { type: "search", placeholder: "Filter by name, device or note", ariaLabel: "Filter", oninput });
   return [
     section("Results",
       "Latency is the median; with an interval, that of the typical process. Click a heading to sort, or a case for its details.",
       el("div.controls", listed.length > 5 && filter, el("span", shared.map((text) => chip(text)))), rows),
+    data.otherMetrics.length > 0 && section("Metrics", "What else was measured of the same cases.", others),
     distributions,
   ];
 }
@@ -80,9 +77,9 @@ function distributionSection() {
     const values = cases.map(({ distribution: { box } }) => box.map((ms) => (relative ? ms / box[2] - 1 : ms)));
     const part = (index) => values.map((box) => box[index]);
     const y = cases.map((_, index) => index);
-    const text = cases.map(({ label, stats, distribution: { box } }) => hover(label,
+    const text = cases.map(({ label, distribution: { box, extremes } }) => hover(label,
       `median ${millis(box[2])} ms`, `middle half ${millis(box[1])} to ${millis(box[3])}`,
-      stats && `min ${millis(stats.min_ms)}, max ${millis(stats.max_ms)}`));
+      `min ${millis(extremes[0])}, max ${millis(extremes[1])}`));
     return {
       traces: [
         { type: "box", orientation: "h", y, lowerfence: part(0), q1: part(1), median: part(2), q3: part(3),

@@ -97,50 +97,49 @@ function comparisonSection() {
     forest, table(columns, data.comparisons, { size: 12, onPage }), operators);
 }
 
-/** Each line's [x, case] points under one of the views that sweeps and trends offer. */
-function lineTraces(lines, view, dash = "solid") {
-  return lines.map(({ name, points }, index) => {
+/** One metric over lines of [x, case] points: its values, or their change from each line's first. */
+function lineFigure(lines, { metric, relative }, x, dash = "solid") {
+  const traces = lines.map(({ name, points }, index) => {
     const cases = points.map((point) => data.cases[point[1]]);
-    const base = cases.find((one) => one.latency).latency.ms;
-    const convert = (ms) => (view === "Change" ? ms / base - 1 : ms);
-    const y = cases.map((one) =>
-      view === "Throughput" ? one.stats?.throughput_fps : one.latency && convert(one.latency.ms));
-    const intervals = cases.map((one) => (view === "Throughput" ? null : one.latency?.ci?.map(convert)));
+    const measured = cases.map((one) => one.metrics[metric]);
+    const base = measured.find(Boolean)?.value;
+    const ratio = (value) => (base > 0 ? value / base : null);
+    const convert = (value) => (!relative ? value : base > 0 ? ratio(value) - 1 : null);
+    const y = measured.map((one) => one && convert(one.value));
     const color = seriesColour(index);
     return {
       name: legendName(name), mode: "lines+markers", x: points.map((point) => point[0]), y,
-      line: { color, width: 1.8, dash }, marker: { size: 7 }, error_y: errorBars(y, intervals, { color }),
-      text: cases.map(({ label, latency, stats }) => latency && hover(label,
-        `${latency.statistic} ${millis(latency.ms)} ms (${change(latency.ms / base)} on the first point)`,
-        latency.ci && `95% interval ${span(millis)(latency.ci)}`,
-        stats.throughput_fps != null && `${fixed(1)(stats.throughput_fps)} per second`)),
+      line: { color, width: 1.8, dash }, marker: { size: 7 },
+      error_y: errorBars(y, measured.map((one) => one?.ci?.map(convert)), { color }),
+      text: measured.map((one, at) => one && hover(cases[at].label, one.text, `${change(ratio(one.value))} on the first point`)),
     };
   });
-}
-
-function lineFigure(traces, view, x) {
   const values = traces.flatMap((trace) => trace.y);
-  const y = view === "Change"
-    ? { title: "Change from the first point", tickformat: "+.1~%", zeroline: true, zerolinecolor: colour("muted") }
-    : scale(view === "Throughput" ? "Inferences per second" : "Latency in ms", values, { rangemode: "tozero" });
+  const { unit, better } = data.cases.find((one) => one.metrics[metric]).metrics[metric];
+  const y = relative
+    ? { title: `Change from the first point (${better} is better)`, tickformat: "+.1~%", zeroline: true, zerolinecolor: colour("muted") }
+    : scale(`${metric}${unit === "1" ? "" : ` in ${unit}`} (${better} is better)`, values, { rangemode: "tozero" });
   // Two processes can give an interval so wide that it would flatten every line.
   const [low, high] = [smallest(values), largest(values)];
-  const autorangeoptions = view === "Change"
+  const autorangeoptions = relative
     ? { clipmin: low - 0.2 - (high - low) / 5, clipmax: high + 0.2 + (high - low) / 5 }
-    : { clipmax: high * 1.6, ...(y.type && { clipmin: low / 1.6 }) };
+    : { clipmax: high + Math.abs(high) * 0.6, ...(y.type && { clipmin: low / 1.6 }) };
   return { traces, x, y: { ...y, autorangeoptions }, showlegend: true, height: 420 };
 }
 
-/** A plot of `figure(lines, view)` with a switch of views, some lines at a time. */
-function linePlot(views) {
-  const [chart, foot] = [plot(), el("div")];
-  let view, figure;
-  const redraw = () => figure && chart.show(() => figure(view));
+/** A plot of `figure(lines, view)` with switches for the view, some lines at a time. */
+function linePlot(scales) {
+  const [chart, foot, view] = [plot(), el("div"), {}];
+  let figure;
+  const redraw = (chosen) => {
+    Object.assign(view, chosen);
+    if (figure) chart.show(() => figure(view));
+  };
   return {
-    views: switcher(views, (chosen) => {
-      view = chosen;
-      redraw();
-    }),
+    views: [
+      switcher([...new Set(data.cases.flatMap((one) => Object.keys(one.metrics)))], (metric) => redraw({ metric })),
+      switcher(scales, (name) => redraw({ relative: name === "Change" })),
+    ],
     nodes: [chart, foot],
     show: (lines, build) => fill(foot, pager(lines, LINES, (page) => {
       figure = (view) => build(page, view);
@@ -155,13 +154,12 @@ function sweepFigure(title, lines, view) {
     name, points: points.map(([value, index]) => [values.indexOf(value), index]).sort((a, b) => a[0] - b[0]),
   }));
   const ordered = values.every((value) => Number.isFinite(Number(value)));
-  return lineFigure(lineTraces(placed, view, ordered ? "solid" : "dot"), view, namedTicks(values, { title }));
+  return lineFigure(placed, view, namedTicks(values, { title }), ordered ? "solid" : "dot");
 }
 
 function sweepSection() {
   if (!data.sweeps.length) return null;
-  const rated = data.cases.some((one) => one.stats?.throughput_fps != null);
-  const chart = linePlot(["Latency", ...(rated ? ["Throughput"] : []), "Change"]);
+  const chart = linePlot(["Value", "Change"]);
   const axes = switcher(data.sweeps.map((sweep) => sweep.axis), (name) => {
     const { lines } = data.sweeps.find((sweep) => sweep.axis === name);
     chart.show(lines, (page, view) => sweepFigure(name, page, view));
@@ -172,9 +170,9 @@ function sweepSection() {
 
 function trendSection() {
   if (!data.trends.length) return null;
-  const chart = linePlot(["Change", "Latency"]);
+  const chart = linePlot(["Change", "Value"]);
   const lines = data.trends.map(({ name, points }) => ({ name, points: points.map(([time, index]) => [clock(time), index]) }));
-  chart.show(lines, (page, view) => lineFigure(lineTraces(page, view), view, { title: "Start of the run (UTC)", type: "date" }));
+  chart.show(lines, (page, view) => lineFigure(page, view, { title: "Start of the run (UTC)", type: "date" }));
   return section("Trends",
     "The same case from run to run, the largest latest change first. A gap is a run without a result. Runs aren't interleaved, so confirm a step with compare.",
     el("div.controls", chart.views), chart.nodes);

@@ -6,10 +6,11 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from benchtasks import atomic
+from benchtasks.compat.parameters import MAKO_LABELS
 from benchtasks.errors import BenchError
 from benchtasks.results import naming
 from benchtasks.results.model import CaseResult, Result
-from benchtasks.results.sinks import Shape
+from benchtasks.results.rows import Shape
 from benchtasks.results.stats import mean
 
 # vmvx replaced vmla, and continues its history.
@@ -45,12 +46,12 @@ def _tag(case: CaseResult) -> str:
 
 
 def _metadata(case: CaseResult) -> tuple[str, str | None]:
-    git_hash, key = (naming.spell(case.params.get(name)) for name in ("git_hash", "benchmark_key"))
+    git_hash, key = (naming.spell(case.params.get(name)) for name in MAKO_LABELS)
     return git_hash or "UNKNOWN", key or None
 
 
 def _means(case: CaseResult) -> Iterator[float]:
-    """The script's samples were means of many calls, which single calls can't be set against."""
+    """Means of many calls, as the script's samples were: single calls can't stand beside them."""
     for process in case.processes:
         if process.samples_ms and process.sample_kind == "mean":
             yield from process.samples_ms
@@ -61,7 +62,7 @@ def _means(case: CaseResult) -> Iterator[float]:
 
 
 def _refuse_mixture(name: str, cases: list[CaseResult]) -> None:
-    """A log tells its samples apart by their target alone."""
+    """Raise unless the cases differ in their target, by which alone a log tells samples apart."""
     tags = [_tag(case) for case in cases if case.status == "ok"]
     if len({naming.device_name(case.device) for case in cases}) > 1:
         mixed, remedy = "several devices", "Put {serial} in the sink's path"

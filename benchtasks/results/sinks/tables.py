@@ -1,4 +1,4 @@
-"""Rows for a spreadsheet."""
+"""The rows as a file: for a spreadsheet, or as the array that OVMobileBench writes."""
 
 from __future__ import annotations
 
@@ -9,19 +9,22 @@ from pathlib import Path
 from typing import Any
 
 from benchtasks import atomic
+from benchtasks.results import journal, rows
 from benchtasks.results.model import Result
-from benchtasks.results.sinks import Shape, rows
 
 # Quoting doesn't stop a spreadsheet from evaluating such a cell; a leading apostrophe does.
 _FORMULA = re.compile(r"[\t\r\n]|\s*[=+\-@]")
 
 
-def write(path: Path, result: Result, shape: Shape) -> None:
+def write_json(path: Path, result: Result, shape: rows.Shape) -> None:
+    atomic.write(path, journal.encode(rows.build(result, shape)[1], indent=2))
+
+
+def write_csv(path: Path, result: Result, shape: rows.Shape) -> None:
     columns, table = rows.build(result, shape)
+    lines = [columns, *(row.values() for row in table)]
     text = io.StringIO()
-    writer = csv.writer(text)
-    writer.writerow(columns)
-    writer.writerows(map(_cell, row.values()) for row in table)
+    csv.writer(text).writerows(map(_cell, line) for line in lines)
     atomic.write(path, text.getvalue().encode())
 
 

@@ -1,18 +1,20 @@
-"""A history that grows by a run at a time, each in one transaction."""
+"""The SQLite history: the rows of many runs, each run added in one transaction."""
 
 from __future__ import annotations
 
+import json
+import os
 import sqlite3
 import time
 from collections.abc import Iterable, Iterator
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 
 from benchtasks import interrupts
 from benchtasks.errors import BenchError
-from benchtasks.results import naming
+from benchtasks.results import released, rows
+from benchtasks.results.escaping import printable
 from benchtasks.results.model import Result
-from benchtasks.results.sinks import Shape, rows, unwritable
 
 APPLICATION_ID = int.from_bytes(b"BnTk")
 VERSION = 1
@@ -32,12 +34,40 @@ _SCHEMA = (
 )
 
 
+def read(path: Path) -> list[rows.Row]:
+    """The rows, as `rows.of` gives them, the oldest first. The file isn't changed."""
+    try:
+        with _opened(path, "ro") as db:
+            if _is_new(db, path):
+                return []
+            cursor = _patiently(db, "SELECT * FROM results ORDER BY julianday(started), rowid")
+            columns = [column[0] for column in cursor.description]
+            return [_restored(dict(zip(columns, cells, strict=True))) for cells in cursor]
+    except OSError as error:
+        code = "result-damaged" if os.path.isfile(path) else "result-not-found"
+        hint = "Check the path. From run folders, report can write a history anew."
+        raise BenchError(code, f"Can't read a history at {path} ({error}).", hint) from error
+
+
+def _restored(row: rows.Row) -> rows.Row:
+    """The row with its lists and mappings as they were, and the metrics that it may predate."""
+    for column, cell in row.items():
+        may_be_json = column.startswith(("param_", "effective_", *rows.RAW))
+        if may_be_json and isinstance(cell, str) and cell.startswith(("[", "{")):
+            with suppress(ValueError):
+                row[column] = json.loads(cell)
+    derived = released.metrics_of_row(row)
+    return row | {name: value for name, value in derived.items() if row.get(name) is None}
+
+
 def check(path: Path) -> None:
+    """Raise unless a run can be added to this file."""
     with _opened(path) as db:
         _is_new(db, path)
 
 
-def write(path: Path, result: Result, shape: Shape) -> None:
+def write(path: Path, result: Result, shape: rows.Shape) -> None:
+    """Add a result's rows, runs and comparisons, in place of any earlier copies."""
     columns, table = rows.build(result, shape)
     path.parent.mkdir(parents=True, exist_ok=True)
     with _opened(path) as db:
@@ -52,18 +82,21 @@ def write(path: Path, result: Result, shape: Shape) -> None:
 
 
 @contextmanager
-def _opened(path: Path) -> Iterator[sqlite3.Connection]:
+def _opened(path: Path, mode: str = "rwc") -> Iterator[sqlite3.Connection]:
+    """A connection, whose failures are OSErrors like those of any other file."""
+    uri = f"{path.absolute().as_uri()}?mode={mode}"
     try:
-        with closing(sqlite3.connect(path, timeout=interrupts.POLL, isolation_level=None)) as db:
+        db = sqlite3.connect(uri, timeout=interrupts.POLL, isolation_level=None, uri=True)
+        with closing(db):
             yield db
     except sqlite3.Error as error:
-        if error.sqlite_errorcode == sqlite3.SQLITE_NOTADB:
+        if getattr(error, "sqlite_errorcode", None) == sqlite3.SQLITE_NOTADB:
             raise _foreign(path, "is not an SQLite database") from error
-        raise unwritable("sqlite", path, str(error)) from error
+        raise OSError(str(error)) from error
 
 
 def _patiently(db: sqlite3.Connection, statement: str) -> sqlite3.Cursor:
-    """SQLite's own waiting can't be interrupted, so it waits a moment at a time."""
+    """Execute, waiting for other users a moment at a time: SQLite's wait can't be interrupted."""
     deadline = time.monotonic() + PATIENCE
     while True:
         try:
@@ -75,11 +108,8 @@ def _patiently(db: sqlite3.Connection, statement: str) -> sqlite3.Cursor:
 
 
 def _foreign(path: Path, cause: str) -> BenchError:
-    return BenchError(
-        "sink-foreign",
-        f"{path} {cause}, so no run can be added to it.",
-        "Give the sqlite sink another path.",
-    )
+    hint = "Name a history that the sqlite sink wrote, or give that sink a new path."
+    return BenchError("sink-foreign", f"{path} {cause}.", hint)
 
 
 def _is_new(db: sqlite3.Connection, path: Path) -> bool:
@@ -98,7 +128,7 @@ def _is_new(db: sqlite3.Connection, path: Path) -> bool:
 
 
 def _store_results(db: sqlite3.Connection, columns: list[str], table: list[rows.Row]) -> None:
-    """A case's rows replace its earlier ones, but an old copy of a run undoes no work."""
+    """Replace each case's earlier rows, except that an old copy of a run undoes no work."""
     case = "FROM results WHERE case_id = :case_id AND run_id = :run_id"
     table = [
         row
@@ -120,7 +150,7 @@ def _columns(db: sqlite3.Connection, wanted: list[str]) -> Iterator[str]:
         name.lower(): name
         for (name,) in db.execute("SELECT name FROM pragma_table_info('results')")
     }
-    for name in map(naming.visible, wanted):
+    for name in (printable(column, keep="") for column in wanted):
         while present.get(name.lower(), name) != name:  # SQLite can't tell tags_os from tags_OS
             name += "~"
         quoted = '"' + name.replace('"', '""') + '"'

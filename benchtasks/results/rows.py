@@ -1,0 +1,109 @@
+"""A result as flat rows, which the json, csv and sqlite sinks and the Python API share."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import msgspec
+from msgspec import Struct
+
+from benchtasks.compat.parameters import MATRIX_COLUMNS
+from benchtasks.results import metrics, naming, released
+from benchtasks.results.model import CaseResult, Result
+
+Row = dict[str, Any]
+
+# The columns of every row. Parameters, effective settings and tags follow as they occur.
+COLUMNS = (
+    *("run_id", "case_id", "status", "model_name", "runtime", "backends", "device_id", "host"),
+    *MATRIX_COLUMNS,
+    *("repeat", "processes", "count", "sample_kind"),
+    *released.COLUMNS,
+    *("error", "error_message", "warnings", "model_sha256", "runner_sha256"),
+    *("device_kind", "runner_label", "project", "run_label", "started"),
+)
+RAW = ("warmup_ms", "samples_ms")
+
+
+class Shape(Struct, frozen=True):
+    """What rows hold."""
+
+    aggregate: bool = True  # a row per case; otherwise per repeat
+    include_raw: bool = False
+
+
+def of(result: Result, aggregate: bool = True, include_raw: bool = False) -> list[Row]:
+    """The rows. Each has every column, and None for what is unknown."""
+    return build(result, Shape(aggregate, include_raw))[1]
+
+
+def build(result: Result, shape: Shape) -> tuple[list[str], list[Row]]:
+    """The columns and the rows. The metrics come last, so that no other column moves."""
+    rows, measured = [], dict.fromkeys(metrics.REGISTRY)
+    for case, run in zip(result.cases, naming.origins(result), strict=True):
+        identity = _identity(case, run)
+        measured |= dict.fromkeys(case.metrics)
+        if case.status != "ok":
+            rows.append(identity)
+        elif shape.aggregate or not case.processes:
+            rows.append(_numbers(case, shape) | identity)
+        else:
+            for repeat, process in enumerate(case.processes):
+                own = {"repeat": repeat, "started": process.started or run.started}
+                numbers = _numbers(metrics.of_process(case, process), shape)
+                rows.append(numbers | identity | own | _prefixed("effective", process.effective))
+    varying = {name for row in rows for name in row}.difference(COLUMNS, RAW, measured)
+    columns = [*COLUMNS, *sorted(varying), *(RAW if shape.include_raw else ()), *measured]
+    return columns, [{name: row.get(name) for name in columns} for row in rows]
+
+
+def scalar(value: Any) -> Any:
+    """A list or a mapping as JSON text, for formats whose cells hold neither."""
+    return msgspec.json.encode(value).decode() if isinstance(value, list | tuple | dict) else value
+
+
+def _prefixed(prefix: str, values: dict[str, Any]) -> Row:
+    return {f"{prefix}_{key}": value for key, value in values.items()}
+
+
+def _identity(case: CaseResult, run: Result) -> Row:
+    shown = {*MATRIX_COLUMNS.values(), "backends"}
+    return {
+        "run_id": case.run_id,
+        "case_id": case.id,
+        "status": case.status,
+        "model_name": case.model.name,
+        "runtime": case.runtime,
+        "backends": ",".join(case.backends) or None,
+        "device_id": case.device.id,
+        "host": case.device.host,
+        **{column: case.params.get(key) for column, key in MATRIX_COLUMNS.items()},
+        "error": case.error and case.error.code,
+        "error_message": case.error and case.error.message,
+        "warnings": ",".join(naming.warning_codes(case)) or None,
+        "model_sha256": case.model.sha256,
+        "runner_sha256": case.runner.sha256,
+        "device_kind": case.device.kind,
+        "runner_label": run.runner_label,
+        "project": run.name,
+        "run_label": run.label,
+        "started": run.started,
+        **_prefixed("param", {k: v for k, v in case.params.items() if k not in shown}),
+        **_prefixed("effective", case.effective),
+        **_prefixed("tags", run.tags | case.tags),
+    }
+
+
+def _numbers(case: CaseResult, shape: Shape) -> Row:
+    known = released.numbers(case)
+    row = {
+        **{name: one.value for name, one in metrics.of(case).items()},
+        **{column: known.get(key) for column, key in released.COLUMNS.items()},
+        "processes": len(case.processes),
+        "count": known.get("count"),
+        "sample_kind": next((one.sample_kind for one in case.processes if one.samples_ms), None),
+    }
+    for name in RAW if shape.include_raw else ():
+        series = [times for one in case.processes if (times := getattr(one, name)) is not None]
+        row[name] = [ms for times in series for ms in times] if series else None
+    return row
