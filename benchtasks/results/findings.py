@@ -61,19 +61,14 @@ def spelled(one: Measurement) -> str:
     return units.quantity(one.value, one.unit) + (f" ({ends})" if ends else "")
 
 
-def other_metrics(
-    cases: Sequence[CaseResult], labels: Sequence[str], shown: released.Labels, unknown: str = ""
-) -> list[list[str]]:
-    """A table, headings first, of the metrics that a format's released labels leave out."""
+def other_metrics(cases: Sequence[CaseResult], shown: released.Labels) -> list[list[str]]:
+    """The metrics that a format's released labels leave out: their titles, then a row per case."""
     measured = [metrics.of(case) for case in cases]
     skipped = {metrics.LATENCY.name, *(k for form in shown.values() for k in released.keys(form))}
     present = dict.fromkeys(name for own in measured for name in own if name not in skipped)
     names = [name for name in {**metrics.REGISTRY, **present} if name in present]
-    return [["Case", *map(metric_title, names)]] + [
-        [label, *(spelled(own[name]) if name in own else unknown for name in names)]
-        for label, own in zip(labels, measured, strict=True)
-        if own.keys() & present
-    ]
+    rows = ([spelled(own[name]) if name in own else "" for name in names] for own in measured)
+    return [list(map(metric_title, names)), *rows]
 
 
 def sides(result: Result) -> list[Sides]:

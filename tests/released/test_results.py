@@ -81,8 +81,9 @@ def test_github_action_benchmark_keeps_its_entries(reported):
     assert is_kept_in_order(json.loads(released(f"{kind}.json")), json.loads(reported(kind)))
 
 
-def test_markdown_keeps_its_lines(reported):
-    assert is_kept_in_order(released("summary.md").splitlines(), reported("markdown").splitlines())
+def test_markdown_only_gains_columns_at_the_end_of_its_lines(reported):
+    old, new = released("summary.md").splitlines(), reported("markdown").splitlines()
+    assert [line[: len(start)] for start, line in zip(old, new, strict=True)] == old
 
 
 @every_run

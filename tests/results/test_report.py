@@ -199,6 +199,14 @@ def test_a_new_metric_is_in_the_table_and_the_sweeps(show, monkeypatch):
     assert page.each("#sweeps .plot", "node.data[0].y") == [[10.5, 9.5, None]]
 
 
+def test_a_sweep_of_a_metric_that_its_cases_lack_is_empty(show):
+    rated = case("other", processes=[Process(samples_ms=[2.0], throughput_fps=500)])
+    page = show(run(rated, *(case(params={"threads": n}) for n in (1, 2))))
+    for view in ("Throughput", "Change"):
+        page.click("#sweeps button", view)
+        assert page.each("#sweeps .scatterlayer .point") == []
+
+
 def test_operators_add_up_by_kind(show):
     operators = [
         Operator(name=name, kind=name.split()[0], backend="x", calls=1, mean_ms=ms, share=ms / 10)

@@ -43,11 +43,12 @@ def test_what_needs_attention_comes_first():
     assert shown == ["🔴 slower", "+8.0%", "+6.0% to +10.0% (95%)", "±3%"]
 
 
-def test_a_plain_run_has_only_its_numbers_and_a_failed_case_no_number():
-    assert list(tables(render(run(case())))) == ["Benchmark results", "Results", "Other metrics"]
+def test_a_plain_run_has_one_table_and_a_failed_case_no_number():
+    assert list(tables(render(run(case())))) == ["Benchmark results", "Results"]
     text = render(run(case(), failed()))
     good, bad = tables(text)["Results"]
     assert (good["Latency (ms)"], good["Mean"], good["Samples"]) == ("2.000", "3.000", "3")
+    assert (good["Cold start"], bad["Cold start"]) == ("14.000 ms", "\N{EN DASH}")
     assert bad["Notes"] == "❌ runner-crashed"
     assert "777" not in text
 
@@ -84,7 +85,7 @@ def test_users_text_stays_text():
         "strong_close",
     }
     assert "html_block" not in {token.type for token in tokens}
-    assert len(tables(text)) == 8
+    assert len(tables(text)) == 7
     assert {row["Device"] for row in tables(text)["Results"]} == {"phone", *map(printable, AWKWARD)}
     prose = "".join(child.content for child in inline if child.type == "text")
     assert all(f"No {printable(name)} here." in prose for name in AWKWARD)

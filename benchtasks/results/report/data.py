@@ -29,7 +29,7 @@ def build(result: Result) -> dict[str, Any]:
         "comparisons": [_comparison(sides, labels) for sides in findings.comparisons(result)],
         "cases": [_case(*entry, budget) for entry in zip(result.cases, labels, strict=True)],
         "columns": list(released.REPORT_TABLE),
-        "otherMetrics": findings.other_metrics(result.cases, labels, released.REPORT_TABLE)[0][1:],
+        "otherMetrics": findings.other_metrics(result.cases, released.REPORT_TABLE)[0],
         "order": _order(result),
         "sweeps": studies.sweeps(result),
         "trends": studies.trends(result),

@@ -38,7 +38,6 @@ def render(result: Result, limit: int | None = None) -> str:
         *_section("Comparisons", _comparisons(result, labels)),
         *_section("Failures", _findings(findings.failures(result), labels)),
         *_section("Results", _cases(result, labels)),
-        *_section("Other metrics", _other_metrics(result, labels)),
         *_section("Warnings", _findings(findings.warnings(result), labels)),
         *_section("Slowest operators", _operators(result, labels)),
         *_section("Repeat", map(_fenced, _commands(result))),
@@ -168,7 +167,7 @@ def _findings(found: list[findings.Finding], labels: list[str]) -> Iterator[str]
 
 
 def _cases(result: Result, labels: list[str]) -> Iterator[str]:
-    def row(case: CaseResult, label: str) -> list[str]:
+    def row(case: CaseResult, label: str, others: list[str]) -> list[str]:
         notes = [f"⚠️ {_text(code)}" for code in naming.warning_codes(case)]
         if case.status != "ok":
             notes.insert(0, f"❌ **{_text(case.error.code if case.error else case.status)}**")
@@ -178,16 +177,13 @@ def _cases(result: Result, labels: list[str]) -> Iterator[str]:
             _text(naming.runtime_name(case)),
             *released.texts(released.MARKDOWN_TABLE, released.numbers(case), _UNKNOWN).values(),
             ", ".join(notes + findings.caveats(case)),
+            *(_text(text) or _UNKNOWN for text in others),
         ]
 
-    numbers = (f"{label}:" for label in released.MARKDOWN_TABLE)
-    return _table(("Case", "Device", "Runtime", *numbers, "Notes"), map(row, result.cases, labels))
-
-
-def _other_metrics(result: Result, labels: list[str]) -> Iterator[str]:
-    head, *rows = findings.other_metrics(result.cases, labels, released.MARKDOWN_TABLE, _UNKNOWN)
-    cells = ([_cell(label), *map(_text, texts)] for label, *texts in rows)
-    return _table([head[0], *(f"{_text(title)}:" for title in head[1:])], cells)
+    titles, *others = findings.other_metrics(result.cases, released.MARKDOWN_TABLE)
+    columns = ["Case", "Device", "Runtime", *(f"{label}:" for label in released.MARKDOWN_TABLE)]
+    columns += ["Notes", *(f"{_text(title)}:" for title in titles)]
+    return _table(columns, map(row, result.cases, labels, others))
 
 
 def _operators(result: Result, labels: list[str]) -> Iterator[str]:

@@ -23,14 +23,14 @@ def block(case: CaseResult, label: str, folder: Path | None) -> list[str]:
     if case.status == "ok" and case.stats:
         lines = released.texts(released.SUMMARY_LINES, released.numbers(case))
         memory, warmup = lines.pop("Memory"), case.params.get("warmup")
-        others = findings.other_metrics([case], [label], released.SUMMARY_LINES)
+        titles, others = findings.other_metrics([case], released.SUMMARY_LINES)
         rows += [
             ("Warmup", None if warmup is None else f"{warmup} iteration(s)"),
             *lines.items(),
             ("Samples", _sample_kind(case)),
             ("Threads", _threads(case)),
             ("Memory", memory or "unknown"),
-            *zip(others[0][1:], others[-1][1:], strict=True),
+            *zip(titles, others, strict=True),
             ("Conditions", _conditions(case)),
             ("Outputs", case.checked),
             ("Trust", _trust(case)),
@@ -65,9 +65,11 @@ def table(cases: Sequence[CaseResult], labels: Sequence[str]) -> list[str]:
     lines = [] if several else [field("Device", cases[0].device.id)]
     lines += [field("Cases", f"{len(done)} of {len(cases)} measured"), ""]
     lines += text.table(rows, f"<<{'>' * len(released.SUMMARY_TABLE)}<")
-    others = findings.other_metrics(cases, labels, released.SUMMARY_TABLE, "-")
-    if len(others) > 1:
-        lines += ["", *text.table(others, "<".ljust(len(others[0]), ">"))]
+    titles, *others = findings.other_metrics(cases, released.SUMMARY_TABLE)
+    if titles:
+        named = zip(labels, others, strict=True)
+        rows = [[label, *(cell or "-" for cell in own)] for label, own in named if any(own)]
+        lines += ["", *text.table([["Case", *titles], *rows], "<" + ">" * len(titles))]
     if lone := next((case for case in done if len(case.processes) == 1), None):
         remedy = f"use {advice.processes_option(lone)} 5"
         lines += ["", f"One process gives no interval, and the next may differ: {remedy}."]
