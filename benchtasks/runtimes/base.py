@@ -48,6 +48,17 @@ class Tensor(Struct, frozen=True):
     order: tuple[int, ...] | None = None  # the dims as the runner stores them, unless in C order
 
 
+class Signature(Struct, frozen=True):
+    """A model's inputs and outputs as its file declares them, or None where it doesn't.
+
+    A dimension that the model leaves open is negative.
+    """
+
+    inputs: tuple[TensorSpec, ...] | None = None
+    outputs: tuple[TensorSpec, ...] | None = None
+    names: tuple[str, ...] = ()  # of the inputs
+
+
 class Model(Struct, frozen=True, kw_only=True):
     """What a runtime read from a model, once the settings are checked against it."""
 

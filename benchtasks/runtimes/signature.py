@@ -15,14 +15,6 @@ from benchtasks.runtimes.base import Settings, Tensor
 _FLAGS = {"method": "--method", "data": "--data", "backends": "--backends"}
 
 
-class Signature(Struct, frozen=True):
-    """A dimension that the model leaves open is negative. None is what the file doesn't tell."""
-
-    inputs: tuple[TensorSpec, ...] | None = None
-    outputs: tuple[TensorSpec, ...] | None = None
-    names: tuple[str, ...] = ()  # of the inputs
-
-
 class Inputs(Struct, frozen=True):
     specs: tuple[TensorSpec, ...] | None
     tensors: tuple[Tensor, ...] = ()

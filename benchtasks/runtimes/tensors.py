@@ -13,11 +13,11 @@ from benchtasks import interrupts, units
 from benchtasks.cache import digests, eviction, records
 from benchtasks.errors import BenchError
 from benchtasks.results.model import Notice, TensorSpec
-from benchtasks.runtimes import npy
 from benchtasks.runtimes.base import Model, Tensor
+from benchtasks.runtimes.formats import npy
 
 if TYPE_CHECKING:
-    from benchtasks.runtimes.arrays import Array
+    from benchtasks.runtimes.formats.arrays import Array
 
 _CHUNK = 1 << 22
 # For NaN and the infinities: an element's width, and the bits that are all set in its last two
@@ -175,7 +175,7 @@ def _write_raw(tensor: Tensor, path: Path) -> None:
             source.seek(tensor.offset)
             shutil.copyfileobj(source, copy)
     else:
-        from benchtasks.runtimes import arrays
+        from benchtasks.runtimes.formats import arrays
 
         arrays.write_in_order(tensor, path)
 
@@ -221,7 +221,7 @@ def _read_json(path: str) -> list[float]:
 def _expected(path: str, output: Tensor) -> Array:
     import numpy as np
 
-    from benchtasks.runtimes import arrays
+    from benchtasks.runtimes.formats import arrays
 
     dtype = output.spec.dtype
     if header := _header(path, "--expect", "bad-expect"):
@@ -241,7 +241,7 @@ def _expected(path: str, output: Tensor) -> Array:
 
 
 def _numbers(output: Tensor) -> Array:
-    from benchtasks.runtimes import arrays
+    from benchtasks.runtimes.formats import arrays
 
     try:
         return arrays.numbers(output)
@@ -254,7 +254,7 @@ def _numbers(output: Tensor) -> Array:
 
 
 def _compare(actual: Array, expected: Array, rtol: float, atol: float) -> str | None:
-    from benchtasks.runtimes import arrays
+    from benchtasks.runtimes.formats import arrays
 
     # A flat list says nothing of the shape, and dimensions of 1 don't change the order.
     shapes = {tuple(n for n in array.shape if n != 1) for array in (actual, expected)}

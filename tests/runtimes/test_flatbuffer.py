@@ -3,8 +3,8 @@ from pathlib import Path
 
 import pytest
 
-from benchtasks.runtimes import flatbuffer
-from benchtasks.runtimes.flatbuffer import Malformed
+from benchtasks.runtimes.formats import flatbuffer
+from benchtasks.runtimes.formats.modelfile import Malformed
 
 PROGRAM = (Path(__file__).parents[1] / "data/executorch/add.pte").read_bytes()
 

@@ -7,8 +7,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from benchtasks.results.model import TensorSpec
-from benchtasks.runtimes import arrays, tensors
+from benchtasks.runtimes import tensors
 from benchtasks.runtimes.base import Model, Tensor
+from benchtasks.runtimes.formats import arrays
 from tests.runtimes.executorch.jobs import refused
 
 VALUES = np.arange(6, dtype="<f4").reshape(2, 3)
@@ -89,6 +90,14 @@ def test_a_staged_copy_is_reused_unless_it_or_its_source_changed(save):
 def test_a_wrong_input_is_refused_by_name(save, content, name, word):
     with refused("bad-input", name, word):
         tensors.read_inputs([save(content, name)], [SPEC])
+
+
+@pytest.mark.parametrize("version", [(1, 0), (2, 0), (3, 0)])
+def test_every_version_of_npy_is_read(tmp_path, version):
+    with (path := tmp_path / "a.npy").open("wb") as file:
+        np.lib.format.write_array(file, VALUES, version)
+    (tensor,) = tensors.read_inputs([str(path)], [SPEC])
+    assert arrays.numbers(tensor).tolist() == VALUES.tolist()
 
 
 def test_inputs_must_exist_and_be_complete(save):

@@ -1,7 +1,7 @@
 """An ETDump as a profile, read without PyTorch.
 
-The slot numbers follow etdump_schema_flatcc.fbs and program.fbs. An event is written when it
-ends, so it comes after the events that it holds:
+The slots follow etdump_schema_flatcc.fbs. An event is written when it ends, so it comes after the
+events that it holds:
 
     Method::execute
         OPERATOR_CALL
@@ -12,10 +12,8 @@ ends, so it comes after the events that it holds:
 
 from __future__ import annotations
 
-import mmap
 import re
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import suppress
 from functools import cache, partial
 from itertools import chain, islice
 from pathlib import Path
@@ -26,21 +24,27 @@ from msgspec.structs import replace
 from benchtasks import interrupts
 from benchtasks.errors import BenchError
 from benchtasks.results.model import Profile
-from benchtasks.runtimes import flatbuffer, profiles
-from benchtasks.runtimes.executorch import backends, dumps
-from benchtasks.runtimes.flatbuffer import Malformed, Table
+from benchtasks.runtimes import profiles
+from benchtasks.runtimes.executorch import backends, dumps, pte
+from benchtasks.runtimes.formats import flatbuffer, modelfile
+from benchtasks.runtimes.formats.flatbuffer import Slots, Table
+from benchtasks.runtimes.formats.modelfile import Malformed
 from benchtasks.runtimes.profiles import Span
 
 TRACE = "trace.json"
 
+_DUMP = Slots(run_data=1)
+_BLOCK = Slots(events=3)
+_ENTRY = Slots(profile_event=0)
+_EVENT = Slots(name=0, instruction_id=2, debug_id=3, debug_name=4, start_time=6, end_time=7)
 _MAGIC = b"ED00"
 _KERNEL = "native_call_"
-_KERNEL_CALL, _DELEGATE_CALL = 1, 2  # in the program's union InstructionArguments
 _XNNPACK_NUMBER = re.compile(r" #\d+$")
 _VULKAN_SHADER = re.compile(r'"kernel_name":\s*"([^"]*)"')
 _VULKAN_WAIT = "ETVK_COMPUTE_GRAPH_EXECUTE"
 
 _Lookup = Callable[[int, int], str | None]
+_refusal = partial(modelfile.refusal, hint="Copy it again, or profile again.", noun="etdump")
 
 
 class _Event(Struct, frozen=True):
@@ -55,62 +59,57 @@ class _Event(Struct, frozen=True):
 
 
 def profile(path: Path, folder: Path, *, warmup: int, model_path: str | None = None) -> Profile:
-    """Leave out the first `warmup` runs, unless that leaves none. The trace goes in `folder`."""
+    """Read a dump, less its first `warmup` runs if it has more. The trace goes in `folder`."""
     try:
         dump = _open(path)
-        runs = _runs(dump, cache(partial(_name_in_program, _plans(model_path))))
+        runs = _runs(dump, cache(partial(pte.callee, pte.read_plans(model_path))))
         first = list(islice(runs, warmup + 1))
         if not first:
             raise _without_runs(path, dump)
         skipped = warmup if len(first) > warmup else 0
         found = profiles.build(chain(first[skipped:], runs), folder / TRACE, backends.PORTABLE)
     except Malformed as error:
-        raise _refusal("corrupt", path, f"is damaged: {error}") from error
+        raise _refusal(path, "corrupt", f"is damaged: {error}") from error
     return replace(found, dump=path.name, warmup_runs=skipped)
-
-
-def _refusal(
-    problem: str, path: Path, cause: str, hint: str = "Copy it again, or profile again."
-) -> BenchError:
-    return BenchError(f"etdump-{problem}", f"{path} {cause}.", hint)
 
 
 def _open(path: Path) -> Table:
     if not path.is_file():
         cause = "is not a file" if path.exists() else "doesn't exist"
-        raise _refusal("not-found", path, cause, "Check the path of the ETDump.")
+        raise _refusal(path, "not-found", cause, hint="Check the path of the ETDump.")
     with path.open("rb") as file:
         head = file.read(12)
         if not head:
             raise dumps.no_tracer(f"{path} is empty")
         if head[8:] != _MAGIC:
             hint = "Give a file that a runner wrote, or a model to profile."
-            raise _refusal("foreign", path, "is not an ETDump (no ED00 at byte 8)", hint)
+            raise _refusal(path, "foreign", "is not an ETDump (no ED00 at byte 8)", hint=hint)
         data = head + file.read()
     size = 4 + int.from_bytes(head[:4], "little")
     if len(data) < size:
-        raise _refusal("truncated", path, f"is truncated: it has {len(data):,} of {size:,} bytes")
+        raise _refusal(path, "truncated", f"is truncated: it has {len(data):,} of {size:,} bytes")
     return flatbuffer.root(data, 4, size)
 
 
 def _without_runs(path: Path, dump: Table) -> BenchError:
-    if not any(block.length(3) for block in dump.tables(1)):
+    if not any(block.length(_BLOCK.events) for block in dump.tables(_DUMP.run_data)):
         return dumps.no_tracer(f"{path} holds no events")
     hint = "Write the dump after the method has run at least once."
-    return _refusal("no-runs", path, "holds no finished inference", hint)
+    return _refusal(path, "no-runs", "holds no finished inference", hint=hint)
 
 
 def _events(block: Table) -> Iterator[_Event]:
-    for entry in block.tables(3):
-        if event := entry.table(0):  # not an allocation or a debug value
-            start, end = event.scalar(6, "Q"), event.scalar(7, "Q")
-            name = event.string(0)
-            label = name or event.string(4) or f"operator {event.scalar(3, 'i', -1)}"
-            yield _Event(label, not name, event.scalar(2, "i", -1), start, end)
+    for entry in block.tables(_BLOCK.events):
+        if event := entry.table(_ENTRY.profile_event):  # not an allocation or a debug value
+            start, end = event.scalar(_EVENT.start_time, "Q"), event.scalar(_EVENT.end_time, "Q")
+            name = event.string(_EVENT.name)
+            label = name or event.string(_EVENT.debug_name)
+            label = label or f"operator {event.scalar(_EVENT.debug_id, 'i', -1)}"
+            yield _Event(label, not name, event.scalar(_EVENT.instruction_id, "i", -1), start, end)
 
 
 def _runs(dump: Table, lookup: _Lookup) -> Iterator[Span]:
-    for block in dump.tables(1):
+    for block in dump.tables(_DUMP.run_data):
         interrupts.check()
         inner: list[_Event] = []  # since the last instruction ended
         parts: list[tuple[_Event, list[_Event]]] = []
@@ -144,20 +143,20 @@ def _kernel(call: _Event, inner: Sequence[_Event], lookup: _Lookup) -> Span:
     for event in reversed(inner):
         if event.name.startswith(_KERNEL):
             return event.span(event.name.removeprefix(_KERNEL), backends.PORTABLE)
-    name = lookup(_KERNEL_CALL, call.instruction) or f"{call.name} @{call.instruction}"
+    name = lookup(pte.KERNEL_CALL, call.instruction) or f"{call.name} @{call.instruction}"
     return call.span(name, backends.PORTABLE)
 
 
 def _delegate(call: _Event, inner: Sequence[_Event], lookup: _Lookup, several: bool) -> Span:
     events = [event for event in inner if event.delegated and event.start <= event.end]
-    delegate = lookup(_DELEGATE_CALL, call.instruction)
+    delegate = lookup(pte.DELEGATE_CALL, call.instruction)
     backend = backends.of_delegate(delegate) if delegate else _guess_backend(events)
     # Each delegate call numbers its operators from 1.
     place = f" @{call.instruction}" if several else ""
 
     def span(event: _Event, children: Sequence[Span] = ()) -> Span:
         name, took = event.name + place, event.end - event.start
-        kind = _XNNPACK_NUMBER.sub("", event.name) + " (self)" * bool(children)
+        kind = _XNNPACK_NUMBER.sub("", event.name) + (" (self)" if children else "")
         return Span(name, backend, event.start, took, children, kind)
 
     # Events outside the call are on another clock. Vulkan's count the GPU's nanoseconds; other
@@ -197,30 +196,3 @@ def _guess_backend(events: Sequence[_Event]) -> str:
     if any(e.name.startswith("ETVK_") or _VULKAN_SHADER.search(e.name) for e in events):
         return "vulkan"
     return "delegate"
-
-
-def _plans(model_path: str | None) -> list[Table]:
-    """The program's methods. They only improve names, so a profile doesn't fail without them."""
-    with suppress(OSError, ValueError, Malformed):
-        if model_path:
-            with open(model_path, "rb") as file:
-                data = mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ)
-            return list(flatbuffer.root(data).tables(1))
-    return []
-
-
-def _name_in_program(plans: Sequence[Table], call: int, index: int) -> str | None:
-    """What an instruction calls. A dump doesn't name its method, so all that fit must agree."""
-    names = set()
-    for plan in plans:
-        with suppress(Malformed):
-            instruction = plan.tables(5)[0].tables(2)[index]
-            if instruction.scalar(0, "B") != call or not (arguments := instruction.table(1)):
-                continue
-            if call == _DELEGATE_CALL:
-                names.add(plan.tables(7)[arguments.scalar(0, "i")].string(0))
-            else:
-                operator = plan.tables(6)[arguments.scalar(0, "i")]
-                name = ".".join(filter(None, (operator.string(0), operator.string(1))))
-                names.add(name.removeprefix("aten::"))
-    return names.pop() if len(names) == 1 else None

@@ -12,10 +12,11 @@ import msgspec
 from benchtasks.devices.base import Command, Ended
 from benchtasks.errors import BenchError
 from benchtasks.results.model import Notice, Profile, TensorSpec
-from benchtasks.runtimes import harness, npy, signals
+from benchtasks.runtimes import harness, signals
 from benchtasks.runtimes.base import Job, Model, Reader, Settings, Tensor
 from benchtasks.runtimes.executorch import backends, dumps, pte, runner_log
 from benchtasks.runtimes.executorch.identify import Traits
+from benchtasks.runtimes.formats import npy
 
 _INSTEAD = "or use benchtasks' own runner, the default wherever it can be built"
 
@@ -197,7 +198,7 @@ def _output(path: Path, value: pte.Value, printed: str | None) -> Tensor:
             "Check that the device has free space, and run again.",
         ) from error
     if value.order:
-        from benchtasks.runtimes import arrays
+        from benchtasks.runtimes.formats import arrays
 
         arrays.restore_c_order(Tensor(str(path), spec, order=value.order))
     return Tensor(str(path), spec)

@@ -1,6 +1,6 @@
 """What a program (.pte) and its external weights (.ptd) hold, read without PyTorch.
 
-The slot numbers follow program.fbs, flat_tensor.fbs and XNNPACK's schema.fbs.
+The slots follow program.fbs, flat_tensor.fbs and XNNPACK's schema.fbs.
 """
 
 from __future__ import annotations
@@ -8,16 +8,36 @@ from __future__ import annotations
 import mmap
 import os
 import struct
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
 
 from msgspec import Struct
 
 from benchtasks.errors import BenchError
 from benchtasks.results.model import TensorSpec
-from benchtasks.runtimes import flatbuffer, modelfile
-from benchtasks.runtimes.flatbuffer import Malformed, Table
+from benchtasks.runtimes.formats import flatbuffer, modelfile
+from benchtasks.runtimes.formats.flatbuffer import Slots, Table
+from benchtasks.runtimes.formats.modelfile import Malformed, Truncated
 
+KERNEL_CALL, DELEGATE_CALL = 1, 2  # in the union InstructionArguments
+
+_PROGRAM = Slots(execution_plan=1, segments=4, named_data=7)
+_PLAN = Slots(name=0, values=2, inputs=3, outputs=4, chains=5, operators=6, delegates=7)
+_UNION = Slots(type=0, body=1)  # an EValue or an Instruction, which holds nothing else
+_SCALAR = Slots(value=0)
+_TENSOR = Slots(type=0, sizes=2, dim_order=3, data_buffer=5, allocation=6, dynamism=8, extra=9)
+_EXTRA = Slots(fully_qualified_name=1, location=2)
+_CHAIN = Slots(instructions=2)
+_CALL = Slots(index=0)  # of its operator or its delegate
+_OPERATOR = Slots(name=0, overload=1)
+_DELEGATE = Slots(id=0, processed=1)
+_REFERENCE = Slots(location=0, index=1)
+_SEGMENT = Slots(offset=0, size=1)
+_NAMED_DATA = Slots(key=0)
+_FLAT_TENSOR = Slots(named_data=2)
+_XNN_GRAPH = Slots(constant_data=8)
+_XNN_CONSTANT = Slots(named_key=2)
+_EXTERNAL = _IN_SEGMENT = 1  # a tensor's location, and that of a delegate's data
 # By ScalarType, as in cmake/adapters/executorch.cpp.
 _DTYPES = (
     *("uint8", "int8", "int16", "int32", "int64", "float16", "float32", "float64"),
@@ -28,7 +48,7 @@ _DTYPES = (
 )
 # By KernelTypes: each kind of value that is no tensor, and how `struct` spells its number.
 _KINDS = {1: ("none", ""), 2: ("int", "q"), 3: ("bool", "?"), 4: ("double", "d"), 6: ("string", "")}
-_TENSOR = 5
+_TENSOR_KIND = 5
 _MAX_RANK = 16
 
 
@@ -50,22 +70,18 @@ class Method(Struct, frozen=True):
     unplanned_outputs: bool  # the caller must provide memory for some
 
 
-class _Truncated(Exception):
-    pass
-
-
 def read_method(path: str, name: str | None = None) -> Method:
     """The method called `name`, or else the first in the file."""
     with _mapped(path, "model", b"ET12", "an ExecuTorch program") as data:
         program, base = _program(data)
-        plans = program.tables(1)
-        names = [plan.string(0) or "" for plan in plans]
+        plans = program.tables(_PROGRAM.execution_plan)
+        names = program.strings(_PROGRAM.execution_plan, _PLAN.name)
         if not names or not all(names):
             raise Malformed("it holds no method with a name")
         # Without a header nothing gives the size, but a FlatBuffer ends with what was written
         # first: here a method's name, with its terminator and padding.
         if not base and (len(data) % 4 or data[-len(last := names[0].encode()) :] == last):
-            raise _Truncated("its last bytes are missing")
+            raise Truncated("its last bytes are missing")
         if name is not None and name not in names:
             raise BenchError(
                 "unknown-method",
@@ -74,14 +90,15 @@ def read_method(path: str, name: str | None = None) -> Method:
             )
         index = 0 if name is None else names.index(name)
         plan = plans[index]
-        values, inputs, outputs = plan.tables(2), plan.scalars(3, "i"), plan.scalars(4, "i")
+        values = plan.tables(_PLAN.values)
+        inputs, outputs = plan.scalars(_PLAN.inputs, "i"), plan.scalars(_PLAN.outputs, "i")
         external = _external_tensors(plan) | _delegated_weights(data, program, base, plan)
         return Method(
             names[index],
             tuple(_value(values[i]) for i in inputs),
             tuple(_value(values[i]) for i in outputs),
-            tuple(dict.fromkeys(delegate.string(0) or "" for delegate in plan.tables(7))),
-            frozenset(operator.string(0) or "" for operator in plan.tables(6)),
+            tuple(dict.fromkeys(plan.strings(_PLAN.delegates, _DELEGATE.id))),
+            frozenset(plan.strings(_PLAN.operators, _OPERATOR.name)),
             frozenset(external),
             any(_unplanned(values[i]) for i in set(outputs) - set(inputs)),
         )
@@ -91,10 +108,36 @@ def read_weights(path: str) -> frozenset[str]:
     """The names of the weights in a .ptd file."""
     with _mapped(path, "data", b"FT01", "a file of ExecuTorch weights") as data:
         if len(data) < 48:
-            raise _Truncated("it ends inside its header")
+            raise Truncated("it ends inside its header")
         base, size = struct.unpack_from("<QQ", data, 32)
         _require_size(data, base + size)
-        return frozenset(entry.string(0) or "" for entry in flatbuffer.root(data).tables(2))
+        return frozenset(flatbuffer.root(data).strings(_FLAT_TENSOR.named_data, _NAMED_DATA.key))
+
+
+def read_plans(path: str | None) -> list[Table]:
+    """A program's methods for `callee`, or none if it can't be read."""
+    with suppress(OSError, ValueError, Malformed), open(path or "", "rb") as file:
+        data = mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ)
+        return list(flatbuffer.root(data).tables(_PROGRAM.execution_plan))
+    return []
+
+
+def callee(plans: Sequence[Table], call: int, index: int) -> str | None:
+    """The operator or delegate that an instruction calls, if all the methods that fit agree."""
+    names = set()
+    for plan in plans:
+        with suppress(Malformed):
+            instruction = plan.tables(_PLAN.chains)[0].tables(_CHAIN.instructions)[index]
+            if not (arguments := _body(instruction, call)):
+                continue
+            called = arguments.scalar(_CALL.index, "i")
+            if call == DELEGATE_CALL:
+                names.add(plan.tables(_PLAN.delegates)[called].string(_DELEGATE.id))
+            else:
+                operator = plan.tables(_PLAN.operators)[called]
+                parts = operator.string(_OPERATOR.name), operator.string(_OPERATOR.overload)
+                names.add(".".join(filter(None, parts)).removeprefix("aten::"))
+    return names.pop() if len(names) == 1 else None
 
 
 @contextmanager
@@ -104,19 +147,16 @@ def _mapped(path: str, noun: str, magic: bytes, kind: str) -> Iterator[mmap.mmap
             raise modelfile.foreign(path, data, kind, noun)
         try:
             yield data
-        except _Truncated as error:
-            raise modelfile.refusal(
-                path, "truncated", f"is truncated: {error}", noun=noun
-            ) from error
         except Malformed as error:
-            if data[8:12] not in (b"eh00", b"FH01"):  # only a header tells short from damaged
+            # Only a header tells short from damaged.
+            if isinstance(error, Truncated) or data[8:12] not in (b"eh00", b"FH01"):
                 raise
             raise modelfile.refusal(path, "corrupt", f"is damaged: {error}", noun=noun) from error
 
 
 def _require_size(data: mmap.mmap, size: int) -> None:
     if len(data) < size:
-        raise _Truncated(f"it has {len(data):,} of {size:,} bytes")
+        raise Truncated(f"it has {len(data):,} of {size:,} bytes")
 
 
 def _program(data: mmap.mmap) -> tuple[Table, int]:
@@ -124,63 +164,74 @@ def _program(data: mmap.mmap) -> tuple[Table, int]:
     if data[8:12] != b"eh00":
         return flatbuffer.root(data), 0
     if len(data) < 40:
-        raise _Truncated("it ends inside its header")
+        raise Truncated("it ends inside its header")
     length, size, base, segments = struct.unpack_from("<IQQQ", data, 12)
     # Older headers end before the size of the segments.
     _require_size(data, max(size, base + segments if length >= 32 else 0))
     program = flatbuffer.root(data, 0, size)
-    if (count := len(listed := program.tables(4))) and (last := listed[count - 1]).scalar(1, "Q"):
-        _require_size(data, base + last.scalar(0, "Q") + last.scalar(1, "Q"))
+    listed = program.tables(_PROGRAM.segments)
+    if len(listed) and (last := listed[len(listed) - 1]).scalar(_SEGMENT.size, "Q"):
+        end = last.scalar(_SEGMENT.offset, "Q") + last.scalar(_SEGMENT.size, "Q")
+        _require_size(data, base + end)
     return program, base or size
 
 
+def _body(union: Table, kind: int) -> Table | None:
+    """What a value or an instruction holds, if it is of that kind."""
+    return union.table(_UNION.body) if union.scalar(_UNION.type, "B") == kind else None
+
+
 def _value(value: Table) -> Value:
-    kind, body = value.scalar(0, "B"), value.table(1)
+    kind, body = value.scalar(_UNION.type, "B"), value.table(_UNION.body)
     if body is None:
         raise Malformed("an input or output has no value")
-    if kind != _TENSOR:
+    if kind != _TENSOR_KIND:
         name, code = _KINDS.get(kind, ("list", ""))
-        fixed = struct.pack(f"<{code}", body.scalar(0, code)) if code else b""
+        fixed = struct.pack(f"<{code}", body.scalar(_SCALAR.value, code)) if code else b""
         return Value(TensorSpec(name, None), fixed=fixed)
-    dtype, shape, order = body.scalar(0, "B"), body.scalars(2, "i"), body.scalars(3, "B")
-    plain = tuple(range(len(shape)))
+    dtype, shape = body.scalar(_TENSOR.type, "B"), body.scalars(_TENSOR.sizes, "i")
+    order, plain = body.scalars(_TENSOR.dim_order, "B"), tuple(range(len(shape)))
     if dtype >= len(_DTYPES) or len(shape) > _MAX_RANK or min(shape, default=0) < 0:
         raise Malformed("a tensor has an impossible type or shape")
     if tuple(sorted(order)) != plain:
         raise Malformed("a tensor has an impossible dim order")
-    spec = TensorSpec(_DTYPES[dtype], shape, dynamic=body.scalar(8, "b") != 0)
+    spec = TensorSpec(_DTYPES[dtype], shape, dynamic=body.scalar(_TENSOR.dynamism, "b") != 0)
     return Value(spec, None if order == plain else order)
 
 
 def _unplanned(value: Table) -> bool:
-    """A tensor with values, but neither planned memory nor constant data to hold them."""
-    if value.scalar(0, "B") != _TENSOR or not (tensor := value.table(1)):
+    """Whether it is a tensor with values, but with neither planned memory nor constant data."""
+    if not (tensor := _body(value, _TENSOR_KIND)):
         return False
-    placed = tensor.table(6) or tensor.scalar(5, "I") or tensor.table(9)
-    return not placed and 0 not in tensor.scalars(2, "i")
+    has_data = tensor.scalar(_TENSOR.data_buffer, "I") or tensor.table(_TENSOR.extra)
+    is_empty = 0 in tensor.scalars(_TENSOR.sizes, "i")
+    return not (tensor.table(_TENSOR.allocation) or has_data or is_empty)
 
 
 def _external_tensors(plan: Table) -> set[str]:
     names = set()
-    for value in plan.tables(2):
-        if value.scalar(0, "B") == _TENSOR and (tensor := value.table(1)):
-            extra = tensor.table(9)
-            if extra and extra.scalar(2, "b") == 1:
-                names.add(extra.string(1) or "")
+    for value in plan.tables(_PLAN.values):
+        extra = (tensor := _body(value, _TENSOR_KIND)) and tensor.table(_TENSOR.extra)
+        if extra and extra.scalar(_EXTRA.location, "b") == _EXTERNAL:
+            names.add(extra.string(_EXTRA.fully_qualified_name) or "")
     return names
 
 
 def _delegated_weights(data: mmap.mmap, program: Table, base: int, plan: Table) -> set[str]:
     """The weights that XNNPACK's graphs name and the program doesn't hold."""
-    names = set()
-    for delegate in plan.tables(7):
-        place = delegate.table(1)
-        if delegate.string(0) != "XnnpackBackend" or not place or place.scalar(0, "b") != 1:
+    names: set[str] = set()
+    for delegate in plan.tables(_PLAN.delegates):
+        is_xnnpack = delegate.string(_DELEGATE.id) == "XnnpackBackend"
+        place = delegate.table(_DELEGATE.processed)
+        if not (is_xnnpack and place and place.scalar(_REFERENCE.location, "b") == _IN_SEGMENT):
             continue
-        start = base + program.tables(4)[place.scalar(1, "I")].scalar(0, "Q")
+        segment = program.tables(_PROGRAM.segments)[place.scalar(_REFERENCE.index, "I")]
+        start = base + segment.scalar(_SEGMENT.offset, "Q")
         header = data[start : start + 18]
         if len(header) == 18 and header[4:8] == b"XH00":
             offset, size = struct.unpack_from("<II", header, 10)
             graph = flatbuffer.root(data, start + offset, start + offset + size)
-            names |= {name for constant in graph.tables(8) if (name := constant.string(2))}
-    return names - {entry.string(0) for entry in program.tables(7)} if names else names
+            names.update(
+                filter(None, graph.strings(_XNN_GRAPH.constant_data, _XNN_CONSTANT.named_key))
+            )
+    return names.difference(program.strings(_PROGRAM.named_data, _NAMED_DATA.key) if names else ())

@@ -15,8 +15,9 @@ from benchtasks.devices.base import Command, Ended, Stream
 from benchtasks.errors import BenchError
 from benchtasks.options import ON_DEVICE
 from benchtasks.results.model import Notice, Operator, Process, Profile, TensorSpec
-from benchtasks.runtimes import npy, signals
+from benchtasks.runtimes import signals
 from benchtasks.runtimes.base import Job, Model, Reader, Settings, Tensor
+from benchtasks.runtimes.formats import npy
 from benchtasks.runtimes.iree import diagnoses
 from benchtasks.runtimes.iree.model import Call
 
@@ -213,6 +214,9 @@ def _output(path: str, spec: TensorSpec | None) -> Tensor:
         return Tensor(
             path, TensorSpec(spec.dtype, None if -1 in (spec.shape or ()) else spec.shape)
         )
+    is_fixed = spec and spec.shape is not None and -1 not in spec.shape
+    if spec and is_fixed and (offset := npy.offset_of(path, spec)):
+        return Tensor(path, spec, offset)
     try:
         header = npy.header(path)
     except ValueError as error:

@@ -13,9 +13,9 @@ from benchtasks.errors import BenchError
 from benchtasks.options import ON_DEVICE, suggest
 from benchtasks.results.model import TensorSpec
 from benchtasks.runtimes import signature
-from benchtasks.runtimes.base import Model, Settings
+from benchtasks.runtimes.base import Model, Settings, Signature
 from benchtasks.runtimes.iree import script, vmfb
-from benchtasks.runtimes.signature import Inputs, Signature
+from benchtasks.runtimes.signature import Inputs
 
 # The drivers that run each target's code, the default first.
 _DRIVERS = {

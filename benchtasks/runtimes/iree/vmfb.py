@@ -1,4 +1,4 @@
-"""What a compiled module (.vmfb) holds. The slot numbers follow bytecode_module_def.fbs."""
+"""What a compiled module (.vmfb) holds. The slots follow bytecode_module_def.fbs."""
 
 from __future__ import annotations
 
@@ -9,10 +9,15 @@ import struct
 from msgspec import Struct
 
 from benchtasks.results.model import TensorSpec
-from benchtasks.runtimes import flatbuffer, modelfile
-from benchtasks.runtimes.flatbuffer import Table
-from benchtasks.runtimes.signature import Signature
+from benchtasks.runtimes.base import Signature
+from benchtasks.runtimes.formats import flatbuffer, modelfile
+from benchtasks.runtimes.formats.flatbuffer import Slots, Table
 
+_MODULE = Slots(exported_functions=7, function_signatures=8, rodata_segments=9)
+_SEGMENT = Slots(embedded_data=2, external_data_offset=3, external_data_length=4)
+_EXPORT = Slots(local_name=0, internal_ordinal=1)
+_SIGNATURE = Slots(calling_convention=0, attrs=1)
+_ATTR = Slots(key=0, value=1)
 # The compiler's targets, by the names of their executable formats.
 _TARGETS = {
     "llvm-cpu": r"(embedded|system)-(elf|dylib|dll|wasm)-\w+",
@@ -41,15 +46,17 @@ def read(path: str) -> Module:
         modelfile.require_size(data, end)
         module = flatbuffer.root(data, start + 4, end)
         formats: dict[str, str] = {}
-        for segment in module.tables(9):
-            modelfile.require_size(data, end + segment.scalar(3, "Q") + segment.scalar(4, "Q"))
-            if segment.length(2) <= _LONGEST_FORMAT and (text := segment.string(2)):
+        for segment in module.tables(_MODULE.rodata_segments):
+            at = end + segment.scalar(_SEGMENT.external_data_offset, "Q")
+            modelfile.require_size(data, at + segment.scalar(_SEGMENT.external_data_length, "Q"))
+            if segment.length(_SEGMENT.embedded_data) <= _LONGEST_FORMAT:
+                text = segment.string(_SEGMENT.embedded_data) or ""
                 formats |= {name: text for name, its in _TARGETS.items() if re.fullmatch(its, text)}
-        signatures = module.tables(8)
+        signatures = module.tables(_MODULE.function_signatures)
         functions = {
-            name: _signature(signatures[export.scalar(1, "i")])
-            for export in module.tables(7)
-            if (name := export.string(0)) and not name.startswith("__")
+            name: _signature(signatures[export.scalar(_EXPORT.internal_ordinal, "i")])
+            for export in module.tables(_MODULE.exported_functions)
+            if (name := export.string(_EXPORT.local_name)) and not name.startswith("__")
         }
         return Module(functions, formats)
 
@@ -64,12 +71,14 @@ def _start(data: mmap.mmap) -> int:
 
 def _signature(table: Table) -> Signature:
     """From a declaration such as `sync func @main(%input0: tensor<?x4xf32>) -> (%output0: i32)`."""
-    attributes = {each.string(0): each.string(1) for each in table.tables(1)}
+    attrs = table.tables(_SIGNATURE.attrs)
+    attributes = {each.string(_ATTR.key): each.string(_ATTR.value) for each in attrs}
     declaration = re.sub(r"\{[^{}]*\}", "", attributes.get("iree.abi.declaration") or "")
     inputs, arrow, outputs = declaration.partition(") -> (")
     if arrow:
         return Signature(_specs(inputs), _specs(outputs))
-    return Signature(() if (table.string(0) or "").startswith("0v_") else None)
+    convention = table.string(_SIGNATURE.calling_convention) or ""
+    return Signature(() if convention.startswith("0v_") else None)
 
 
 def _specs(text: str) -> tuple[TensorSpec, ...] | None:

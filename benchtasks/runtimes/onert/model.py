@@ -13,9 +13,9 @@ from msgspec import Struct
 from benchtasks.cache import digests
 from benchtasks.errors import BenchError
 from benchtasks.options import ON_DEVICE
-from benchtasks.runtimes import modelfile, signature, tflite
-from benchtasks.runtimes.base import Model, Settings
-from benchtasks.runtimes.signature import Signature
+from benchtasks.runtimes import signature
+from benchtasks.runtimes.base import Model, Settings, Signature
+from benchtasks.runtimes.formats import modelfile, tflite
 
 _MANIFEST = "metadata/MANIFEST"
 _FORMATS = tflite.CIRCLE | tflite.TFLITE

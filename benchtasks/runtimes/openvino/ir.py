@@ -8,9 +8,9 @@ from pathlib import Path
 from xml.etree import ElementTree
 
 from benchtasks.results.model import TensorSpec
-from benchtasks.runtimes import modelfile
-from benchtasks.runtimes.flatbuffer import Malformed
-from benchtasks.runtimes.signature import Signature
+from benchtasks.runtimes.base import Signature
+from benchtasks.runtimes.formats import modelfile
+from benchtasks.runtimes.formats.modelfile import Malformed
 
 _KINDS = {"f": "float", "bf": "bfloat", "i": "int", "u": "uint"}
 

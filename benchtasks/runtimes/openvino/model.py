@@ -9,10 +9,10 @@ from pathlib import Path
 from benchtasks.errors import BenchError
 from benchtasks.options import ON_DEVICE
 from benchtasks.results.model import Notice
-from benchtasks.runtimes import modelfile, signature, tflite
-from benchtasks.runtimes.base import Model, Settings
+from benchtasks.runtimes import signature
+from benchtasks.runtimes.base import Model, Settings, Signature
+from benchtasks.runtimes.formats import modelfile, onnx, protobuf, tflite
 from benchtasks.runtimes.openvino import SUFFIXES, tuning
-from benchtasks.runtimes.signature import Signature
 
 
 def read(path: str, settings: Settings) -> Model:
@@ -54,10 +54,11 @@ def _contents(path: str, suffix: str) -> tuple[Signature, dict[str, int]]:
             from benchtasks.runtimes.openvino import ir
 
             return ir.read(path, data)
-        if suffix in (".onnx", ".pb"):
-            from benchtasks.runtimes.openvino import protobufs
-
-            return (protobufs.onnx if suffix == ".onnx" else protobufs.graph_def)(path, data)
+        if suffix == ".onnx":
+            return onnx.read(path, data)
+        if suffix == ".pb":  # field 1 is a node; in a SavedModel it is a number
+            protobuf.root(path, data, "a frozen TensorFlow graph", first=protobuf.BYTES)
+            return Signature(), {}
         raise modelfile.foreign(path, data, f"one of OpenVINO's formats ({', '.join(SUFFIXES)})")
 
 

@@ -12,9 +12,10 @@ import pytest
 from benchtasks.build.base import Bundle
 from benchtasks.cache import digests
 from benchtasks.devices.base import Ended
-from benchtasks.runtimes import arrays, executorch, tensors
+from benchtasks.runtimes import executorch, tensors
 from benchtasks.runtimes.executorch.executor_runner import ExecutorRunner
 from benchtasks.runtimes.executorch.identify import Traits
+from benchtasks.runtimes.formats import arrays
 from tests.runtimes.executorch.jobs import DATA, MODELS, files, make_job, refused, replay
 
 TOOL = ExecutorRunner(Traits(harness=False))

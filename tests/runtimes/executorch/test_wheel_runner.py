@@ -11,8 +11,9 @@ import pytest
 from msgspec.structs import replace
 
 from benchtasks.results.model import TensorSpec
-from benchtasks.runtimes import arrays, executorch, tensors
+from benchtasks.runtimes import executorch, tensors
 from benchtasks.runtimes.base import Settings
+from benchtasks.runtimes.formats import arrays
 from tests.runtimes.executorch.jobs import (
     MODELS,
     executable_of,

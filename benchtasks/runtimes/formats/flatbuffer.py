@@ -1,6 +1,6 @@
 """Reading FlatBuffers without generated code, from files that may be damaged.
 
-A field is named by its slot: its place in the schema's table, counted from 0. A union takes
+A field is found by its slot: its place in the schema's table, counted from 0. A union takes
 two slots, its type (a "B" scalar, 0 for none) and then its table.
 """
 
@@ -9,16 +9,18 @@ from __future__ import annotations
 import struct
 from collections.abc import Iterator
 from mmap import mmap
+from types import SimpleNamespace
 from typing import Any
 
-# Offsets may point to one place many times, so a small file can describe a huge tree. A sound
+from benchtasks.runtimes.formats.modelfile import Malformed
+
+# Names for the slots of one kind of table, as its schema has them: `Slots(name=0, inputs=3)`.
+Slots = SimpleNamespace
+
+# Offsets may point to one place many times, so a small file can describe a huge tree. An intact
 # file can be read several times over within this many bytes for each of its own.
 _WORK_PER_BYTE = 16
 _CODES = {code: struct.Struct(f"<{code}") for code in "?bBhHiIqQfd"}
-
-
-class Malformed(Exception):
-    """The bytes aren't what a FlatBuffers writer leaves."""
 
 
 def root(data: bytes | mmap, start: int = 0, end: int | None = None) -> Table:
@@ -89,6 +91,10 @@ class Table:
 
     def tables(self, slot: int) -> Tables:
         return Tables(self._buffer, *self._vector(slot))
+
+    def strings(self, slot: int, inner: int) -> list[str]:
+        """One string of each table in a vector."""
+        return [table.string(inner) or "" for table in self.tables(slot)]
 
     def length(self, slot: int) -> int:
         """How many elements a vector has, without reading them."""

@@ -10,8 +10,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from benchtasks import interrupts
-from benchtasks.runtimes import npy
 from benchtasks.runtimes.base import Tensor
+from benchtasks.runtimes.formats import npy
 
 Array = NDArray[Any]
 

@@ -8,7 +8,6 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 from benchtasks.errors import BenchError
-from benchtasks.runtimes.flatbuffer import Malformed
 
 AGAIN = "Copy or export it again."
 
@@ -27,14 +26,22 @@ _FORMATS = (
 )
 
 
+class Malformed(Exception):
+    """The bytes aren't what a writer of their format leaves."""
+
+
+class Truncated(Malformed):
+    """The file is shorter than it says."""
+
+
 def refusal(
-    path: str, problem: str, cause: str, hint: str = AGAIN, noun: str = "model"
+    path: str | os.PathLike[str], problem: str, cause: str, hint: str = AGAIN, noun: str = "model"
 ) -> BenchError:
     return BenchError(f"{noun}-{problem}", f"{path} {cause}.", hint)
 
 
 def foreign(path: str, data: bytes | mmap.mmap, kind: str, noun: str = "model") -> BenchError:
-    """The file is not `kind`. Says what it is instead, where that shows."""
+    """The error for a file that is not `kind`. It says what it is instead, where that shows."""
     for at, magic, name, hint in _FORMATS:
         if data[at : at + len(magic)].lower() == magic.lower():
             return refusal(path, "foreign", f"is {name}, not {kind}", hint, noun)
@@ -43,7 +50,7 @@ def foreign(path: str, data: bytes | mmap.mmap, kind: str, noun: str = "model") 
 
 @contextmanager
 def mapped(path: str, noun: str = "model") -> Iterator[mmap.mmap]:
-    """The file's bytes. A reader raises Malformed where they end early or make no sense."""
+    """Map the file's bytes, and turn a reader's Malformed into the error that users see."""
     if not os.path.isfile(path):
         cause = "is not a file" if os.path.exists(path) else "doesn't exist"
         raise refusal(path, "not-found", cause, f"Check the path of the {noun} file.", noun)
@@ -53,9 +60,8 @@ def mapped(path: str, noun: str = "model") -> Iterator[mmap.mmap]:
         try:
             yield data
         except Malformed as error:
-            raise refusal(
-                path, "truncated", f"is truncated or damaged: {error}", noun=noun
-            ) from error
+            state = "truncated" if isinstance(error, Truncated) else "truncated or damaged"
+            raise refusal(path, "truncated", f"is {state}: {error}", noun=noun) from error
 
 
 def require_size(data: mmap.mmap, size: int) -> None:

@@ -1,0 +1,1 @@
+"""Readers of the model and tensor files that belong to no one runtime."""
