@@ -46,6 +46,11 @@ class Bundle(Struct, frozen=True, kw_only=True):
     on_device: str | None = None  # the tree's folder, where it is already on the device
     symbols: str | None = None  # the host's folder with its files as they were before stripping
 
+    @property
+    def name(self) -> str:
+        """The executable's file name."""
+        return self.executable.rpartition("/")[2]
+
 
 class Outcome(Struct, frozen=True):
     status: Literal["ran", "cached", "skipped"]

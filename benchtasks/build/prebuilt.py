@@ -31,22 +31,23 @@ def supplied(
     target: Target,
     names: Sequence[str],
     extra: Extra = lambda executable: {},
-    library_dirs: Sequence[str] = (".",),
+    dirs_on_device: Sequence[str] = (".",),
 ) -> Build | None:
     """The runner that --runner or --build-dir names, if either does.
 
     `names` are what it may be called in a build directory, the preferred first. `extra` is
-    given the runner's file, and names what it loads without linking to it.
+    given the runner's file, and names what it loads without linking to it. `dirs_on_device`
+    are where a `device:` runner's libraries lie, seen from its folder.
     """
     if choice.runner and choice.runner.startswith(ON_DEVICE):
-        folder, name = posixpath.split(choice.runner.removeprefix(ON_DEVICE))
-        if not (folder.startswith("/") and name):
+        path = choice.runner.removeprefix(ON_DEVICE)
+        if not path.startswith("/") or path.endswith("/"):
             message = f"{choice.runner} does not name a file by its absolute path."
             raise BenchError("bad-runner", message, "Write it as device:/path/to/runner.")
-        return OnDevice(folder, name)
+        return OnDevice(path, dirs_on_device)
     # As in benchmark_android.sh, --build-dir is for CMake alone.
     if choice.runner or (choice.build_dir and choice.build_tool == "cmake"):
-        return _Supplied(choice, target, names, extra, library_dirs)
+        return _Supplied(choice, target, names, extra)
     return None
 
 
@@ -132,14 +133,12 @@ class _Supplied(_Staged):
         target: Target,
         names: Sequence[str],
         extra: Extra,
-        library_dirs: Sequence[str],
     ) -> None:
         super().__init__(choice, target)
         self._names = names
         self._extra = extra
-        self._library_dirs = library_dirs
         self._path = Path(choice.runner or choice.build_dir or "")
-        self.key = receipts.key([str(self._path), names, target, library_dirs, choice.ndk], choice)
+        self.key = receipts.key([str(self._path), names, target, choice.ndk], choice)
         self.label = f"{self._path} for {target}"
 
     def _receipt_key(self) -> str:
@@ -182,9 +181,7 @@ class _Supplied(_Staged):
         executable, extras = self._executable(), receipts.extras(self._choice)
         bundle.check_runner(executable, self._target)
         extra, search = self._extra(executable), self._search()
-        contents = bundle.gather(
-            executable, self._target, search, extra, self._choice, self._library_dirs
-        )
+        contents = bundle.gather(executable, self._target, search, extra, self._choice)
         # Digested before they are copied, so that a change in between shows next time.
         sources = digests.tree(contents.files, progress)
         origin = "file" if self._choice.runner else "build-dir"
@@ -198,15 +195,16 @@ class _Supplied(_Staged):
 
 
 class OnDevice:
-    """A runner that is already installed. `executable` and `library_dirs` lie in `folder`."""
+    """A runner that is already installed. `library_dirs` start from its folder."""
 
     _SKIPPED = Outcome("skipped", "the runner is on the device")
 
-    def __init__(self, folder: str, executable: str, library_dirs: Sequence[str] = (".",)) -> None:
+    def __init__(self, path: str, library_dirs: Sequence[str]) -> None:
+        folder, executable = posixpath.split(path)
         self._bundle = Bundle(
             tree=Tree(()), executable=executable, library_dirs=tuple(library_dirs), on_device=folder
         )
-        self._path = posixpath.join(folder, executable)
+        self._path = path
         self.key = digests.of(self._bundle)
         self.label = ON_DEVICE + self._path
 

@@ -113,7 +113,7 @@ def shard(keys: Iterable[str], part: tuple[int, int] | None) -> set[str]:
 
 
 def digest(keys: Iterable[str]) -> str:
-    """Shards fit together only if they were dealt from the same keys."""
+    """Name a set of cases. Shards fit together only if they were dealt from the same one."""
     return _digest(sorted(set(keys)))
 
 
@@ -130,7 +130,7 @@ def settings(values: Values, cwd: str) -> Settings:
 def run_files(request: Request) -> tuple[str, ...]:
     """What the request reads or writes as data, which a checkout's build need not watch."""
     paths = [model.path for model in request.models]
-    paths += [f"{path.removesuffix('.xml')}.bin" for path in paths if path.endswith(".xml")]
+    paths += [own for path in paths for one in RUNTIMES.values() for own in one.companions(path)]
     paths += [path for _, path in request.sinks] + ([request.config] if request.config else [])
     for per_device in [path for _, path in request.sinks if "{serial}" in path]:
         paths += glob.glob(glob.escape(per_device).replace("{serial}", "*"), root_dir=request.cwd)

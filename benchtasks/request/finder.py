@@ -15,6 +15,7 @@ from benchtasks.errors import BenchError
 from benchtasks.options import ON_DEVICE
 from benchtasks.request import cases
 from benchtasks.request.base import ModelSpec, Request, Values
+from benchtasks.request.table import RUNTIME_KEYS
 from benchtasks.results.model import CaseResult, FileInfo, ModelInfo, Notice, Result
 from benchtasks.runtimes import RUNTIMES
 
@@ -31,16 +32,17 @@ class Finder:
     def model(self, case: CaseResult, values: Values, said: Values) -> ModelSpec:
         """The case's model, with its files added to `values` unless the user `said` others."""
         folder = self._runs[case.run_id].request.get("cwd")
-        flagfile = case.params.get("flagfile")  # recorded among the data, but an option of its own
+        # A file that a runtime's own option names is also recorded among the data.
+        named = [value for key, value in case.params.items() if key in RUNTIME_KEYS and value]
         for role in _ROLES:
-            files = [f for f in case.files.get(role, ()) if not flagfile or f.path != flagfile]
+            files = [file for file in case.files.get(role, ()) if file.path not in named]
             if files and role not in said:
                 values[role] = tuple(self._find(file, folder, _content) for file in files)
         if (case.model.path or "").startswith(ON_DEVICE):
             return self._on_device(case, values)
 
         def content(path: str) -> str:
-            """A model's hash covers the files that go with it, which only its runtime knows."""
+            """A model's hash. It covers the files that go with it, which only its runtime knows."""
             if os.path.isfile(path) and (alone := _content(path)) == case.model.sha256:
                 return alone
             flat = {key: own[0] for key, own in (cases.axes(said) | cases.axes(values)).items()}

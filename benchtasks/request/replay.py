@@ -28,20 +28,20 @@ from benchtasks.request.finder import Finder
 from benchtasks.request.table import GROUPS, OPTIONS
 from benchtasks.results import journal, naming
 from benchtasks.results.model import CaseResult, Notice, Result
+from benchtasks.runtimes import RUNTIMES
 
 # None of these names a program, a place to build from or a file to write.
 HARMLESS = frozenset(
     {"runtime", "backends", "method", "threads", "warmup", "iterations", "etdump", "rtol", "atol"}
     | {"cpus", "cooldown", "timeout", "sdk_version", "android_api", "include_symbols"}
     | {"upstream_tool"}
-    | {"function", "driver", "iree_inputs", "min_time"}
-    | {"api", "nireq", "nstreams", "ov_device", "infer_precision"}
+    | {key for runtime in RUNTIMES.values() for key in runtime.REPLAYED}
 )
 # Given to a replay, any of these asks for another runner than the original's.
 _OTHER_RUNNER = frozenset(
     {"ref", "defines", "runner", "build_dir", "build_tool", "extra_files", "runtime", "backends"}
-    | {"sdk_version", "android_api", "ndk", "include_symbols", "upstream_tool", "ov_device"}
-    | {"rebuild"}
+    | {"sdk_version", "android_api", "ndk", "include_symbols", "upstream_tool", "rebuild"}
+    | {key for runtime in RUNTIMES.values() for key in runtime.IN_RUNNER}
 )
 # What a runner from a cache makes unnecessary.
 _BUILDING = frozenset(option.key for option in GROUPS["the runner"]) - HARMLESS
@@ -98,7 +98,8 @@ def apply(request: Request, path: str, comparing: bool, given: frozenset[str]) -
         if id(case) not in runners or not _builds(key)
     }
     left_out = [_flag(key) for key in choices if key in needed - used]
-    left_out += ["--source"] * ("--ref" in left_out and "--source" not in left_out)  # implied
+    if "--ref" in left_out and "--source" not in left_out:
+        left_out.append("--source")  # the ref implies one
     settings = _run_settings(runs, originals[0], given)
     gaps = [
         Notice(notice.code, f"The original is incomplete. {notice.message}")
@@ -126,7 +127,7 @@ def apply(request: Request, path: str, comparing: bool, given: frozenset[str]) -
 def _select(
     result: Result, path: str, comparing: bool
 ) -> tuple[dict[str, Result], list[tuple[CaseResult, ...]]]:
-    """The runs by id, and their cases, a comparison's in twos. Of a mix, the session decides."""
+    """The runs by id, and their cases, a comparison's in twos. Of a mix, `comparing` decides."""
     by_run: dict[str, tuple[Result, list[CaseResult]]] = {}
     for case, run in zip(result.cases, naming.origins(result), strict=True):
         by_run.setdefault(case.run_id, (run, []))[1].append(case)
@@ -198,12 +199,8 @@ def _values(
 ) -> Values:
     """One case's own settings. What the user gave as often as the original did is dealt out."""
     flat = {k: stored.parse(k, v) for k, v in recorded.items() if k in HARMLESS and k not in said}
-    if any("@" in text for text in flat.get("iree_inputs", ())):
-        raise BenchError(
-            "replay-needs-option",
-            "The original's --iree-input names a file, which a result may not choose.",
-            "Pass --iree-input again.",
-        )
+    for runtime in RUNTIMES.values():
+        runtime.check_replayed(flat)
     for key in said.keys() & recorded.keys():
         if len(said[key]) == len(choices[key]) > 1:
             flat[key] = said[key][choices[key].index(ascii(recorded[key]))]
@@ -219,7 +216,7 @@ def _values(
 
 
 def _commit(case: CaseResult) -> str | None:
-    """What was built. A branch's name would mean something else by now."""
+    """The commit that was built. A branch's name would mean something else by now."""
     ref = case.params.get("ref") or WORKTREE
     for text in (case.runner.build.get("commit"), ref):
         if isinstance(text, str) and _COMMIT.fullmatch(text):
@@ -231,7 +228,7 @@ def _commit(case: CaseResult) -> str | None:
 
 
 def _keep_apart(alike: list[CaseResult], recorded: dict[int, Values], ignored: set[str]) -> None:
-    """Cases that differed only in what was left out must not pass for each other."""
+    """Raise if cases that differed only in what was left out would pass for each other."""
     first, *others = (recorded[id(case)] for case in alike)
     for case, other in zip(alike[1:], others, strict=True):
         keys = {key for key in first | other if first.get(key) != other.get(key)} - ignored
@@ -274,9 +271,8 @@ def _run_settings(runs: dict[str, Result], case: CaseResult, given: frozenset[st
 
 def _left_out(flags: list[str]) -> list[Notice]:
     message = f"Left out the original's {', '.join(flags)}: a result file can't choose these."
-    return [Notice("replay-left-out", f"{message} Pass them again if you trust them.")] * bool(
-        flags
-    )
+    notice = Notice("replay-left-out", f"{message} Pass them again if you trust them.")
+    return [notice] if flags else []
 
 
 def _flag(key: str) -> str:

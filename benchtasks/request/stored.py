@@ -23,7 +23,7 @@ def is_paired(cases: Iterable[CaseResult]) -> bool:
 
 
 def parameters(case: CaseResult) -> Values:
-    """Still unchecked, by the names that `cases.axes` gives."""
+    """A case's parameters, still unchecked, by the names that `cases.axes` gives."""
     found = {
         key: value
         for key, value in case.params.items()

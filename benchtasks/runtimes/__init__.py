@@ -1,11 +1,12 @@
-"""The runtimes. A new one is one module and one line here."""
+"""The runtimes. A new one is a subclass of `Runtime` and one entry here."""
 
-from __future__ import annotations
-
-from benchtasks.runtimes import executorch, iree, onert, openvino
 from benchtasks.runtimes.base import Runtime
+from benchtasks.runtimes.executorch import ExecuTorch
+from benchtasks.runtimes.iree import Iree
+from benchtasks.runtimes.onert import One
+from benchtasks.runtimes.openvino import OpenVino
 
 # Where several can load a kind of model, the first is the default.
-_ALL: tuple[Runtime, ...] = (executorch, iree, onert, openvino)
-
-RUNTIMES = {runtime.NAME: runtime for runtime in _ALL}
+RUNTIMES: dict[str, Runtime] = {
+    runtime.NAME: runtime for runtime in (ExecuTorch(), Iree(), One(), OpenVino())
+}

@@ -1,17 +1,21 @@
-"""The Runtime protocol: all that the steps know about ExecuTorch, IREE, ONE or OpenVINO."""
+"""What the rest of benchtasks knows about a runtime, and the defaults that runtimes share."""
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from abc import ABC, abstractmethod
+from collections import deque
+from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import Any, Literal, Protocol
+from typing import Any, Literal
 
 from msgspec import Struct
 
 from benchtasks.build.base import Build, Bundle, RunnerChoice
 from benchtasks.devices.base import Command, Ended, Stream, Target
+from benchtasks.errors import BenchError
 from benchtasks.options import Option
 from benchtasks.results.model import Notice, Process, Profile, TensorSpec
+from benchtasks.runtimes import failures
 
 
 class Settings(RunnerChoice, frozen=True, kw_only=True):
@@ -95,62 +99,100 @@ class Job(Struct, frozen=True, kw_only=True):
     iterations: int
 
 
-class Reader(Protocol):
+class Reader(ABC):
     """Turns one process's output into a measurement, as it streams."""
 
+    KEPT_LINES = 200
+
+    def __init__(self, job: Job) -> None:
+        self.job = job
+        self.total = job.warmup + job.iterations
+        self.log: deque[str] = deque(maxlen=self.KEPT_LINES)  # for a diagnosis
+
+    @abstractmethod
     def line(self, stream: Stream, text: str) -> int | None:
         """Take a line; return how many iterations are done (warm-up included), if it tells."""
 
+    @abstractmethod
     def finish(self, ended: Ended) -> tuple[Process, list[Notice]]:
         """The measurement if all N of N iterations arrived. Otherwise raise the diagnosis."""
 
+    def process(self, times_ms: list[float], ended: Ended, **more: Any) -> Process:
+        """A measurement from the time of every iteration, the warm-up first."""
+        warmup, samples = times_ms[: self.job.warmup], times_ms[self.job.warmup :]
+        memory = ended.peak_rss_bytes
+        return Process(warmup_ms=warmup, samples_ms=samples, peak_rss_bytes=memory, **more)
 
-class Tool(Protocol):
+
+class Tool(ABC):
     """One runner program: our harness, or one of the runtime's own."""
+
+    TRIAL: tuple[str, ...] = ("--version",)  # arguments with which it starts and needs no model
+
+    @abstractmethod
+    def command(self, job: Job) -> Command: ...
+
+    @abstractmethod
+    def reader(self, job: Job) -> Reader: ...
 
     def accept(self, model: Model, settings: Settings) -> list[Notice]:
         """Raise, before anything is pushed, if this runner can't do what is asked."""
+        return []
 
     def trial(self, executable: str) -> Command:
-        """A command that shows, without a model, whether the runner starts on the device."""
+        """A command that shows whether the runner starts on the device."""
+        return Command(argv=(executable, *self.TRIAL))
 
     def judge_trial(self, ended: Ended) -> None:
         """Raise the diagnosis if it doesn't."""
-
-    def command(self, job: Job) -> Command: ...
-
-    def reader(self, job: Job) -> Reader: ...
+        if ended.status != 0:
+            raise failures.diagnose(ended)
 
     def outputs(self, job: Job, folder: Path) -> list[Tensor] | None:
         """The outputs among a "check" job's files. None if this runner can't give any."""
+        return None
 
     def profile(self, job: Job, folder: Path) -> Profile:
         """Read a "profile" job's files. `dump` and `trace` are names in `folder`."""
+        raise BenchError("no-tracer", "This runner can't profile.", "Leave out --etdump.")
 
 
-class Runtime(Protocol):
-    """A module that provides these. Every run imports it, so it imports little."""
+class Runtime(ABC):
+    """A way to run models. Every run imports every runtime, so its methods import the rest."""
 
     NAME: str
-    OPTIONS: tuple[Option, ...]  # values arrive in `Settings.extra`
     SUFFIXES: tuple[str, ...]  # of its model files, in lower case; "" stands for a folder
-    BACKEND_SETS: tuple[str, ...]  # the common ones, listed as `build-runner(SET)` sessions
-    INSTALLED: tuple[str, ...]  # places on a device where its own tool may already be
+    PACKAGES: Mapping[str, str] = {}  # for such folders: a scan's extension -> a file each holds
+    BACKEND_SETS: tuple[str, ...] = ()  # the common ones, listed as `build-runner(SET)`
+    INSTALLED: tuple[str, ...] = ()  # places on a device where its own tool may already be
+    OPTIONS: tuple[Option, ...] = ()  # values arrive in `Settings.extra`
+    REPLAYED: tuple[str, ...] = ()  # of their keys, those that name no program or file
+    IN_RUNNER: tuple[str, ...] = ()  # and those that change which runner is built
 
-    def translate(self, values: Mapping[str, Any], cwd: Path) -> dict[str, Any]:
-        """Where the options of the script it replaces are among the parsed `values`, the
-        general values that they stand for, with that script's defaults. Otherwise nothing."""
-
+    @abstractmethod
     def read_model(self, path: str, settings: Settings) -> Model:
-        """Raise if the model is bad or the settings don't fit it. Changes nothing."""
+        """Read a model; raise if it is bad or the settings don't fit it. Changes nothing."""
 
+    @abstractmethod
     def runner(
         self, settings: Settings, target: Target, traced: bool, installed: frozenset[str]
     ) -> Build:
         """How to get the runner. `backends` and `operators` come from the model, if any."""
 
-    def tool(self, bundle: Bundle) -> Tool: ...
+    @abstractmethod
+    def tool(self, bundle: Bundle) -> Tool:
+        """What drives that bundle's program."""
 
-    def exports(self, settings: Settings, model: Model) -> dict[str, str]:
-        """What the replaced script leaves in the user's folder: {path there: the name of a
-        file in the case's folder, or "log" for the last measured process's output}."""
+    def companions(self, path: str) -> Sequence[str]:
+        """The files that go with a model, as far as its name tells."""
+        return ()
+
+    def check_replayed(self, values: Mapping[str, Any]) -> None:  # noqa: B027
+        """Raise if a stored result may not choose these values of its `REPLAYED` options."""
+
+
+def unused(settings: Settings, runtime: str, *keys: str) -> tuple[Notice, ...]:
+    """Warn of general options that a runtime has no use for. They may be meant for another."""
+    flags = " or ".join(f"--{key}" for key in keys if getattr(settings, key))
+    message = f"{runtime} has no use for {flags}, so the case ran without."
+    return (Notice("option-unused", message),) if flags else ()

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections import deque
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Annotated
@@ -12,13 +11,12 @@ from msgspec import Meta, Struct
 
 from benchtasks.devices.base import Command, Ended, Stream
 from benchtasks.errors import BenchError
-from benchtasks.results.model import Notice, Process, Profile, TensorSpec
-from benchtasks.runtimes import signals
-from benchtasks.runtimes.base import Job, Model, Reader, Settings, Tensor
+from benchtasks.results.model import Notice, Process, TensorSpec
+from benchtasks.runtimes import failures
+from benchtasks.runtimes.base import Job, Reader, Tensor, Tool
 
 IDENTITY = "benchtasks-harness/1"  # in the executable's bytes, and in its first record
 OUTPUT_LIST = "outputs.json"
-KEPT_LINES = 20_000  # of a runtime's own log, for a diagnosis
 
 _RECORD_START = '{"event":"'
 _Nanoseconds = Annotated[int, Meta(ge=0)]
@@ -58,8 +56,10 @@ class _Error(_Record, frozen=True):
 _DECODER = msgspec.json.Decoder(_Loaded | _Progress | _Warmup | _Samples | _Done | _Error)
 
 
-class Harness:
+class Harness(Tool):
     """The Tool for the harness. A runtime overrides what its adapter adds."""
+
+    SYMPTOMS: failures.Symptoms = {}
 
     def adapter_options(self, job: Job) -> Mapping[str, str]:
         """What the adapter reads with `Options::setting`."""
@@ -71,17 +71,14 @@ class Harness:
 
     def explain(self, lines: Sequence[str], ended: Ended) -> BenchError | None:
         """A diagnosis from the runtime's log lines. The last is the adapter's error, if any."""
-        return None
+        return failures.recognise(self.SYMPTOMS, lines, ended)
 
-    def accept(self, model: Model, settings: Settings) -> list[Notice]:
-        return []
-
-    def trial(self, executable: str) -> Command:
-        return Command(argv=(executable, "--version"))
+    def complete(self, job: Job, process: Process) -> None:
+        """Add to a measurement what only the runtime's package can work out."""
 
     def judge_trial(self, ended: Ended) -> None:
         if ended.status != 0 or IDENTITY not in ended.tail:
-            raise signals.diagnose(ended)
+            raise failures.diagnose(ended)
 
     def command(self, job: Job) -> Command:
         argv = [job.executable, "--model", job.model_path]
@@ -112,22 +109,16 @@ class Harness:
             listed = (folder / OUTPUT_LIST).read_bytes()
             specs = msgspec.json.decode(listed, type=list[TensorSpec])
         except (FileNotFoundError, msgspec.DecodeError) as error:
-            raise BenchError(
-                "missing-output",
-                f"The runner left no readable {OUTPUT_LIST}.",
-                "Check that the device has free space, and run again.",
-            ) from error
+            raise failures.missing_output(f"The runner left no readable {OUTPUT_LIST}.") from error
         return [Tensor(str(folder / f"output-{i}.bin"), spec) for i, spec in enumerate(specs)]
 
-    def profile(self, job: Job, folder: Path) -> Profile:
-        raise BenchError("no-tracer", "This runner can't profile.", "Leave out --etdump.")
 
+class _Reader(Reader):
+    KEPT_LINES = 20_000
 
-class _Reader:
     def __init__(self, tool: Harness, job: Job) -> None:
+        super().__init__(job)
         self._tool = tool
-        self._job = job
-        self._log: deque[str] = deque(maxlen=KEPT_LINES)
         self._load_ms: float | None = None
         self._warmup: list[float] = []
         self._samples: list[float] = []
@@ -139,7 +130,7 @@ class _Reader:
         try:
             record = _DECODER.decode(text[start:].encode(errors="replace"))
         except msgspec.DecodeError:
-            self._log.append(text)
+            self.log.append(text)
             return None
         match record:
             case _Loaded():
@@ -157,7 +148,7 @@ class _Reader:
         return None
 
     def finish(self, ended: Ended) -> tuple[Process, list[Notice]]:
-        end, job = self._end, self._job
+        end, job = self._end, self.job
         arrived = (len(self._warmup), len(self._samples)) == (job.warmup, job.iterations)
         if ended.status != 0 or not arrived or not isinstance(end, _Done):
             raise self._diagnose(ended)
@@ -169,18 +160,19 @@ class _Reader:
             peak_rss_bytes=end.peak_rss_bytes,
             effective=end.effective,
         )
+        self._tool.complete(job, process)
         return process, []
 
     def _diagnose(self, ended: Ended) -> BenchError:
         error = self._end if isinstance(self._end, _Error) else None
-        lines = [*self._log, error.message] if error else list(self._log)
+        lines = [*self.log, error.message] if error else list(self.log)
         if explained := self._tool.explain(lines, ended):
             return explained
         if error is None or "No space left on device" in error.message:
             done = len(self._warmup) + len(self._samples)
-            return signals.diagnose(ended, done, self._job.warmup + self._job.iterations)
+            return failures.diagnose(ended, done, self.total)
         if error.code == "out-of-memory":
-            return signals.out_of_memory(ended)
+            return failures.out_of_memory(ended)
         return BenchError(
             error.code,
             f"The runner failed: {' '.join(error.message.split()).rstrip('.')}.",

@@ -8,6 +8,7 @@ from pathlib import Path
 
 import msgspec
 from msgspec import Struct
+from msgspec.structs import asdict
 
 from benchtasks import atomic, interrupts
 from benchtasks.results.model import Operator, Profile
@@ -26,6 +27,28 @@ class Span(Struct, frozen=True):
     duration_ns: int
     children: Sequence[Span] = ()  # in order; each starts as near its `start_ns` as fits
     kind: str | None = None  # as in Operator
+
+
+class Total(Struct, frozen=True):
+    """An operator's time in one inference, from a runtime that doesn't tell when it ran."""
+
+    name: str
+    backend: str
+    mean_ms: float
+    calls: int = 1
+    kind: str | None = None
+
+
+def from_totals(totals: Sequence[Total], whole_ms: float, runs: int, dump: str) -> Profile:
+    """A profile without a timeline. What the operators leave of `whole_ms` is overhead."""
+    busy = sum(one.mean_ms for one in totals)
+    whole_ms = max(whole_ms, busy)
+    ordered = sorted(totals, key=lambda one: -one.mean_ms)
+    operators = [Operator(**asdict(one), share=one.mean_ms / whole_ms) for one in ordered]
+    overhead = whole_ms - busy
+    return Profile(
+        operators=operators, runs=runs, total_ms=whole_ms, overhead_ms=overhead, dump=dump
+    )
 
 
 def build(runs: Iterable[Span], trace: Path, undelegated: str | None = None) -> Profile:

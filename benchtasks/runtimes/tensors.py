@@ -13,6 +13,7 @@ from benchtasks import interrupts, units
 from benchtasks.cache import digests, eviction, records
 from benchtasks.errors import BenchError
 from benchtasks.results.model import Notice, TensorSpec
+from benchtasks.runtimes import failures
 from benchtasks.runtimes.base import Model, Tensor
 from benchtasks.runtimes.formats import npy
 
@@ -71,7 +72,7 @@ def raw_file(tensor: Tensor, stage: bool = True) -> str:
 
 
 def check_expected(paths: Sequence[str], model: Model) -> None:
-    """Raise now what needn't wait for the model to run."""
+    """Check the files of --expect, as far as that needn't wait for the model to run."""
     for path in paths:
         if _header(path, "--expect", "bad-expect") is None and _is_json(path):
             _read_json(path)
@@ -111,7 +112,7 @@ def non_finite(outputs: Sequence[Tensor]) -> Notice | None:
             return Notice(
                 "non-finite-output",
                 f"Output {index} ({output.spec}) holds {count:,} NaN or infinite "
-                f"value{'s' * (count > 1)}, which can also change the timing. "
+                f"{'value' if count == 1 else 'values'}, which can also change the timing. "
                 "Check the model, or give it real inputs with --input.",
             )
     return None
@@ -154,7 +155,7 @@ def _read_input(index: int, path: str, spec: TensorSpec | None) -> Tensor:
 
 
 def _holds(header: npy.Header, dtype: str) -> bool:
-    """A type that NumPy lacks is saved as its bits."""
+    """Whether a file holds that type. One that NumPy lacks is saved as its bits."""
     bits = npy.storage(dtype)
     return header.dtype == bits or (bits != dtype and header.dtype == f"void{npy.width(dtype) * 8}")
 
@@ -246,11 +247,8 @@ def _numbers(output: Tensor) -> Array:
     try:
         return arrays.numbers(output)
     except (FileNotFoundError, ValueError) as error:
-        raise BenchError(
-            "missing-output",
-            f"The runner's {os.path.basename(output.path)} is missing or isn't {output.spec}.",
-            "Check that the device has free space, and run again.",
-        ) from error
+        cause = f"The runner's {os.path.basename(output.path)} is missing or isn't {output.spec}."
+        raise failures.missing_output(cause) from error
 
 
 def _compare(actual: Array, expected: Array, rtol: float, atol: float) -> str | None:

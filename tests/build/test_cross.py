@@ -10,8 +10,8 @@ import pytest
 from benchtasks.build import elf, toolchain
 from benchtasks.devices.base import Target
 from benchtasks.progress import SILENT
-from benchtasks.runtimes import executorch
 from benchtasks.runtimes.base import Settings
+from benchtasks.runtimes.executorch import ExecuTorch
 from tests.build.samples import path_of
 from tests.needs import need
 
@@ -27,7 +27,7 @@ pytestmark = pytest.mark.skipif(toolchain.host() == BOARD, reason="that would be
 def bundle():
     for program in ("aarch64-linux-gnu-g++", QEMU[0]):
         need(shutil.which(program), f"{program} is not installed")
-    build = executorch.runner(Settings(), BOARD, False, frozenset())
+    build = ExecuTorch().runner(Settings(), BOARD, False, frozenset())
     build.configure(False, SILENT)
     return build.build(False, SILENT)[1]
 

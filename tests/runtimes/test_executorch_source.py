@@ -15,9 +15,8 @@ from benchtasks.build import elf, ndk, toolchain
 from benchtasks.cache import eviction
 from benchtasks.devices.base import Target
 from benchtasks.errors import BenchError
-from benchtasks.runtimes import executorch
 from benchtasks.runtimes.base import Settings
-from benchtasks.runtimes.executorch import source, wheel_runner
+from benchtasks.runtimes.executorch import ExecuTorch, source, wheel_runner
 from tests.build.samples import path_of
 from tests.needs import need
 from tests.standins import checkout as standin
@@ -237,7 +236,7 @@ def test_a_checkout_may_have_any_name(checkout):
 
 def test_the_llm_kernels_are_built_only_for_a_model_that_uses_them(checkout, cache_dir):
     def kernels(model):
-        operators = executorch.read_model(str(model), Settings()).operators
+        operators = ExecuTorch().read_model(str(model), Settings()).operators
         return run(finish(make(checkout, operators=operators))[2], "add.pte").stderr
 
     assert "llama::custom_sdpa" not in kernels(MODELS / "conv_xnnpack.pte")
@@ -311,7 +310,7 @@ def test_offline_the_commands_that_help_are_printed(checkout):
 
 def test_a_build_directory_is_used_as_it_is(checkout):
     folder = standin.make_runner(checkout).parent
-    build = executorch.runner(Settings(build_dir=str(folder)), ANDROID, False, frozenset())
+    build = ExecuTorch().runner(Settings(build_dir=str(folder)), ANDROID, False, frozenset())
     configured, _, bundle = finish(build)
     assert configured.status == "skipped"
     assert run(bundle, "conv_xnnpack.pte").returncode == 0
@@ -352,7 +351,9 @@ def test_bucks_target_and_modes_can_be_replaced(checkout):
 
 def test_buck_wins_over_a_build_dir_and_its_builds_have_distinct_labels(checkout, tmp_path):
     settings = Settings(source=str(checkout), build_tool="buck", build_dir=str(tmp_path))
-    plain, traced = (executorch.runner(settings, ANDROID, on, frozenset()) for on in (False, True))
+    plain, traced = (
+        ExecuTorch().runner(settings, ANDROID, on, frozenset()) for on in (False, True)
+    )
     finish(plain, notes := Notes())
     assert len(buck_calls(checkout)) == 1
     assert "--build-dir has no effect" in notes.said[0]

@@ -5,7 +5,7 @@ import json
 import pytest
 
 from benchtasks.devices.base import Ended
-from benchtasks.runtimes import signals
+from benchtasks.runtimes import failures
 from benchtasks.runtimes.harness import Harness
 from tests.runtimes.executorch.jobs import make_job, refused, replay, spawn
 
@@ -83,7 +83,7 @@ def test_an_adapters_failure_keeps_its_code():
 )
 def test_how_a_real_process_ended_is_diagnosed(tmp_path, script, code):
     ended, text = spawn(["sh", "-c", script], tmp_path)
-    error = signals.diagnose(ended)
+    error = failures.diagnose(ended)
     assert (error.code, error.detail) == (code, text)
 
 
@@ -102,4 +102,4 @@ def test_how_a_real_process_ended_is_diagnosed(tmp_path, script, code):
 )
 def test_other_systems_words_are_understood(status, tail, code, word):
     with refused(code, word):
-        raise signals.diagnose(Ended(status=status, tail=tail))
+        raise failures.diagnose(Ended(status=status, tail=tail))

@@ -6,8 +6,8 @@ import pytest
 
 from benchtasks.devices.base import Ended, Target
 from benchtasks.errors import BenchError
-from benchtasks.runtimes import openvino
 from benchtasks.runtimes.base import Job, Settings
+from benchtasks.runtimes.openvino import OpenVino
 from benchtasks.runtimes.openvino.benchmark_app import BenchmarkApp
 
 DATA = Path(__file__).parents[1] / "data"
@@ -18,7 +18,7 @@ def job(iterations=200, threads=None, **extra):
     return Job(
         purpose="measure",
         settings=settings,
-        model=openvino.read_model(str(DATA / "mlp/mlp.xml"), settings),
+        model=OpenVino().read_model(str(DATA / "mlp/mlp.xml"), settings),
         target=Target("android", "aarch64"),
         bundle_dir="/bundle",
         executable="/bundle/benchmark_app",

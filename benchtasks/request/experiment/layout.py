@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from benchtasks.compat import scripts
 from benchtasks.options import NAMES, Option
 from benchtasks.request.table import CASE_KEYS, GROUPS
 
@@ -9,8 +10,6 @@ _COMMAND_LINE_ONLY = (
     *("config", "resume", "replay", "allow_mismatch", "args"),
     *("job_matrix", "baseline", "runner_label"),
 )
-# These stand for a replaced script's whole run, so they can't differ from case to case.
-_OF_SCRIPTS = {"iree_model", "targets", "benchmark_key", "git_hash", "nnpackage", "num_runs"}
 _SECTION_OF_GROUP = {
     "the runner": "build",
     "compare": "compare",
@@ -36,7 +35,7 @@ SECTIONS = {
 TOP = ("project", "models", "devices", *SECTIONS)
 PROJECT = {"name": "name", "run_id": "label", "description": "description"}  # to Request's fields
 # What a matrix can sweep, a model can set for itself, and an exclusion can name.
-PER_CASE = tuple(sorted(CASE_KEYS - _OF_SCRIPTS))
+PER_CASE = tuple(sorted(CASE_KEYS - scripts.KEYS))
 MODEL = ("path", "name", "tags", "matrix", *PER_CASE)
 SCAN = ("directories", "extensions", "models")
 DEVICE = ("name", "key_file", "password", "push_dir")

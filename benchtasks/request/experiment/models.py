@@ -17,8 +17,8 @@ from benchtasks.request.experiment.document import Node
 from benchtasks.request.experiment.reader import Reader
 from benchtasks.runtimes import RUNTIMES
 
-_PACKAGE = ".nnpackage"  # among extensions: folders with a manifest, however they are named
-_MANIFEST = "metadata/MANIFEST"
+# Among extensions, these stand for folders that hold a certain file, however they are named.
+_PACKAGES = {name: file for one in RUNTIMES.values() for name, file in one.PACKAGES.items()}
 
 
 def read(reader: Reader, node: Node, runtimes: Sequence[str], scan: bool) -> tuple[ModelSpec, ...]:
@@ -75,7 +75,8 @@ def _listed(reader: Reader, node: Node) -> ModelSpec:
 
 def _extensions(reader: Reader, node: Node | None, runtimes: Sequence[str]) -> list[str]:
     if node is None:
-        return sorted({s or _PACKAGE for name in runtimes for s in RUNTIMES[name].SUFFIXES})
+        able = [RUNTIMES[name] for name in runtimes]
+        return sorted({name for one in able for name in (*one.SUFFIXES, *one.PACKAGES) if name})
     names = (name for item in settings.several(node) for name in reader.scalar(item, options.NAMES))
     extensions = sorted({f".{name.lstrip('*.')}" for name in names})
     if reader.foreign and ".bin" in extensions:
@@ -106,11 +107,12 @@ def _walk(top: str, extensions: tuple[str, ...]) -> Iterator[str]:
     def refuse(error: OSError) -> None:
         raise error
 
+    marks = [file for name, file in _PACKAGES.items() if name in extensions]
     visited = set()
     for folder, folders, files in os.walk(top, onerror=refuse, followlinks=True):
         if (real := os.path.realpath(folder)) in visited:
             folders.clear()
-        elif _PACKAGE in extensions and os.path.isfile(os.path.join(folder, _MANIFEST)):
+        elif any(os.path.isfile(os.path.join(folder, mark)) for mark in marks):
             folders.clear()
             yield folder
         else:

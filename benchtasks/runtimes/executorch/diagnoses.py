@@ -7,84 +7,71 @@ from collections.abc import Sequence
 
 from benchtasks.devices.base import Ended
 from benchtasks.errors import BenchError
-from benchtasks.runtimes import signals
+from benchtasks.runtimes import failures
 from benchtasks.runtimes.executorch import backends
 
-_AGAIN = "Copy or export the model again."
-_VERSIONS = "Export the model with the runner's version of ExecuTorch, or choose --sdk-version."
+_INPUTS = "Check the shapes and values of the inputs: without --input they are all ones."
 
-# The first that matches wins: causes come before the status codes they end in.
-# In a message, {} stands for what the pattern's group matched.
-_KNOWN = (
-    (
-        r"File size is too small|> file_size_",
+# Causes come before the status codes they end in.
+_SYMPTOMS: failures.Symptoms = {
+    r"File size is too small|> file_size_": (
         "model-truncated",
         "The model or its data file is truncated: it ends before the data it lists.",
         "Copy or export it again; --verify checks the copy on the device.",
     ),
-    (
-        r"No method named '(.*)' in program",
+    r"No method named '(.*)' in program": (
         "unknown-method",
         "The model has no method '{}'.",
         "Leave out --method to run the first one.",
     ),
-    (
-        r"external_data_map is null|Failed to get constant data for key|(?:status|:) 0x24\b",
+    r"external_data_map is null|Failed to get constant data for key|(?:status|:) 0x24\b": (
         "missing-data",
         "The model needs external weights that it wasn't given, or that don't fit it.",
         "Pass the .ptd file that was exported with it to --data.",
     ),
-    (
-        r"(input size \(\d+\) and tensor size \(\d+\) mismatch|Wrong number of inputs"
-        r"|Error resizing tensor at input \d+|Unsupported scalar type \d+"
-        r"|Could not prepare inputs)",
+    r"(input size \(\d+\) and tensor size \(\d+\) mismatch|Wrong number of inputs"
+    r"|Error resizing tensor at input \d+|Unsupported scalar type \d+"
+    r"|Could not prepare inputs)": (
         "bad-input",
         "The runner refused the inputs: {}.",
         "Give one --input for each input tensor, of its type and size.",
     ),
-    (
-        r"(?:status|:) 0x30\b",
+    r"(?:status|:) 0x30\b": (
         "incompatible-delegate",
         "A delegate in the model was made for another version of its backend, or another device.",
-        _VERSIONS,
+        "Export the model with the runner's version of ExecuTorch, or choose --sdk-version.",
     ),
-    (
-        r"Failed to parse model file|(?:status|:) 0x23\b",
+    r"Failed to parse model file|(?:status|:) 0x23\b": (
         "model-corrupt",
         "The runner found the model invalid: it is truncated, damaged or too new.",
-        _AGAIN,
+        "Copy or export the model again.",
     ),
-    (
-        r"(?:status|:) 0x22\b",
+    r"(?:status|:) 0x22\b": (
         "runner-io",
         "The runner couldn't read one of its files on the device.",
         "Run again with --verify, which checks the files there.",
     ),
-    (
-        r"Init failed for backend (\w+)",
+    r"Init failed for backend (\w+)": (
         "backend-failed",
         "{} couldn't prepare its part of the model on this device.",
         "Check that the device has the backend's driver, and that the model was exported for it.",
     ),
-    (
-        r"No ETDump data available",
+    r"No ETDump data available": (
         "no-tracer",
         "The runner's ETDump is empty: its runtime was built without the event tracer.",
         "Build all of it with -DEXECUTORCH_ENABLE_EVENT_TRACER=ON.",
     ),
-    (
-        r"KernelCall failed at instruction \S+ in operator ([^\s,]+?)\.?: ",
+    r"KernelCall failed at instruction \S+ in operator ([^\s,]+?)\.?: ": (
         "execution-failed",
         "The operator {} failed while the model ran.",
-        "Check the shapes and values of the inputs: without --input they are all ones.",
+        _INPUTS,
     ),
-    (
-        r"Execution of method .*failed with status (0x\w+)",
+    r"Execution of method .*failed with status (0x\w+)": (
         "execution-failed",
         "The model failed while it ran, with status {}.",
-        "Check the shapes and values of the inputs: without --input they are all ones.",
+        _INPUTS,
     ),
-)
+}
 
 
 def explain(lines: Sequence[str], ended: Ended) -> BenchError | None:
@@ -107,11 +94,8 @@ def explain(lines: Sequence[str], ended: Ended) -> BenchError | None:
             ended.tail,
         )
     if re.search(r"(?:status|:) 0x[23]1\b", log):
-        return signals.out_of_memory(ended)
-    for pattern, code, message, hint in _KNOWN:
-        if found := re.search(pattern, log):
-            return BenchError(code, message.format(*found.groups()), hint, ended.tail)
-    return None
+        return failures.out_of_memory(ended)
+    return failures.recognise(_SYMPTOMS, lines, ended)
 
 
 def _each_once(pattern: str, log: str) -> list[str]:

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import re
-import shlex
 import struct
 from pathlib import Path
 
@@ -12,8 +11,8 @@ import msgspec
 from benchtasks.devices.base import Command, Ended
 from benchtasks.errors import BenchError
 from benchtasks.results.model import Notice, Profile, TensorSpec
-from benchtasks.runtimes import harness, signals
-from benchtasks.runtimes.base import Job, Model, Reader, Settings, Tensor
+from benchtasks.runtimes import failures, harness, wrappers
+from benchtasks.runtimes.base import Job, Model, Reader, Settings, Tensor, Tool
 from benchtasks.runtimes.executorch import backends, dumps, pte, runner_log
 from benchtasks.runtimes.executorch.identify import Traits
 from benchtasks.runtimes.formats import npy
@@ -21,7 +20,10 @@ from benchtasks.runtimes.formats import npy
 _INSTEAD = "or use benchtasks' own runner, the default wherever it can be built"
 
 
-class ExecutorRunner:
+class ExecutorRunner(Tool):
+    # The stray argument makes it leave as soon as it has accepted the flags.
+    TRIAL = ("--model_path=/dev/null", "--method_name=trial", "--print_output=none", "trial")
+
     def __init__(self, traits: Traits) -> None:
         self._traits = traits
 
@@ -42,16 +44,11 @@ class ExecutorRunner:
             raise dumps.no_tracer("--etdump can't work")
         return [runner_log.TRACED] if self._traits.tracer else []
 
-    def trial(self, executable: str) -> Command:
-        # The stray argument makes it leave as soon as it has accepted the flags.
-        flags = ("--model_path=/dev/null", "--method_name=trial", "--print_output=none")
-        return Command(argv=(executable, *flags, "trial"))
-
     def judge_trial(self, ended: Ended) -> None:
-        if refusal := signals.not_started(ended) or runner_log.unknown_flag(ended):
+        if refusal := failures.not_started(ended) or runner_log.unknown_flag(ended):
             raise refusal
         if ended.signal:
-            raise signals.diagnose(ended)
+            raise failures.diagnose(ended)
 
     def command(self, job: Job) -> Command:
         check = job.purpose == "check"
@@ -83,7 +80,7 @@ class ExecutorRunner:
         return runner_log.LogReader(job)
 
     def outputs(self, job: Job, folder: Path) -> list[Tensor] | None:
-        """Also brings the folder into the shape that our harness leaves, for --validate."""
+        """List the outputs, and leave the folder as our harness would, for --validate."""
         log = (folder / "check.log").read_text(errors="replace")
         printed = {int(i): text for i, text in re.findall(r"OutputX (\d+): (.*)", log)}
         outputs = [
@@ -148,12 +145,11 @@ def _with_inputs(argv: list[str], job: Job) -> tuple[str, ...]:
         elif (path := next(given, None)) is None:
             script.append(_write_ones(value.spec, name))
         elif "," in path:
-            script.append(f"ln -s {shlex.quote(path)} {name}")
+            script.append(wrappers.link(path, name))
         else:
             name = path
         names.append(name)
-    argv = [*argv, f"--inputs={','.join(names)}"]
-    return ("sh", "-c", " && ".join([*script, 'exec "$@"']), "sh", *argv) if script else (*argv,)
+    return wrappers.after(script, [*argv, f"--inputs={','.join(names)}"])
 
 
 def _octal(data: bytes) -> str:
@@ -192,11 +188,8 @@ def _output(path: Path, value: pte.Value, printed: str | None) -> Tensor:
         if path.stat().st_size != npy.size(spec):
             raise ValueError(path)
     except (FileNotFoundError, ValueError, struct.error) as error:
-        raise BenchError(
-            "missing-output",
-            f"executor_runner left no whole {path.name} ({value.spec}).",
-            "Check that the device has free space, and run again.",
-        ) from error
+        cause = f"executor_runner left no whole {path.name} ({value.spec})."
+        raise failures.missing_output(cause) from error
     if value.order:
         from benchtasks.runtimes.formats import arrays
 

@@ -26,7 +26,7 @@ class Traits(Struct, frozen=True):
 def traits(bundle: Bundle) -> Traits:
     files = [file for file in bundle.tree.files if file.name == bundle.executable]
     if bundle.on_device or not files or not files[0].size:
-        return Traits(harness=bundle.executable.rpartition("/")[2].startswith("benchtasks-"))
+        return Traits(harness=bundle.name.startswith("benchtasks-"))
     return _remembered(files[0])
 
 

@@ -3,13 +3,12 @@
 from __future__ import annotations
 
 import re
-from collections import deque
 
 from benchtasks.devices.base import Ended, Stream
 from benchtasks.errors import BenchError
 from benchtasks.results.model import Notice, Process
-from benchtasks.runtimes import harness, signals
-from benchtasks.runtimes.base import Job
+from benchtasks.runtimes import failures
+from benchtasks.runtimes.base import Job, Reader
 from benchtasks.runtimes.executorch import diagnoses, dumps
 
 LAST_LINE = r"Model executed successfully|assert failed|Failed to parse model file"
@@ -44,11 +43,11 @@ def unknown_flag(ended: Ended) -> BenchError | None:
     return too_old(ended.tail)
 
 
-class LogReader:
+class LogReader(Reader):
+    KEPT_LINES = 20_000
+
     def __init__(self, job: Job) -> None:
-        self._job = job
-        self._total = job.warmup + job.iterations
-        self._log: deque[str] = deque(maxlen=harness.KEPT_LINES)
+        super().__init__(job)
         # By stream, because a runner may log to both, and logcat may drop lines.
         self._times: dict[Stream, list[float]] = {}
         self._load_ms: float | None = None
@@ -59,45 +58,41 @@ class LogReader:
     def line(self, stream: Stream, text: str) -> int | None:
         if found := _ITERATION.search(text):
             times = self._times.setdefault(stream, [])
-            if (int(found[1]), int(found[2])) == (len(times) + 1, self._total):
+            if (int(found[1]), int(found[2])) == (len(times) + 1, self.total):
                 times.append(float(found[3]))
             return int(found[1])
-        self._log.append(text)
+        self.log.append(text)
         if found := _LOADED.search(text):
             self._load_ms = float(found[1])
             return 0
         if found := _THREADS.search(text):
             self._threads = int(found[1]) or None  # 0 leaves the pool at a size it doesn't tell
         elif found := _COMPLETE.search(text):
-            self._complete = int(found[1]) == self._total
+            self._complete = int(found[1]) == self.total
         self._traced |= "ETDump written to file" in text
         return None
 
     def finish(self, ended: Ended) -> tuple[Process, list[Notice]]:
         times = max(self._times.values(), key=len, default=[])
-        if ended.status != 0 or not self._complete or len(times) != self._total:
+        if ended.status != 0 or not self._complete or len(times) != self.total:
             raise self._diagnose(ended, len(times))
-        process = Process(
-            load_ms=self._load_ms,
-            warmup_ms=times[: self._job.warmup],
-            samples_ms=times[self._job.warmup :],
-            peak_rss_bytes=ended.peak_rss_bytes,
-            effective={"threads": self._threads},
+        process = self.process(
+            times, ended, load_ms=self._load_ms, effective={"threads": self._threads}
         )
-        return process, [TRACED] if self._traced and self._job.purpose == "measure" else []
+        return process, [TRACED] if self._traced and self.job.purpose == "measure" else []
 
     def _diagnose(self, ended: Ended, done: int) -> BenchError:
         if ended.status == 0 and self._complete and "logcat" in self._times:
             return BenchError(
                 "incomplete-run",
-                f"logcat dropped lines: only the first {done} of {self._total} iterations arrived.",
+                f"logcat dropped lines: only the first {done} of {self.total} iterations arrived.",
                 "Use fewer --iterations, or a runner built with -DEXECUTORCH_PAL_DEFAULT=posix, "
                 "which logs to stderr.",
                 ended.tail,
             )
         return (
-            signals.not_started(ended)
+            failures.not_started(ended)
             or unknown_flag(ended)
-            or diagnoses.explain(self._log, ended)
-            or signals.diagnose(ended, done, self._total)
+            or diagnoses.explain(self.log, ended)
+            or failures.diagnose(ended, done, self.total)
         )

@@ -62,7 +62,7 @@ _WITHOUT_PRESET = ("KERNELS_OPTIMIZED", "KERNELS_QUANTIZED")
 
 
 def wanted(settings: Settings, target: Target) -> bool:
-    """Elsewhere than on Android there is a wheel, which only the options can set aside."""
+    """Whether to build from a checkout: on Android, which has no wheel, or if the options ask."""
     asked = settings.source or settings.ref or settings.upstream_tool
     return bool(asked) or settings.build_tool == "buck" or target.system == "android"
 
@@ -165,7 +165,7 @@ def _is_on(settings: Settings, define: str, default: bool) -> bool:
 
 
 def _schema_compiler_problems() -> list[BenchError]:
-    """flatc and flatcc run on this machine, so they are built for it, with Make."""
+    """What this machine lacks to build flatc and flatcc, which run here and are built with Make."""
     purpose = "to build ExecuTorch's schema compilers"
     problems = missing_program("make", purpose)
     try:
@@ -212,7 +212,7 @@ def _glslc() -> str:
 
 
 def _qnn_libraries(sdk: str, target: Target) -> dict[str, Path]:
-    """Those that the backend opens by name, so that the runner's own list doesn't show them."""
+    """The libraries that the backend opens by name, which the runner's own list doesn't show."""
     android = target.system == "android"
     lib = Path(os.path.abspath(sdk), "lib")
     folders = sorted(lib.glob(f"{target.cpu}-{'android' if android else '*linux*'}"))

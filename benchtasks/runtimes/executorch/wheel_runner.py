@@ -30,7 +30,7 @@ _BACKENDS = ("xnnpack", backends.PORTABLE)
 
 
 def build(settings: Settings, target: Target) -> Build:
-    """One build serves every backend set, traced or not."""
+    """The build on the wheel. One serves every backend set, traced or not."""
     version = settings.sdk_version or SDK_VERSION
     if re.match(r"0\.|1\.[0-4](?![0-9])", version):
         raise BenchError(

@@ -5,7 +5,6 @@ from __future__ import annotations
 import csv
 import math
 import re
-from collections import deque
 from pathlib import Path
 from statistics import fmean
 
@@ -14,18 +13,17 @@ from msgspec import Struct
 from benchtasks.devices.base import Command, Ended, Stream
 from benchtasks.errors import BenchError
 from benchtasks.options import ON_DEVICE
-from benchtasks.results.model import Notice, Operator, Process, Profile, TensorSpec
-from benchtasks.runtimes import signals
-from benchtasks.runtimes.base import Job, Model, Reader, Settings, Tensor
+from benchtasks.results.model import Notice, Process, Profile, TensorSpec
+from benchtasks.runtimes import failures, profiles
+from benchtasks.runtimes.base import Job, Model, Reader, Settings, Tensor, Tool
 from benchtasks.runtimes.formats import npy
 from benchtasks.runtimes.iree import diagnoses
-from benchtasks.runtimes.iree.model import Call
+from benchtasks.runtimes.iree.call import Call
 
 _DISPATCHES = "dispatches.csv"
 _MS_PER = {"ns": 1e-6, "us": 1e-3, "ms": 1.0, "s": 1e3}
 _KINDS = {"float": "f", "bfloat": "bf", "int": "i", "uint": "ui", "complex": "cf"}
 _MOST_WORKERS = 256
-_KEPT_LINES = 200
 
 
 class _Row(Struct, frozen=True):
@@ -40,7 +38,9 @@ class _Row(Struct, frozen=True):
         return self.name.endswith("real_time")
 
 
-class BenchmarkModule:
+class BenchmarkModule(Tool):
+    TRIAL = ("--list_drivers",)
+
     def accept(self, model: Model, settings: Settings) -> list[Notice]:
         driver = model.details.driver or "local"
         if settings.threads and not driver.startswith("local"):
@@ -48,12 +48,9 @@ class BenchmarkModule:
             return [Notice("option-unused", message)]
         return []
 
-    def trial(self, executable: str) -> Command:
-        return Command(argv=(executable, "--list_drivers"))
-
     def judge_trial(self, ended: Ended) -> None:
         if ended.status != 0:
-            raise diagnoses.explain(ended.tail.splitlines(), ended) or signals.diagnose(ended)
+            raise diagnoses.explain(ended.tail.splitlines(), ended) or failures.diagnose(ended)
 
     def command(self, job: Job) -> Command:
         call: Call = job.model.details
@@ -94,72 +91,57 @@ class BenchmarkModule:
         return [_output(str(folder / name), spec) for name, spec in files.items()]
 
     def profile(self, job: Job, folder: Path) -> Profile:
-        """The tool times the dispatches in a second, instrumented call after each repetition."""
+        """Read the dispatches, which the tool times in a second call after each repetition."""
         path = folder / _DISPATCHES
         lines = path.read_text(errors="replace").splitlines() if path.exists() else []
         rows = [row for row in map(_row, lines) if row]
         dispatches = [row for row in rows if "real_time" not in row.name and row.counters]
-        if not (busy := sum(row.ms for row in dispatches)):
+        if not any(row.ms for row in dispatches):
             raise BenchError(
                 "no-tracer",
                 "iree-benchmark-module timed no dispatches: its version or this driver can't.",
                 "Use the wheel's runner with a CPU driver, or leave out --etdump.",
             )
-        total = max(busy, fmean([row.ms for row in rows if row.is_repetition][job.warmup :]))
-        operators = [
-            Operator(
-                name=row.name,
-                backend=",".join(job.model.backends) or "iree",
-                calls=round(float(row.counters[0])),
-                mean_ms=row.ms,
-                share=row.ms / total,
-            )
-            for row in sorted(dispatches, key=lambda row: -row.ms)
+        backend = ",".join(job.model.backends) or "iree"
+        totals = [
+            profiles.Total(row.name, backend, row.ms, calls=round(float(row.counters[0])))
+            for row in dispatches
         ]
-        return Profile(
-            operators=operators,
-            runs=job.warmup + job.iterations,
-            total_ms=total,
-            overhead_ms=total - busy,
-            dump=_DISPATCHES,
-        )
+        whole_ms = fmean([row.ms for row in rows if row.is_repetition][job.warmup :])
+        return profiles.from_totals(totals, whole_ms, job.warmup + job.iterations, _DISPATCHES)
 
 
-class _Reader:
+class _Reader(Reader):
     def __init__(self, job: Job) -> None:
-        self._job = job
+        super().__init__(job)
         self._rows: list[_Row] = []
-        self._log: deque[str] = deque(maxlen=_KEPT_LINES)
 
     def line(self, stream: Stream, text: str) -> int | None:
         if (row := _row(text)) is None:
-            self._log.append(text)
+            self.log.append(text)
         elif row.is_repetition:
             self._rows.append(row)
             return len(self._rows)
         return None
 
     def finish(self, ended: Ended) -> tuple[Process, list[Notice]]:
-        job, rows = self._job, self._rows
+        job, rows = self.job, self._rows
         if len(functions := dict.fromkeys(row.function for row in rows)) > 1:
             message = f"The module has several functions to measure: {', '.join(functions)}."
             raise BenchError("unknown-method", message, "Pass one of those to --function.")
-        if ended.status != 0 or len(rows) != job.warmup + job.iterations:
-            known = diagnoses.explain(self._log, ended, job.target)
-            raise known or signals.diagnose(ended, len(rows), job.warmup + job.iterations)
-        samples = [row.ms for row in rows]
-        process = Process(
-            warmup_ms=samples[: job.warmup],
-            samples_ms=samples[job.warmup :],
-            sample_kind="call" if all(row.calls == 1 for row in rows) else "mean",
-            peak_rss_bytes=ended.peak_rss_bytes,
-            effective={"function": rows[0].function, **_workers(job)},
+        if ended.status != 0 or len(rows) != self.total:
+            known = diagnoses.explain(self.log, ended, job.target)
+            raise known or failures.diagnose(ended, len(rows), self.total)
+        kind = "call" if all(row.calls == 1 for row in rows) else "mean"
+        effective = {"function": rows[0].function, **_workers(job)}
+        process = self.process(
+            [row.ms for row in rows], ended, sample_kind=kind, effective=effective
         )
         return process, []
 
 
 def _row(line: str) -> _Row | None:
-    """None for all else, a row that reports an error included: it has no time."""
+    """Parse a row with a time. None for any other line, such as one that reports an error."""
     if not line.startswith('"BM_'):
         return None
     try:
@@ -172,7 +154,7 @@ def _row(line: str) -> _Row | None:
 
 
 def _workers(job: Job) -> dict[str, str | int]:
-    """The tool reports neither, but refuses a driver it lacks and starts the workers asked for."""
+    """The driver and threads in use. The tool doesn't tell, but takes those asked for or fails."""
     if (driver := job.model.details.driver) is None:
         return {}
     if driver.startswith("local-sync"):
@@ -200,7 +182,7 @@ def _type(spec: TensorSpec) -> str:
 
 
 def _output_files(job: Job) -> dict[str, TensorSpec | None]:
-    """The tool wants a file for every output or for none. It writes only NumPy's types as .npy."""
+    """A file for every output, as the tool demands. It writes only NumPy's types as .npy."""
     if job.model.outputs is None:
         return {f"output-{index}.npy": None for index in range(len(job.settings.expect))}
     return {
@@ -220,7 +202,6 @@ def _output(path: str, spec: TensorSpec | None) -> Tensor:
     try:
         header = npy.header(path)
     except ValueError as error:
-        message = f"The runner's {Path(path).name} {error}."
-        raise BenchError("missing-output", message, "Check the device's free space.") from error
+        raise failures.missing_output(f"The runner's {Path(path).name} {error}.") from error
     assert header  # or its name would have been refused
     return Tensor(path, TensorSpec(header.dtype, header.shape), header.offset)

@@ -13,30 +13,30 @@ from benchtasks.devices.base import Target
 from benchtasks.progress import Progress
 from benchtasks.runtimes import origins
 from benchtasks.runtimes.base import Settings
-from benchtasks.runtimes.iree import script
+from benchtasks.runtimes.iree import TOOL
 
 SDK_VERSION = "3.14.0"
 
-_TOOL = posixpath.basename(script.TOOL)
+_PROGRAM = posixpath.basename(TOOL)
 _TOOLS_IN_WHEEL = "iree/_runtime_libs"  # the one on PATH is a Python shim
 _SUBMODULES = ("benchmark", "cpuinfo", "flatcc", "googletest", "printf", "vulkan_headers")
 _HOST_TOOLS = "IREE_HOST_BIN_DIR"
 
 
 def choose(settings: Settings, target: Target, installed: frozenset[str]) -> Build:
-    if supplied := prebuilt.supplied(settings, target, (_TOOL,)):
+    if supplied := prebuilt.supplied(settings, target, (_PROGRAM,)):
         return supplied
     if origins.from_checkout(settings, "IREE"):
         return _checkout(settings, target)
     scripted = "iree_model" in settings.extra and not settings.sdk_version
-    if script.TOOL in installed and (scripted or target.system == "android"):
-        return prebuilt.OnDevice(script.FOLDER, _TOOL, (".", ".."))
+    if TOOL in installed and (scripted or target.system == "android"):
+        return prebuilt.OnDevice(TOOL, (".", ".."))
     origins.require_wheel(
-        target, "IREE", f"Build {_TOOL} from a checkout with --source DIR", script.TOOL
+        target, "IREE", f"Build {_PROGRAM} from a checkout with --source DIR", TOOL
     )
     wheel = _wheel(settings, target)
     return prebuilt.WheelTools(
-        wheel, f"{_TOOLS_IN_WHEEL}/{_TOOL}", lambda sdk: {}, target, settings
+        wheel, f"{_TOOLS_IN_WHEEL}/{_PROGRAM}", lambda sdk: {}, target, settings
     )
 
 
@@ -54,7 +54,7 @@ def _checkout(settings: Settings, target: Target) -> Build:
         defines[_HOST_TOOLS] = str(host_tools.folder / _TOOLS_IN_WHEEL)
     recipe = Recipe(
         name="iree",
-        cmake_targets=(_TOOL,),
+        cmake_targets=(_PROGRAM,),
         defines=defines,
         android_api=29,
         marker="runtime/src/iree",
@@ -64,7 +64,7 @@ def _checkout(settings: Settings, target: Target) -> Build:
 
 
 class _CheckoutBuild(SourceBuild):
-    """A cross build runs IREE's code generators on this machine. Its wheel has them."""
+    """A build that first fetches the host's wheel, for the code generators of a cross build."""
 
     def __init__(
         self, recipe: Recipe, settings: Settings, target: Target, host_tools: Wheel | None

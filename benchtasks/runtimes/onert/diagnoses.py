@@ -1,61 +1,37 @@
 """What ONE's messages say about a failure. Both runners print the library's words."""
 
-from __future__ import annotations
+from benchtasks.runtimes import failures
 
-import re
-from collections.abc import Iterable
-
-from benchtasks.devices.base import Ended
-from benchtasks.errors import BenchError
-from benchtasks.runtimes import signature
-
-# The first that matches wins. In a message, {} stands for what the pattern's group matched.
-_KNOWN = (
-    (
-        r"No loaded backends available",
+SYMPTOMS: failures.Symptoms = {
+    r"(input \d+ has no fixed shape)": failures.open_shape("The model's {}"),
+    r"No loaded backends available": (
         "missing-backend",
         "ONE could load none of the backends that were asked for.",
         "End the list with one that every build has, as in --backends acl_cl,cpu.",
     ),
-    (
-        r"(?i)((?:unsupported|not supported) (?:operation|operator|op\b).*)",
+    r"(?i)((?:unsupported|not supported) (?:operation|operator|op\b).*)": (
         "missing-operator",
         "ONE can't run the model: {}.",
         "Put a backend that has the operator first in --backends, or try --runtime openvino.",
     ),
-    (
-        r"(Input \d+ size does not match.*)",
+    r"(Input \d+ size does not match.*)": (
         "bad-input",
         "onert_run refused an input: {}.",
         "Give one --input for each input tensor, of its type and size.",
     ),
-    (
-        r"Cannot find: (.*)",
+    r"Cannot find: (.*)": (
         "model-not-found",
         "The device has no {}.",
         "Check the path, or name the host's copy, which is then pushed.",
     ),
-    (
-        r"(?:Error during model loading|Fail to load model) ?: (.+)",
+    r"(?:Error during model loading|Fail to load model) ?: (.+)": (
         "model-corrupt",
         "ONE can't load the model: {}.",
         "Check that it is whole, that a package's MANIFEST is right, and that ONE is new enough.",
     ),
-    (
-        r"Error during (?:model |nnfw_session::)(\w+) ?: (.+)",
+    r"Error during (?:model |nnfw_session::)(\w+) ?: (.+)": (
         "runner-failed",
         "ONE failed to {} the model: {}.",
         "Check the inputs' shapes, or try other --backends.",
     ),
-)
-
-
-def explain(lines: Iterable[str], ended: Ended) -> BenchError | None:
-    text = "\n".join(lines)
-    if found := re.search(r"input \d+ has no fixed shape", text):
-        return signature.open_shape(f"The model's {found[0]}", ended.tail)
-    for pattern, code, message, hint in _KNOWN:
-        if found := re.search(pattern, text):
-            parts = (part.strip(" .") for part in found.groups())
-            return BenchError(code, message.format(*parts), hint, ended.tail)
-    return None
+}

@@ -4,24 +4,22 @@ from __future__ import annotations
 
 import json
 import re
-from collections import deque
 from pathlib import Path
 
 from benchtasks.devices.base import Command, Ended, Stream
 from benchtasks.errors import BenchError
 from benchtasks.results.model import Notice, Process, Profile, TensorSpec
-from benchtasks.runtimes import signals, signature
-from benchtasks.runtimes.base import Job, Model, Reader, Settings, Tensor
+from benchtasks.runtimes import failures, shapes, wrappers
+from benchtasks.runtimes.base import Job, Model, Reader, Settings, Tensor, Tool
 from benchtasks.runtimes.onert import diagnoses, trace
 
 _NUMBER = r"(\d+(?:\.\d+)?(?:e[+-]?\d{1,2})?)"  # iostream's: a slow run is 1.2e+06 ms
 _ITERATION = re.compile(rf"\.\.\. (warmup|run) \d+ takes {_NUMBER} ms")
 _PHASE = re.compile(rf"(MODEL_LOAD|PREPARE) +takes {_NUMBER} ms")
 _SKIPPED_BACKEND = re.compile(r"Cannot load backend - (\S+)")
-_KEPT_LINES = 200
 
 
-class OnertRun:
+class OnertRun(Tool):
     def accept(self, model: Model, settings: Settings) -> list[Notice]:
         if settings.expect and not _gives_outputs(model):
             raise BenchError(
@@ -32,12 +30,9 @@ class OnertRun:
             )
         return []
 
-    def trial(self, executable: str) -> Command:
-        return Command(argv=(executable, "--version"))
-
     def judge_trial(self, ended: Ended) -> None:
         # Some versions want a model even then, so only a failure to start counts.
-        if refusal := signals.not_started(ended):
+        if refusal := failures.not_started(ended):
             raise refusal
 
     def command(self, job: Job) -> Command:
@@ -47,10 +42,10 @@ class OnertRun:
             env["NUM_THREADS"] = str(job.settings.threads)
         if job.inputs:
             argv += ["--load:raw", "input"]
-        if any(map(signature.is_open, job.model.details.inputs or ())):
+        if any(map(shapes.is_open, job.model.details.inputs or ())):
             specs = enumerate(job.model.inputs or ())
-            shapes = [part for index, spec in specs for part in (index, spec.shape)]
-            argv += ["--shape_prepare", json.dumps(shapes)]
+            pairs = [part for index, spec in specs for part in (index, spec.shape)]
+            argv += ["--shape_prepare", json.dumps(pairs)]
         if job.purpose == "check" and _gives_outputs(job.model):
             argv += ["--dump:raw", "output"]
         # Only its log tells of a backend that it passed over, and logging would slow a measurement.
@@ -58,9 +53,8 @@ class OnertRun:
             env["ONERT_LOG_ENABLE"] = "1"
         if job.purpose == "profile":
             env |= {"TRACING_MODE": "1", "WORKSPACE_DIR": ".", "TRACE_FILEPATH": trace.SUMMARY}
-        links = {f"input.{index}": path for index, path in enumerate(job.inputs)}
-        argv.append(job.model_path)
-        return Command(argv=signature.with_links(argv, links), env=env, observe=True)
+        links = [wrappers.link(path, f"input.{index}") for index, path in enumerate(job.inputs)]
+        return Command(argv=wrappers.after(links, [*argv, job.model_path]), env=env, observe=True)
 
     def reader(self, job: Job) -> Reader:
         return _Reader(job)
@@ -69,7 +63,7 @@ class OnertRun:
         if not _gives_outputs(job.model):
             return None
         specs = [
-            TensorSpec(spec.dtype, None) if signature.is_open(spec) else spec
+            TensorSpec(spec.dtype, None) if shapes.is_open(spec) else spec
             for spec in job.model.outputs or ()
         ]
         paths = [folder / f"output.{index}" for index in range(len(specs))]
@@ -85,13 +79,12 @@ def _gives_outputs(model: Model) -> bool:
     return bool(model.tensors and model.outputs)
 
 
-class _Reader:
+class _Reader(Reader):
     def __init__(self, job: Job) -> None:
-        self._job = job
+        super().__init__(job)
         self._times: dict[str, list[float]] = {"warmup": [], "run": []}
         self._phases: dict[str, float] = {}
         self._skipped: dict[str, None] = {}
-        self._log: deque[str] = deque(maxlen=_KEPT_LINES)
 
     def line(self, stream: Stream, text: str) -> int | None:
         if found := _ITERATION.search(text):
@@ -102,26 +95,22 @@ class _Reader:
         elif found := _SKIPPED_BACKEND.search(text):
             self._skipped[found[1]] = None
         elif not text.startswith("["):  # its verbose log
-            self._log.append(text)
+            self.log.append(text)
         return None
 
     def finish(self, ended: Ended) -> tuple[Process, list[Notice]]:
-        job, warmup, samples = self._job, self._times["warmup"], self._times["run"]
+        job, warmup, samples = self.job, self._times["warmup"], self._times["run"]
         if ended.status != 0 or (len(warmup), len(samples)) != (job.warmup, job.iterations):
-            done, total = len(warmup) + len(samples), job.warmup + job.iterations
-            raise diagnoses.explain(self._log, ended) or signals.diagnose(ended, done, total)
-        process = Process(
-            load_ms=sum(self._phases.values()) if len(self._phases) == 2 else None,
-            warmup_ms=warmup,
-            samples_ms=samples,
-            peak_rss_bytes=ended.peak_rss_bytes,
-        )
+            known = failures.recognise(diagnoses.SYMPTOMS, self.log, ended)
+            raise known or failures.diagnose(ended, len(warmup) + len(samples), self.total)
+        load_ms = sum(self._phases.values()) if len(self._phases) == 2 else None
+        process = self.process(warmup + samples, ended, load_ms=load_ms)
         if len(job.model.backends) == 1:  # with none to fall back on, it would have failed
             process.effective = {"backends": job.model.backends[0]}
         return process, self._fallback()
 
     def _fallback(self) -> list[Notice]:
-        asked, settings = self._job.model.backends, self._job.settings
+        asked, settings = self.job.model.backends, self.job.settings
         if self._skipped:
             used = ", ".join(name for name in asked if name not in self._skipped)
             message = (

@@ -1,9 +1,8 @@
-"""Where ONE's runner comes from."""
+"""Where ONE's runner comes from, and what our own adds to the harness."""
 
 from __future__ import annotations
 
-import posixpath
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from benchtasks.build import prebuilt
@@ -12,12 +11,14 @@ from benchtasks.build.harness import HarnessBuild
 from benchtasks.build.wheels import Wheel
 from benchtasks.devices.base import Target
 from benchtasks.errors import BenchError
-from benchtasks.options import ON_DEVICE
+from benchtasks.results.model import Profile
 from benchtasks.runtimes import origins
-from benchtasks.runtimes.base import Settings
-from benchtasks.runtimes.onert import INSTALLED, wheel_runner
+from benchtasks.runtimes.base import Job, Settings
+from benchtasks.runtimes.harness import Harness
+from benchtasks.runtimes.onert import One, diagnoses, trace
 
 SDK_VERSION = "0.1.0"
+OURS = "benchtasks-onert"
 
 _IN_WHEEL = "onert/native"
 # From the bin folder of an installed ONE.
@@ -25,18 +26,25 @@ _LIBRARY_DIRS = (".", "../lib", "../lib/nnfw", "../lib/nnfw/backend")
 _BUILD = "Build onert_run with ONE's `make -f Makefile.template` and pass --build-dir Product/out"
 
 
+class WheelRunner(Harness):
+    SYMPTOMS = diagnoses.SYMPTOMS
+
+    def adapter_options(self, job: Job) -> Mapping[str, str]:
+        return {"backends": ";".join(job.model.backends)}
+
+    def profile(self, job: Job, folder: Path) -> Profile:
+        return trace.profile(folder, skipped=0)
+
+
 def choose(settings: Settings, target: Target, installed: Sequence[str]) -> Build:
-    if settings.runner and settings.runner.startswith(f"{ON_DEVICE}/"):
-        return _on_device(settings.runner.removeprefix(ON_DEVICE))
-    names = ("onert_run", wheel_runner.EXECUTABLE)
-    if supplied := prebuilt.supplied(settings, target, names, _beside):
+    if supplied := prebuilt.supplied(settings, target, ("onert_run", OURS), _beside, _LIBRARY_DIRS):
         return supplied
     if origins.from_checkout(settings, "ONE"):
         message = "ONE builds through its own wrapper, not plain CMake, so --source can't build it."
         raise BenchError("no-runner", message, f"{_BUILD}.")
     if installed and not settings.sdk_version:
-        return _on_device(installed[0])
-    origins.require_wheel(target, "ONE", _BUILD, INSTALLED[0], settings.upstream_tool)
+        return prebuilt.OnDevice(installed[0], _LIBRARY_DIRS)
+    origins.require_wheel(target, "ONE", _BUILD, One.INSTALLED[0], settings.upstream_tool)
     if target.system == "macos":
         hint = "Measure a .tflite with --runtime openvino, or use a Linux device."
         raise BenchError("no-runner", "ONE doesn't run on macOS.", hint)
@@ -50,17 +58,13 @@ def choose(settings: Settings, target: Target, installed: Sequence[str]) -> Buil
     )
 
 
-def _on_device(path: str) -> Build:
-    return prebuilt.OnDevice(*posixpath.split(path), _LIBRARY_DIRS)
-
-
 def _backends(sdk: Path) -> dict[str, Path]:
     found = (sdk / _IN_WHEEL).rglob("libbackend_*.so")
     return {path.name: path for path in found if path.stem != "libbackend_train"}
 
 
 def _beside(executable: Path) -> dict[str, Path]:
-    """ONE opens its backends by name, so the runner's own list of libraries lacks them."""
+    """The backends near a runner. ONE opens them by name, so its list of libraries lacks them."""
     folder = executable.resolve().parent
     found = [*folder.glob("libbackend_*.so")]
     # Only a folder that is ONE's alone: the runner may as well be in /usr/bin.

@@ -38,7 +38,7 @@ class _Timeline(Struct, frozen=True, rename="camel"):
 
 
 def profile(folder: Path, skipped: int) -> Profile:
-    """`skipped` runs at the start are warm-up, which is also taken out of the summary."""
+    """Read the trace, less the `skipped` warm-up runs, which are also taken out of the summary."""
     path = next((folder / name for name in _TIMELINES if (folder / name).exists()), None)
     try:
         data = path.read_bytes() if path else b""
@@ -84,7 +84,7 @@ def _runs(events: list[_Event]) -> Iterator[Span]:
 
 
 def _summarise(runs: list[Span], path: Path) -> None:
-    """As ONE writes it: whole microseconds, by backend and operator."""
+    """Write a summary as ONE does: whole microseconds, by backend and operator."""
     times: dict[tuple[str, str], list[int]] = defaultdict(list)
     times["runtime", "Graph"] = [run.duration_ns // 1000 for run in runs]
     pending = [child for run in runs for child in run.children]

@@ -2,19 +2,18 @@
 
 from __future__ import annotations
 
-import posixpath
 import re
-from collections.abc import Mapping
 from pathlib import Path
-from typing import Any
 
 from benchtasks import options
 from benchtasks.build.base import Build, Bundle
 from benchtasks.devices.base import Target
 from benchtasks.options import Option, Type
-from benchtasks.runtimes.base import Model, Settings, Tool
+from benchtasks.runtimes.base import Model, Runtime, Settings, Tool
 
-_PRECISIONS = {"f32": "FP32", "f16": "FP16", "i8": "INT8"}
+# Each precision as users write it, and as OpenVINO does.
+PRECISIONS = {"FP32": "f32", "FP16": "f16", "BF16": "bf16", "INT8": "i8"}
+_PRECISION = options.choice(*PRECISIONS, aliases={its: ours for ours, its in PRECISIONS.items()})
 
 
 def _streams(text: str, base: Path) -> str:
@@ -30,47 +29,41 @@ def _device(text: str, base: Path) -> str:
     return name
 
 
-NAME = "openvino"
-OPTIONS: tuple[Option, ...] = (
-    Option("api", ("--api",), options.choice("sync", "async"), "NAME",
-           "sync (default), or async to overlap requests", "axis"),
-    Option("nireq", ("--nireq",), options.integer(1, 1024), "N",
-           "requests in flight, with --api async", "axis"),
-    Option("nstreams", ("--nstreams",), Type(_streams), "N", "streams, or AUTO", "axis"),
-    Option("ov_device", ("--ov-device",), Type(_device), "NAME",
-           "CPU (default), GPU, NPU, AUTO, ...", "axis"),
-    Option("infer_precision", ("--infer-precision",),
-           options.choice("FP32", "FP16", "BF16", "INT8", aliases=_PRECISIONS), "NAME",
-           "FP32, FP16 or BF16 (default: the device's choice)", "axis"),
-)  # fmt: skip
-SUFFIXES: tuple[str, ...] = (".xml", ".onnx", ".pb", ".tflite")
-BACKEND_SETS: tuple[str, ...] = ()
-INSTALLED: tuple[str, ...] = ("/data/local/tmp/ovmobilebench/bin/benchmark_app",)
+class OpenVino(Runtime):
+    NAME = "openvino"
+    SUFFIXES = (".xml", ".onnx", ".pb", ".tflite")
+    INSTALLED = ("/data/local/tmp/ovmobilebench/bin/benchmark_app",)
+    OPTIONS = (
+        Option("api", ("--api",), options.choice("sync", "async"), "NAME",
+               "sync (default), or async to overlap requests", "axis"),
+        Option("nireq", ("--nireq",), options.integer(1, 1024), "N",
+               "requests in flight, with --api async", "axis"),
+        Option("nstreams", ("--nstreams",), Type(_streams), "N", "streams, or AUTO", "axis"),
+        Option("ov_device", ("--ov-device",), Type(_device), "NAME",
+               "CPU (default), GPU, NPU, AUTO, ...", "axis"),
+        Option("infer_precision", ("--infer-precision",), _PRECISION, "NAME",
+               "FP32, FP16 or BF16 (default: the device's choice)", "axis"),
+    )  # fmt: skip
+    REPLAYED = ("api", "nireq", "nstreams", "ov_device", "infer_precision")
+    IN_RUNNER = ("ov_device",)
 
+    def read_model(self, path: str, settings: Settings) -> Model:
+        from benchtasks.runtimes.openvino import model_files
 
-def translate(values: Mapping[str, Any], cwd: Path) -> dict[str, Any]:
-    """Nothing: OVMobileBench takes experiment files, and no options."""
-    return {}
+        return model_files.read(path, settings)
 
+    def runner(
+        self, settings: Settings, target: Target, traced: bool, installed: frozenset[str]
+    ) -> Build:
+        from benchtasks.runtimes.openvino import runners
 
-def read_model(path: str, settings: Settings) -> Model:
-    from benchtasks.runtimes.openvino import model
+        return runners.choose(settings, target, installed)
 
-    return model.read(path, settings)
+    def tool(self, bundle: Bundle) -> Tool:
+        from benchtasks.runtimes.openvino import benchmark_app, wheel_runner
 
+        is_ours = bundle.name == wheel_runner.EXECUTABLE
+        return wheel_runner.WheelRunner() if is_ours else benchmark_app.BenchmarkApp()
 
-def runner(settings: Settings, target: Target, traced: bool, installed: frozenset[str]) -> Build:
-    from benchtasks.runtimes.openvino import runners
-
-    return runners.choose(settings, target, installed)
-
-
-def tool(bundle: Bundle) -> Tool:
-    from benchtasks.runtimes.openvino import benchmark_app, wheel_runner
-
-    is_ours = posixpath.basename(bundle.executable) == wheel_runner.EXECUTABLE
-    return wheel_runner.WheelRunner() if is_ours else benchmark_app.BenchmarkApp()
-
-
-def exports(settings: Settings, model: Model) -> dict[str, str]:
-    return {}
+    def companions(self, path: str) -> list[str]:
+        return [f"{path.removesuffix('.xml')}.bin"] if path.endswith(".xml") else []

@@ -3,32 +3,39 @@
 from __future__ import annotations
 
 import re
-from collections import deque
-from pathlib import Path
 from typing import Any
 
 from benchtasks.devices.base import Command, Ended, Stream
 from benchtasks.errors import BenchError
-from benchtasks.results.model import Notice, Process, Profile, Stats
-from benchtasks.runtimes import signals, signature
-from benchtasks.runtimes.base import Job, Model, Reader, Settings, Tensor
+from benchtasks.results.model import Notice, Process, Stats
+from benchtasks.runtimes import failures, shapes, wrappers
+from benchtasks.runtimes.base import Job, Model, Reader, Settings, Tool
 from benchtasks.runtimes.openvino import diagnoses, tuning
 
 _NUMBER = r"(\d+(?:\.\d+)?)"
 _FACT = re.compile(r"\[ INFO \]\s+([A-Za-z_ ]+?)(?:: *| took )(\S.*)")
 _LATENCIES = frozenset({"Median", "Average", "Min", "Max"})
 _COARSEST = 0.02  # the share of a latency that its last printed digit may be worth
-_KEPT_LINES = 200
+_SYMPTOMS = {
+    **diagnoses.SYMPTOMS,
+    r"(?m)^\[ ERROR \] (.*)": (
+        "runner-failed",
+        "benchmark_app failed: {}.",
+        "Its last output says more.",
+    ),
+}
 _OURS = "Use the runner built from the wheel, which a glibc or macOS device gets by default."
 
 
-class BenchmarkApp:
+class BenchmarkApp(Tool):
+    TRIAL = ("-h",)
+
     def accept(self, model: Model, settings: Settings) -> list[Notice]:
         if settings.expect:
             message = "benchmark_app gives no outputs that --expect could check."
             raise BenchError("no-outputs", message, _OURS)
         if settings.etdump:
-            raise _no_profile()
+            raise BenchError("no-tracer", "Profiles aren't read from benchmark_app.", _OURS)
         if len(model.tensors) > 1 and not model.details.names:
             raise BenchError(
                 "bad-input",
@@ -40,13 +47,6 @@ class BenchmarkApp:
             "samples and no percentiles."
         )
         return [Notice("aggregates-only", message)]
-
-    def trial(self, executable: str) -> Command:
-        return Command(argv=(executable, "-h"))
-
-    def judge_trial(self, ended: Ended) -> None:
-        if ended.status != 0:
-            raise signals.diagnose(ended)
 
     def command(self, job: Job) -> Command:
         asked, threads = tuning.of(job.settings), job.settings.threads
@@ -69,41 +69,31 @@ class BenchmarkApp:
         names = declared.names if len(specs) > 1 else ("",) * len(specs)
         files = (f"{name}:{link}".lstrip(":") for name, link in zip(names, links, strict=False))
         flags["-i"] = ",".join(files)
-        if any(map(signature.is_open, declared.inputs or ())) or (links and not declared.inputs):
-            shapes = (",".join(map(str, spec.shape or ())) for spec in specs)
-            flags["-shape"] = ",".join(f"{n}[{s}]" for n, s in zip(names, shapes, strict=True))
+        if any(map(shapes.is_open, declared.inputs or ())) or (links and not declared.inputs):
+            sizes = (",".join(map(str, spec.shape or ())) for spec in specs)
+            flags["-shape"] = ",".join(f"{n}[{s}]" for n, s in zip(names, sizes, strict=True))
         argv = [job.executable, *(str(w) for pair in flags.items() if pair[1] for w in pair)]
-        return Command(argv=signature.with_links(argv, links), observe=True)
+        steps = [wrappers.link(path, name) for name, path in links.items()]
+        return Command(argv=wrappers.after(steps, argv), observe=True)
 
     def reader(self, job: Job) -> Reader:
         return _Reader(job)
 
-    def outputs(self, job: Job, folder: Path) -> list[Tensor] | None:
-        return None
 
-    def profile(self, job: Job, folder: Path) -> Profile:
-        raise _no_profile()
-
-
-def _no_profile() -> BenchError:
-    return BenchError("no-tracer", "Profiles aren't read from benchmark_app.", _OURS)
-
-
-class _Reader:
+class _Reader(Reader):
     def __init__(self, job: Job) -> None:
-        self._job = job
+        super().__init__(job)
         self._facts: dict[str, str] = {}
-        self._log: deque[str] = deque(maxlen=_KEPT_LINES)
 
     def line(self, stream: Stream, text: str) -> int | None:
         if found := _FACT.match(text):
             self._facts.setdefault(found[1], found[2].strip())
         elif not text.startswith(("[ INFO ]", "[Step")):
-            self._log.append(text)
+            self.log.append(text)
         return None
 
     def finish(self, ended: Ended) -> tuple[Process, list[Notice]]:
-        job, count = self._job, int(self._number("Count") or 0)
+        job, count = self.job, int(self._number("Count") or 0)
         # With the async API it goes on to a multiple of the requests.
         extra = count - job.iterations
         whole = extra == 0 or (extra > 0 and tuning.of(job.settings).api == "async")
@@ -136,12 +126,12 @@ class _Reader:
         return float(found[1]) if found else None
 
     def _ms(self, name: str) -> float | None:
-        """None also for a time that was rounded to zero."""
+        """A reported time; None if there is none, or it was rounded to zero."""
         found = re.fullmatch(rf"{_NUMBER} (ms|us)", self._facts.get(name, ""))
         return (float(found[1]) / (1 if found[2] == "ms" else 1000) or None) if found else None
 
     def _effective(self, count: int) -> dict[str, Any]:
-        asked, facts = tuning.of(self._job.settings), self._facts
+        asked, facts = tuning.of(self.job.settings), self._facts
         threads = self._number("INFERENCE_NUM_THREADS")
         optimal = self._number("OPTIMAL_NUMBER_OF_INFER_REQUESTS")
         # Python prints <Type: 'float32'> and ['CPU'] where C++ prints f32 and [ CPU ].
@@ -159,7 +149,7 @@ class _Reader:
             "warmup": "First inference" in facts and 1,
         }
         known = {key: value for key, value in effective.items() if value}
-        tuning.name_device(self._job.settings, known)
+        tuning.name_device(self.job.settings, known)
         return known
 
     def _rounding(self, ended: Ended) -> list[Notice]:
@@ -176,14 +166,8 @@ class _Reader:
         return [Notice("coarse-timing", message)]
 
     def _diagnose(self, ended: Ended, count: int) -> BenchError:
-        if known := signals.not_started(ended) or diagnoses.explain(self._log, ended):
+        if known := failures.not_started(ended) or failures.recognise(_SYMPTOMS, self.log, ended):
             return known
-        for line in self._log:
-            if line.startswith("[ ERROR ] "):
-                message = f"benchmark_app failed: {line.removeprefix('[ ERROR ] ').strip(' .')}."
-                return BenchError(
-                    "runner-failed", message, "Its last output says more.", ended.tail
-                )
-        if count >= self._job.iterations:
-            return signals.diagnose(ended)
-        return signals.diagnose(ended, count, self._job.iterations)
+        if count >= self.job.iterations:
+            return failures.diagnose(ended)
+        return failures.diagnose(ended, count, self.job.iterations)

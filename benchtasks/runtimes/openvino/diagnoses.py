@@ -1,83 +1,60 @@
 """What OpenVINO's messages say about a failure. Both runners print the library's words."""
 
-from __future__ import annotations
+from benchtasks.runtimes import failures
 
-import re
-from collections.abc import Iterable
-
-from benchtasks.devices.base import Ended
-from benchtasks.errors import BenchError
-from benchtasks.runtimes import signature
-
-# The first that matches wins. In a message, {} stands for what the pattern's group matched.
-_KNOWN = (
-    (
-        r'Device with "(.*?)" name is not registered',
+SYMPTOMS: failures.Symptoms = {
+    r"input \d+ has no fixed shape|[Ii]nput \S+ is dynamic": failures.open_shape(
+        "The shape of an input is open"
+    ),
+    r'Device with "(.*?)" name is not registered': (
         "missing-backend",
         "This OpenVINO has no device {}.",
         "Choose another --ov-device, or put that device's plugin beside the runner.",
     ),
-    (
-        r"Cannot load library .*?(libopenvino\w+_plugin)[^\n]*?: (.*)",
+    r"Cannot load library .*?(libopenvino\w+_plugin)[^\n]*?: (.*)": (
         "backend-failed",
         "OpenVINO can't load {} on this device: {}.",
         "Install that hardware's driver there, or use --ov-device CPU.",
     ),
-    (
-        r"(src/plugins/intel_[gn]pu)[^\n]*\n(?!Exception from|Check ')(.+)",
+    r"(src/plugins/intel_[gn]pu)[^\n]*\n(?!Exception from|Check ')(.+)": (
         "backend-failed",
         "OpenVINO failed in {}: {}.",
         "Check that the device has this hardware and its driver, or use --ov-device CPU.",
     ),
-    (
-        r"Wrong value (\S+) for property key INFERENCE_PRECISION_HINT\.? ?(.*)",
+    r"Wrong value (\S+) for property key INFERENCE_PRECISION_HINT\.? ?(.*)": (
         "bad-setting",
         "This device can't be asked for the precision {}. {}.",
         "Leave out infer_precision: a quantised model runs in INT8 without being asked to.",
     ),
-    (
-        r"(Wrong value .* for property key .*|Unsupported property .*)",
+    r"(Wrong value .* for property key .*|Unsupported property .*)": (
         "bad-setting",
         "OpenVINO refused a setting: {}.",
         "Leave it out for this --ov-device.",
     ),
-    (
-        r"Can ?not open file (.*?) for mapping|Empty weights data in bin file",
+    r"Can ?not open file (.*?) for mapping|Empty weights data in bin file": (
         "missing-data",
         "OpenVINO can't read the model's weights.",
         "Put the .bin file beside the .xml, under the same name.",
     ),
-    (
-        r"Could not open the file: (.*)|Model file (.*) cannot be opened",
+    r"Could not open the file: (.*)|Model file (.*) cannot be opened": (
         "model-not-found",
         "OpenVINO can't open the model on the device.",
         "Check the path, or name the host's copy, which is then pushed.",
     ),
-    (
-        r"No conversion rule found for operations?: (.*)",
+    r"No conversion rule found for operations?: (.*)": (
         "missing-operator",
         "OpenVINO lacks operators that the model uses: {}.",
         "Try a newer --sdk-version, or export the model without them.",
     ),
-    (
-        r"Unable to read the model",
+    r"Unable to read the model": (
         "model-corrupt",
         "OpenVINO can't read the model: it is damaged, or this build lacks its format's front end.",
         "Export it again, or convert it to .xml with ovc.",
     ),
-)
-
-
-def explain(lines: Iterable[str], ended: Ended) -> BenchError | None:
-    text = "\n".join(lines)
-    if re.search(r"input \d+ has no fixed shape|[Ii]nput \S+ is dynamic", text):
-        return signature.open_shape("The shape of an input is open", ended.tail)
-    for pattern, code, message, hint in _KNOWN:
-        if found := re.search(pattern, text):
-            parts = ((part or "").strip(" .") for part in found.groups())
-            return BenchError(code, message.format(*parts), hint, ended.tail)
     # Each layer that an exception passes adds a line of its own above the cause.
-    if found := re.search(r"(?:(?:Exception from|Check '.*' failed at) .*\n)+(.+)", text):
-        message = f"OpenVINO failed: {found[1].strip(' .:')}."
-        return BenchError("runner-failed", message, "Its last output says more.", ended.tail)
-    return None
+    r"(?:(?:Exception from|Check '.*' failed at) .*\n)+(.+)": (
+        "runner-failed",
+        "OpenVINO failed: {}.",
+        "Its last output says more.",
+    ),
+}

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import posixpath
 import re
 from collections.abc import Iterable
 from pathlib import Path
@@ -14,14 +13,14 @@ from benchtasks.build.recipe import Recipe
 from benchtasks.build.source import SourceBuild
 from benchtasks.build.wheels import Wheel
 from benchtasks.devices.base import Target
-from benchtasks.options import ON_DEVICE
 from benchtasks.runtimes import origins
 from benchtasks.runtimes.base import Settings
-from benchtasks.runtimes.openvino import INSTALLED, tuning, wheel_runner
+from benchtasks.runtimes.openvino import OpenVino, tuning, wheel_runner
 
 SDK_VERSION = "2026.5.1"
 
 _TOOL = "benchmark_app"
+_LIBRARY_DIRS = (".", "../lib")  # from the folder of an installed tool
 _INCLUDED = "checkouts/openvino.cmake"
 # What is opened by name at run time, so that no list of linked libraries shows it.
 _READERS = r"libopenvino_(ir|onnx|tensorflow|tensorflow_lite)_frontend\."
@@ -49,16 +48,15 @@ _ARM_SUBMODULES = tuple(
 
 
 def choose(settings: Settings, target: Target, installed: frozenset[str]) -> Build:
-    if settings.runner and settings.runner.startswith(f"{ON_DEVICE}/"):
-        return _on_device(settings.runner.removeprefix(ON_DEVICE))
-    if supplied := prebuilt.supplied(settings, target, (_TOOL, wheel_runner.EXECUTABLE), _beside):
+    names = (_TOOL, wheel_runner.EXECUTABLE)
+    if supplied := prebuilt.supplied(settings, target, names, _beside, _LIBRARY_DIRS):
         return supplied
     if origins.from_checkout(settings, "OpenVINO"):
         return SourceBuild(_recipe(settings, target), settings, target)
-    if INSTALLED[0] in installed and not settings.sdk_version:
-        return _on_device(INSTALLED[0])
+    if OpenVino.INSTALLED[0] in installed and not settings.sdk_version:
+        return prebuilt.OnDevice(OpenVino.INSTALLED[0], _LIBRARY_DIRS)
     how = f"Build {_TOOL} from a checkout with --source DIR"
-    origins.require_wheel(target, "OpenVINO", how, INSTALLED[0], settings.upstream_tool)
+    origins.require_wheel(target, "OpenVINO", how, OpenVino.INSTALLED[0], settings.upstream_tool)
     # The plugins are most of a bundle, so it holds only those that the device's name needs.
     device = tuning.of(settings).device
     named = {*re.findall(r"[A-Z]+", device), *(("GPU", "NPU") if device == "AUTO" else ())}
@@ -75,17 +73,13 @@ def choose(settings: Settings, target: Target, installed: frozenset[str]) -> Bui
     )
 
 
-def _on_device(path: str) -> Build:
-    return prebuilt.OnDevice(*posixpath.split(path), (".", "../lib"))
-
-
 def _matching(pattern: str, folders: Iterable[Path]) -> dict[str, Path]:
     files = (path for folder in folders for path in sorted(folder.glob("*")))
     return {path.name: path for path in files if re.match(pattern, path.name) and path.is_file()}
 
 
 def _beside(executable: Path) -> dict[str, Path]:
-    """In a build's output folder, an OVMobileBench package, or an installed release."""
+    """The plugins near a runner: in a build's output, an OVMobileBench package or a release."""
     folder = executable.resolve().parent
     releases = [above / "runtime" for above in list(folder.parents)[:3]]
     installed = [

@@ -7,8 +7,7 @@ from typing import Any
 from msgspec import Struct
 
 from benchtasks.runtimes.base import Settings
-
-_PRECISIONS = {"FP32": "f32", "FP16": "f16", "BF16": "bf16", "INT8": "i8"}
+from benchtasks.runtimes.openvino import PRECISIONS
 
 
 class Tuning(Struct, frozen=True):
@@ -26,12 +25,12 @@ def of(settings: Settings) -> Tuning:
         api=given.get("api", "sync"),
         nireq=given.get("nireq"),
         nstreams=given.get("nstreams"),
-        precision=_PRECISIONS.get(given.get("infer_precision", "")),
+        precision=PRECISIONS.get(given.get("infer_precision", "")),
     )
 
 
 def name_device(settings: Settings, effective: dict[str, Any]) -> None:
-    """AUTO that picks the CPU, or GPU that means GPU.0, is no setting ignored."""
+    """Record the device in use. AUTO that picks one, or GPU for GPU.0, is no setting ignored."""
     asked, used = of(settings).device, effective.get("execution_devices")
     if used and asked.partition(":")[0] not in ("AUTO", "HETERO", "MULTI", "BATCH"):
         effective["ov_device"] = asked if used == f"{asked}.0" else used

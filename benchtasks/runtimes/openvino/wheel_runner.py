@@ -2,13 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from pathlib import Path
 
-from benchtasks.devices.base import Ended, Stream
-from benchtasks.errors import BenchError
-from benchtasks.results.model import Notice, Operator, Process, Profile
-from benchtasks.runtimes.base import Job, Reader
+from benchtasks.results.model import Process, Profile
+from benchtasks.runtimes import failures, profiles
+from benchtasks.runtimes.base import Job
 from benchtasks.runtimes.harness import Harness
 from benchtasks.runtimes.openvino import diagnoses, tuning
 
@@ -18,6 +17,8 @@ _LAYERS = "layers.tsv"
 
 
 class WheelRunner(Harness):
+    SYMPTOMS = diagnoses.SYMPTOMS
+
     def adapter_options(self, job: Job) -> Mapping[str, str]:
         asked = tuning.of(job.settings)
         options = {"device": asked.device, "precision": asked.precision}
@@ -31,56 +32,19 @@ class WheelRunner(Harness):
     def trace_name(self, job: Job) -> str:
         return _LAYERS
 
-    def reader(self, job: Job) -> Reader:
-        return _Reader(super().reader(job), job)
-
-    def explain(self, lines: Sequence[str], ended: Ended) -> BenchError | None:
-        return diagnoses.explain(lines, ended)
-
-    def profile(self, job: Job, folder: Path) -> Profile:
-        """OpenVINO counts each layer's time but not when it ran, so there is no timeline."""
-        try:
-            first, *lines = (folder / _LAYERS).read_text(errors="replace").split("\n")[:-1]
-            rows = [line.split("\t", 3) for line in lines]
-            layers = [(float(us) / 1000, kind, kernel, name) for us, kind, kernel, name in rows]
-            busy = sum(ms for ms, *_ in layers)
-            total = max(float(first) / 1000, busy)
-        except (FileNotFoundError, ValueError) as error:
-            message = f"The runner left no readable {_LAYERS}."
-            hint = "Check that the device has free space, and run again."
-            raise BenchError("missing-output", message, hint) from error
-        operators = [
-            Operator(
-                name=f"{name} ({kind})",
-                kind=kind,
-                backend=kernel,
-                calls=1,
-                mean_ms=ms,
-                share=ms / total,
-            )
-            for ms, kind, kernel, name in sorted(layers, reverse=True)
-        ]
-        return Profile(
-            operators=operators,
-            runs=job.iterations,
-            total_ms=total,
-            overhead_ms=total - busy,
-            dump=_LAYERS,
-        )
-
-
-class _Reader:
-    def __init__(self, harness: Reader, job: Job) -> None:
-        self._harness = harness
-        self._job = job
-
-    def line(self, stream: Stream, text: str) -> int | None:
-        return self._harness.line(stream, text)
-
-    def finish(self, ended: Ended) -> tuple[Process, list[Notice]]:
-        process, notices = self._harness.finish(ended)
-        tuning.name_device(self._job.settings, process.effective)
+    def complete(self, job: Job, process: Process) -> None:
+        tuning.name_device(job.settings, process.effective)
         # One request at a time: the latencies add up to the whole.
         if process.throughput_fps is None and (total_ms := sum(process.samples_ms or ())):
-            process.throughput_fps = self._job.iterations / total_ms * 1000
-        return process, notices
+            process.throughput_fps = job.iterations / total_ms * 1000
+
+    def profile(self, job: Job, folder: Path) -> Profile:
+        try:
+            first, *lines = (folder / _LAYERS).read_text(errors="replace").split("\n")[:-1]
+            layers = [
+                profiles.Total(f"{name} ({kind})", kernel, float(us) / 1000, kind=kind)
+                for us, kind, kernel, name in (line.split("\t", 3) for line in lines)
+            ]
+            return profiles.from_totals(layers, float(first) / 1000, job.iterations, _LAYERS)
+        except (FileNotFoundError, ValueError) as error:
+            raise failures.missing_output(f"The runner left no readable {_LAYERS}.") from error

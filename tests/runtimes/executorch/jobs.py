@@ -8,8 +8,9 @@ import pytest
 
 from benchtasks.devices.base import Ended
 from benchtasks.errors import BenchError
-from benchtasks.runtimes import executorch, tensors
+from benchtasks.runtimes import tensors
 from benchtasks.runtimes.base import Job, Settings
+from benchtasks.runtimes.executorch import ExecuTorch
 from tests.wheelhouse import HOST
 
 DATA = Path(__file__).parents[2] / "data"
@@ -24,7 +25,7 @@ def make_job(model, purpose="measure", executable="/runner/executor_runner", **a
     """`model` is a fixture's name, or a Path."""
     path = str(model if isinstance(model, Path) else MODELS / f"{model}.pte")
     settings = Settings(**asked)
-    read = executorch.read_model(path, settings)
+    read = ExecuTorch().read_model(path, settings)
     return Job(
         purpose=purpose,
         settings=settings,
@@ -68,7 +69,7 @@ def execute(tool, job, folder):
 
 
 def outputs_of(bundle, model, folder, **asked):
-    tool = executorch.tool(bundle)
+    tool = ExecuTorch().tool(bundle)
     job = make_job(model, "check", executable_of(bundle), **asked)
     tool.accept(job.model, job.settings)
     execute(tool, job, folder)

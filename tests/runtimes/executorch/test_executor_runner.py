@@ -12,7 +12,8 @@ import pytest
 from benchtasks.build.base import Bundle
 from benchtasks.cache import digests
 from benchtasks.devices.base import Ended
-from benchtasks.runtimes import executorch, tensors
+from benchtasks.runtimes import tensors
+from benchtasks.runtimes.executorch import ExecuTorch
 from benchtasks.runtimes.executorch.executor_runner import ExecutorRunner
 from benchtasks.runtimes.executorch.identify import Traits
 from benchtasks.runtimes.formats import arrays
@@ -41,7 +42,7 @@ def as_logcat(log):
 def tool_holding(content, folder):
     (folder / "runner").write_bytes(content)
     tree = digests.tree({"benchtasks-executorch": str(folder / "runner")})
-    return executorch.tool(Bundle(tree=tree, executable="benchtasks-executorch"))
+    return ExecuTorch().tool(Bundle(tree=tree, executable="benchtasks-executorch"))
 
 
 def accept(tool, model="add", **asked):

@@ -10,16 +10,15 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from benchtasks.errors import BenchError
-from benchtasks.runtimes import executorch
 from benchtasks.runtimes.base import Settings
-from benchtasks.runtimes.executorch import pte
+from benchtasks.runtimes.executorch import ExecuTorch, pte
 from tests.runtimes.executorch.jobs import DATA, MODELS, files, refused
 
 FIXTURES = sorted(MODELS.glob("*.pt[ed]"))
 
 
 def read(name, **asked):
-    return executorch.read_model(str(MODELS / f"{name}.pte"), Settings(**asked))
+    return ExecuTorch().read_model(str(MODELS / f"{name}.pte"), Settings(**asked))
 
 
 def read_any(path):
@@ -149,8 +148,9 @@ def test_a_huge_file_is_read_without_its_weights_and_without_numpy(tmp_path):
     path = shutil.copyfile(MODELS / "conv_xnnpack.pte", tmp_path / "huge.pte")
     os.truncate(path, 50 << 30)
     script = (
-        "import sys; from benchtasks.runtimes import base, executorch;"
-        "print(executorch.read_model(sys.argv[1], base.Settings()).method, 'numpy' in sys.modules)"
+        "import sys; from benchtasks.runtimes import base, ExecuTorch;"
+        "model = ExecuTorch().read_model(sys.argv[1], base.Settings());"
+        "print(model.method, 'numpy' in sys.modules)"
     )
     printed = subprocess.check_output([sys.executable, "-c", script, path], cwd=DATA.parents[1])
     path.unlink()

@@ -11,8 +11,9 @@ import pytest
 from msgspec.structs import replace
 
 from benchtasks.results.model import TensorSpec
-from benchtasks.runtimes import executorch, tensors
+from benchtasks.runtimes import tensors
 from benchtasks.runtimes.base import Settings
+from benchtasks.runtimes.executorch import ExecuTorch
 from benchtasks.runtimes.formats import arrays
 from tests.runtimes.executorch.jobs import (
     MODELS,
@@ -31,7 +32,7 @@ DEFAULTS = Settings()
 
 def measure(bundle, model, folder, purpose="measure", **asked):
     job = make_job(model, purpose, executable_of(bundle), **asked)
-    return execute(executorch.tool(bundle), job, folder)
+    return execute(ExecuTorch().tool(bundle), job, folder)
 
 
 @pytest.mark.parametrize(
@@ -113,7 +114,7 @@ def test_it_reports_each_iteration_and_the_effective_threads(bundle, tmp_path, t
 
 
 def test_peak_memory_is_not_the_parents(bundle, tmp_path):
-    argv = executorch.tool(bundle).command(make_job("add", executable=executable_of(bundle))).argv
+    argv = ExecuTorch().tool(bundle).command(make_job("add", executable=executable_of(bundle))).argv
     parent = "import os, sys; ballast = b'x' * 200_000_000; os.execv(sys.argv[1], sys.argv[1:])"
     _, text = spawn([sys.executable, "-c", parent, *argv], tmp_path)
     assert 1e6 < json.loads(text.splitlines()[-1])["peak_rss_bytes"] < 100e6
@@ -121,7 +122,7 @@ def test_peak_memory_is_not_the_parents(bundle, tmp_path):
 
 def test_a_profile_job_leaves_a_dump_named_after_the_model(bundle, tmp_path):
     model = Path(shutil.copy(MODELS / "conv_xnnpack.pte", tmp_path / "=1+1 <b>'x\";,\né.pte"))
-    tool = executorch.tool(bundle)
+    tool = ExecuTorch().tool(bundle)
     job = make_job(model, "profile", executable_of(bundle), warmup=2, iterations=3)
     execute(tool, job, tmp_path)
     profile = tool.profile(job, tmp_path)
@@ -142,15 +143,15 @@ def test_each_missing_operator_is_named_once(bundle, tmp_path):
 def test_a_model_for_a_backend_that_the_wheel_lacks_is_refused(bundle, tmp_path):
     job = make_job("conv_vulkan", executable=executable_of(bundle))
     with refused("missing-backend", "VulkanBackend", "--source"):
-        executorch.tool(bundle).accept(job.model, job.settings)
+        ExecuTorch().tool(bundle).accept(job.model, job.settings)
     with refused("missing-backend", "VulkanBackend"):
-        execute(executorch.tool(bundle), job, tmp_path)
+        execute(ExecuTorch().tool(bundle), job, tmp_path)
 
 
 def test_a_set_with_a_backend_that_the_wheel_lacks_is_refused_before_the_build():
     job = make_job("conv_xnnpack", backends=("xnnpack", "vulkan"))
     with refused("missing-backend", "vulkan", "--source"):
-        executorch.runner(job.settings, job.target, False, frozenset())
+        ExecuTorch().runner(job.settings, job.target, False, frozenset())
 
 
 @pytest.mark.parametrize(
@@ -168,7 +169,7 @@ def test_files_that_went_wrong_on_the_device_are_diagnosed(bundle, tmp_path, mod
     given = {"inputs": files(f"{model}.input*"), "data": files(f"{model}*.ptd")}
     job = make_job(model, executable=executable_of(bundle), **given)
     with refused(code):
-        execute(executorch.tool(bundle), replace(job, **change), tmp_path)
+        execute(ExecuTorch().tool(bundle), replace(job, **change), tmp_path)
 
 
 def test_it_is_recognised_under_another_name_and_passes_its_trial(bundle, tmp_path):
@@ -179,13 +180,13 @@ def test_it_is_recognised_under_another_name_and_passes_its_trial(bundle, tmp_pa
     disguised = replace(
         bundle, executable="executor_runner", tree=replace(bundle.tree, files=renamed)
     )
-    tool = executorch.tool(disguised)
-    assert type(tool) is type(executorch.tool(bundle))
+    tool = ExecuTorch().tool(disguised)
+    assert type(tool) is type(ExecuTorch().tool(bundle))
     tool.judge_trial(spawn(tool.trial(executable_of(bundle)).argv, tmp_path)[0])
 
 
 def test_without_its_libraries_the_trial_names_one(bundle, tmp_path):
-    tool, alone = executorch.tool(bundle), shutil.copy(executable_of(bundle), tmp_path)
+    tool, alone = ExecuTorch().tool(bundle), shutil.copy(executable_of(bundle), tmp_path)
     with refused("missing-library", "libexecutorch"):
         tool.judge_trial(spawn(tool.trial(alone).argv, tmp_path)[0])
 
@@ -197,7 +198,7 @@ def test_the_runner_holds_no_path_of_this_machine(bundle):
 
 def test_one_wheel_build_serves_every_backend_set():
     def key(traced=False, **asked):
-        return executorch.runner(Settings(**asked), HOST, traced, frozenset()).key
+        return ExecuTorch().runner(Settings(**asked), HOST, traced, frozenset()).key
 
     assert key() == key(backends=("portable",)) == key(True, backends=("XNNPACK",))
     assert key() == key(sdk_version="1.6.0") != key(sdk_version="1.5.0")

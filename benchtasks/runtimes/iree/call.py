@@ -8,14 +8,13 @@ import re
 from pathlib import Path
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from benchtasks.errors import BenchError
 from benchtasks.options import ON_DEVICE, suggest
-from benchtasks.results.model import TensorSpec
-from benchtasks.runtimes import signature
+from benchtasks.runtimes import shapes
 from benchtasks.runtimes.base import Model, Settings, Signature
-from benchtasks.runtimes.iree import script, vmfb
-from benchtasks.runtimes.signature import Inputs
+from benchtasks.runtimes.iree import TARGETS, vmfb
 
 # The drivers that run each target's code, the default first.
 _DRIVERS = {
@@ -64,27 +63,28 @@ def read(path: str, settings: Settings) -> Model:
         message = f"Both {given[0]} and {given[1]} give the inputs of {name}."
         raise BenchError("bad-input", message, "Keep one of them.")
     generate = bool(settings.inputs) or not (given or unread)
-    inputs = _inputs(declared.inputs, settings, generate)
-    if module and generate and inputs.specs is None:
+    backends = _backends(module, settings.backends, name)
+    driver = settings.extra.get("driver") or flags.get("device")
+    model = Model(
+        files={} if on_device else {name: path},
+        entry=name,
+        backends=backends,
+        method=function,
+        inputs=declared.inputs,
+        outputs=declared.outputs,
+        data=(*settings.data, flagfile) if flagfile and is_pushed else settings.data,
+        details=Call(driver=_driver(driver, backends, name), flagfile=flagfile, generate=generate),
+    )
+    if not generate:  # only the tool knows what closes an open shape
+        is_open = any(map(shapes.is_open, declared.inputs or ()))
+        return replace(model, inputs=None) if is_open else model
+    if module and declared.inputs is None and not settings.inputs:
         raise BenchError(
             "unknown-inputs",
             f"{name} doesn't declare the inputs of {function} in a form that can be filled in.",
             "Give each one with --iree-input, such as 1x64xf32=1, or as a .npy with --input.",
         )
-    backends = _backends(module, settings.backends, name)
-    driver = settings.extra.get("driver") or flags.get("device")
-    return Model(
-        files={} if on_device else {name: path},
-        entry=name,
-        backends=backends,
-        method=function,
-        inputs=inputs.specs,
-        outputs=declared.outputs,
-        tensors=inputs.tensors,
-        data=(*settings.data, flagfile) if flagfile and is_pushed else settings.data,
-        warnings=inputs.warnings,
-        details=Call(driver=_driver(driver, backends, name), flagfile=flagfile, generate=generate),
-    )
+    return shapes.settle(model, settings.inputs)
 
 
 def renamed(flag: str) -> str:
@@ -97,7 +97,7 @@ def renamed(flag: str) -> str:
 
 
 def _scripts_flagfile(path: str, settings: Settings) -> str | None:
-    """The script keeps one beside its modules."""
+    """The flagfile that the script keeps beside its modules, if it applies."""
     beside = posixpath.join(posixpath.dirname(path), "flagfile")
     described = settings.inputs or "iree_inputs" in settings.extra
     if "iree_model" not in settings.extra or described:
@@ -131,18 +131,12 @@ def _function(module: vmfb.Module, asked: str | None, name: str) -> str:
     )
 
 
-def _inputs(declared: tuple[TensorSpec, ...] | None, settings: Settings, generate: bool) -> Inputs:
-    if generate:
-        return signature.settle(declared, settings.inputs)
-    return Inputs(None if any(map(signature.is_open, declared or ())) else declared)
-
-
 def _backends(
     module: vmfb.Module | None, asked: tuple[str, ...] | None, name: str
 ) -> tuple[str, ...]:
-    wanted = tuple(script.TARGETS.get(target, target) for target in asked or ())
+    wanted = tuple(TARGETS.get(target, target) for target in asked or ())
     if module is None:
-        named = (new for old, new in script.TARGETS.items() if name.endswith(f"-{old}.vmfb"))
+        named = (new for old, new in TARGETS.items() if name.endswith(f"-{old}.vmfb"))
         return wanted or tuple(named)
     if module.formats and not set(wanted) <= module.formats.keys():
         raise BenchError(

@@ -9,10 +9,10 @@ from pathlib import Path
 from benchtasks.errors import BenchError
 from benchtasks.options import ON_DEVICE
 from benchtasks.results.model import Notice
-from benchtasks.runtimes import signature
-from benchtasks.runtimes.base import Model, Settings, Signature
+from benchtasks.runtimes import shapes
+from benchtasks.runtimes.base import Model, Settings, Signature, unused
 from benchtasks.runtimes.formats import modelfile, onnx, protobuf, tflite
-from benchtasks.runtimes.openvino import SUFFIXES, tuning
+from benchtasks.runtimes.openvino import OpenVino, tuning
 
 
 def read(path: str, settings: Settings) -> Model:
@@ -23,26 +23,25 @@ def read(path: str, settings: Settings) -> Model:
         entry = file.stem + file.suffix.lower()  # OpenVINO picks its reader by the name
         declared, weights = _contents(path, file.suffix.lower())
         files = {entry: path} | {name: _weights(file, name, size) for name, size in weights.items()}
-    inputs = signature.settle(declared.inputs, settings.inputs)
     device = tuning.of(settings).device
     backends = (device.lower(),)
-    unused = ("method", "data", *(["backends"] if settings.backends != backends else []))
-    warnings = [*inputs.warnings, *signature.unused(settings, "OpenVINO", *unused)]
+    keys = ("method", "data") if settings.backends == backends else ("method", "data", "backends")
+    warnings = list(unused(settings, "OpenVINO", *keys))
     if settings.threads and "CPU" not in device and device != "AUTO":
         message = (
             f"Only OpenVINO's CPU device has threads, so --num-threads does nothing on {device}."
         )
         warnings.append(Notice("option-unused", message))
-    return Model(
+    model = Model(
         files=files,
         entry=entry,
         backends=backends,
-        inputs=inputs.specs,
+        inputs=declared.inputs,
         outputs=declared.outputs,
-        tensors=inputs.tensors,
         warnings=tuple(warnings),
         details=declared,
     )
+    return shapes.settle(model, settings.inputs)
 
 
 def _contents(path: str, suffix: str) -> tuple[Signature, dict[str, int]]:
@@ -59,7 +58,9 @@ def _contents(path: str, suffix: str) -> tuple[Signature, dict[str, int]]:
         if suffix == ".pb":  # field 1 is a node; in a SavedModel it is a number
             protobuf.root(path, data, "a frozen TensorFlow graph", first=protobuf.BYTES)
             return Signature(), {}
-        raise modelfile.foreign(path, data, f"one of OpenVINO's formats ({', '.join(SUFFIXES)})")
+        raise modelfile.foreign(
+            path, data, f"one of OpenVINO's formats ({', '.join(OpenVino.SUFFIXES)})"
+        )
 
 
 def _weights(model: Path, name: str, size: int) -> str:

@@ -22,7 +22,7 @@ from benchtasks.runtimes.executorch import backends, pte
 _LLM_KERNELS = ("llama::", "preprocess::tile_crop")
 
 
-def read_model(path: str, settings: Settings) -> Model:
+def read(path: str, settings: Settings) -> Model:
     if path.startswith(ON_DEVICE):
         raise BenchError(
             "model-not-found",

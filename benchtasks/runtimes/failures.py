@@ -3,9 +3,15 @@
 from __future__ import annotations
 
 import re
+from collections.abc import Iterable, Mapping
+from functools import partial
 
 from benchtasks.devices.base import Ended
 from benchtasks.errors import BenchError
+
+# What a runtime's words mean: a pattern, and the code, cause and remedy of the error. The first
+# that matches wins. In a cause, each {} stands for what a group of the pattern matched.
+Symptoms = Mapping[str, tuple[str, str, str]]
 
 # Linux's numbers: the device needn't number signals as the host does.
 _SIGILL, _SIGABRT, _SIGKILL, _SIGXFSZ = 4, 6, 9, 25
@@ -27,16 +33,35 @@ _NO_MEMORY = r"std::bad_alloc|Cannot allocate memory|[Oo]ut of memory"
 _MEMORY_HINT = "Use a smaller or quantised model, free the device's memory, or use a larger device."
 
 
+def recognise(symptoms: Symptoms, lines: Iterable[str], ended: Ended) -> BenchError | None:
+    """The error that a runner's log shows, if it shows a known one."""
+    text = "\n".join(lines)
+    for pattern, (code, cause, hint) in symptoms.items():
+        if found := re.search(pattern, text):
+            parts = (part.strip(" .:") for part in found.groups(""))
+            return BenchError(code, cause.format(*parts), hint, ended.tail)
+    return None
+
+
+def open_shape(what: str) -> tuple[str, str, str]:
+    """The code, cause and remedy for an input whose shape nothing has settled."""
+    hint = "Give --input a .npy file for each input, of the shape to measure."
+    return "dynamic-shape", f"{what}, and the latency depends on it.", hint
+
+
+def missing_output(cause: str) -> BenchError:
+    return BenchError(
+        "missing-output", cause, "Check that the device has free space, and run again."
+    )
+
+
 def out_of_memory(ended: Ended) -> BenchError:
     return BenchError("out-of-memory", "The runner ran out of memory.", _MEMORY_HINT, ended.tail)
 
 
 def not_started(ended: Ended) -> BenchError | None:
     """What the device's shell or loader held against the runner, if anything."""
-
-    def error(code: str, message: str, hint: str) -> BenchError:
-        return BenchError(code, message, hint, ended.tail)
-
+    error = partial(BenchError, detail=ended.tail)
     if ended.status == 0:
         return None
     if ended.status in (1, 127, 128 + _SIGABRT):
@@ -82,10 +107,7 @@ def diagnose(ended: Ended, done: int | None = None, total: int | None = None) ->
 
     `done` of `total` iterations arrived, where the runner tells.
     """
-
-    def error(code: str, message: str, hint: str) -> BenchError:
-        return BenchError(code, message, hint, ended.tail)
-
+    error = partial(BenchError, detail=ended.tail)
     if refusal := not_started(ended):
         return refusal
     if ended.signal == _SIGKILL:

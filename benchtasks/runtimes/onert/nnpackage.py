@@ -13,11 +13,11 @@ from msgspec import Struct
 from benchtasks.cache import digests
 from benchtasks.errors import BenchError
 from benchtasks.options import ON_DEVICE
-from benchtasks.runtimes import signature
-from benchtasks.runtimes.base import Model, Settings, Signature
+from benchtasks.runtimes import shapes
+from benchtasks.runtimes.base import Model, Settings, Signature, unused
 from benchtasks.runtimes.formats import modelfile, tflite
+from benchtasks.runtimes.onert import MANIFEST
 
-_MANIFEST = "metadata/MANIFEST"
 _FORMATS = tflite.CIRCLE | tflite.TFLITE
 
 
@@ -37,17 +37,16 @@ def read(path: str, settings: Settings) -> Model:
         suffix, declared = tflite.read(path, _FORMATS)
         entry = Path(path).stem + suffix  # ONE picks its loader by the name
         files = {entry: path}
-    inputs = signature.settle(declared.inputs, settings.inputs)
-    return Model(
+    model = Model(
         files=files,
         entry=entry,
         backends=settings.backends or ("cpu",),
-        inputs=inputs.specs,
+        inputs=declared.inputs,
         outputs=declared.outputs,
-        tensors=inputs.tensors,
-        warnings=inputs.warnings + signature.unused(settings, "ONE", "method", "data"),
+        warnings=unused(settings, "ONE", "method", "data"),
         details=declared,
     )
+    return shapes.settle(model, settings.inputs)
 
 
 def _package(folder: str) -> tuple[dict[str, str], Signature]:
@@ -69,11 +68,11 @@ def _package(folder: str) -> tuple[dict[str, str], Signature]:
 
 
 def _manifest(folder: str) -> _Manifest:
-    if not (path := Path(folder, _MANIFEST)).is_file():
+    if not (path := Path(folder, MANIFEST)).is_file():
         raise modelfile.refusal(
             folder,
             "foreign",
-            f"is a folder without {_MANIFEST}, so it is no nnpackage",
+            f"is a folder without {MANIFEST}, so it is no nnpackage",
             "Name the package's top folder, or the model files that are in this one.",
         )
     try:
@@ -88,6 +87,6 @@ def _manifest(folder: str) -> _Manifest:
 def _broken(folder: str, cause: str) -> BenchError:
     return BenchError(
         "bad-manifest",
-        f"{folder}/{_MANIFEST} {cause}.",
+        f"{folder}/{MANIFEST} {cause}.",
         'Mend it, or make the package again; it needs "models" and "model-types" lists.',
     )
