@@ -40,7 +40,9 @@ def study(tmp_path):
 
 def test_every_option_has_one_place_in_a_file():
     placed = [key for keys in layout.SECTIONS.values() for key in keys] + ["models", "devices"]
-    assert sorted(placed) == sorted(k for k in OPTIONS if layout.home(k) != "on the command line")
+    assert sorted(placed) == sorted(
+        k for k in OPTIONS if "command line" not in layout.advice(k, ())
+    )
 
 
 @pytest.mark.parametrize(

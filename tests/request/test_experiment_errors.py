@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 
 from benchtasks.errors import BenchError
 from benchtasks.request import cases, experiment
-from benchtasks.request.experiment import document
+from benchtasks.yamlfiles import document
 from tests.request.experiments import Study
 
 LAUGHS = "a0: &a0 [x, x, x, x, x, x, x, x, x]\n" + "".join(

@@ -132,6 +132,25 @@ def test_scanned_models_of_every_format_are_named_by_their_stems_where_those_dif
     assert [notice.code for notice in request.notices] == ["model-folder-missing"]
 
 
+def test_the_matrix_keeps_that_tools_order_and_may_sweep_what_the_build_sets(study):
+    matrix = "{threads: [1, 2], niter: [5, 6], defines: {ENABLE_PYTHON: [ON]}, warmup: [yes]}"
+    text = f"{PHONE}build: {{openvino_repo: ov}}\nrun: {{matrix: {matrix}}}"
+    assert study.labels(text)[:2] == ["net iterations=5 threads=1", "net iterations=5 threads=2"]
+    settings = cases.expand(study.load(text))[0].settings
+    assert (settings.defines["ENABLE_PYTHON"], settings.defines["ENABLE_INTEL_GPU"]) == (
+        "ON",
+        "OFF",
+    )
+    assert settings.warmup == 10
+
+
+def test_weights_among_the_extensions_are_no_models(study):
+    touch(study.cwd / "zoo", "a.xml", "a.bin")
+    text = "device: {kind: android}\nmodels: {directories: zoo, extensions: [.xml, .bin]}"
+    assert study.labels(text) == ["a"]
+    assert [code for code, _ in reported(study.load(text))] == ["unsupported-key"]
+
+
 def test_extra_files_may_be_patterns(study):
     touch(study.cwd, "lib/b.so.1", "lib/a.so")
     request = study.load(PHONE + "package: {include_symbols: ON, extra_files: [lib/*.so*, gone]}")

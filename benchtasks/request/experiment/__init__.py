@@ -1,51 +1,52 @@
-"""Experiment files: our own, and OVMobileBench's."""
+"""Experiment files. OVMobileBench's are converted into ours first."""
 
 from __future__ import annotations
 
 from pathlib import Path
 
+from benchtasks.compat import ovmobilebench
 from benchtasks.request.base import Values
-from benchtasks.request.experiment import (
-    devices,
-    document,
-    exclusions,
-    layout,
-    models,
-    ovmobilebench,
-    settings,
-)
-from benchtasks.request.experiment.document import Node
-from benchtasks.request.experiment.reader import Reader
+from benchtasks.request.experiment import exclusions, layout, models, settings
 from benchtasks.runtimes import RUNTIMES
+from benchtasks.yamlfiles import document
+from benchtasks.yamlfiles.document import Node
+from benchtasks.yamlfiles.reader import Reader
 
 
 def load(path: Path, cwd: Path, *, scan: bool = True) -> Values:
     """What the file says. Without `scan`, its models are to be replaced and aren't looked for."""
     root = document.read(path)
-    foreign = ovmobilebench.recognises(root)
-    reader = Reader(cwd if foreign else path.parent, foreign=foreign)
-    top = reader.fields(root, ovmobilebench.TOP if foreign else layout.TOP)
+    if not ovmobilebench.recognises(root):
+        return _read(Reader(path.parent, layout.advice), root, {}, scan)
+    reader = Reader(cwd, layout.advice)
+    defaults, rest = ovmobilebench.convert(root, reader, layout.KEYS, scan)
+    beneath = _read(reader, defaults, {}, scan)
+    return _read(reader, rest, beneath, scan, ovmobilebench.scanned_names)
 
+
+def _read(
+    reader: Reader, root: Node, beneath: Values, scan: bool, naming: models.Naming | None = None
+) -> Values:
+    """One document's values, laid over those `beneath`."""
+    top = reader.fields(root, layout.TOP)
     project = reader.fields(top.get("project"), layout.PROJECT)
-    values: Values = {layout.PROJECT[key]: reader.scalar(node) for key, node in project.items()}
-    if foreign:
-        values |= ovmobilebench.DEFAULTS | ovmobilebench.read(reader, top)
-        top.pop("build", None)
-    elif "devices" in top:
-        values["devices"] = devices.read(reader, top["devices"])
+    values = beneath | {layout.PROJECT[key]: reader.scalar(node) for key, node in project.items()}
+    if "devices" in top:
+        values["devices"] = settings.devices(reader, top["devices"])
 
     fixed: dict[str, Node] = {}
-    for name, keys in layout.SECTIONS.items():
-        fixed |= reader.fields(top.get(name), keys + ("matrix", "exclude") * (name == "run"))
+    for name in layout.SECTIONS:
+        fixed |= reader.fields(top.get(name), layout.KEYS[name])
     matrix, exclude = fixed.pop("matrix", None), fixed.pop("exclude", None)
-    said = settings.read(reader, fixed, matrix)
-    if "defines" in said:
-        said["defines"] = values.get("defines", {}) | said["defines"]
-    values |= said
+    values |= settings.read(reader, fixed, matrix)
+    if "defines" in beneath:
+        values["defines"] = beneath["defines"] | values["defines"]
 
     if "models" in top:
         runtimes = values.get("runtime", tuple(RUNTIMES))
-        values["models"] = models.read(reader, top["models"], runtimes, scan)
+        values["models"] = models.read(reader, top["models"], runtimes, scan, naming)
     if exclude:
-        values["exclude"] = exclusions.read(reader, exclude, values.get("models", ()) * scan)
+        values["exclude"] = exclusions.read(
+            reader, exclude, values.get("models", ()) if scan else ()
+        )
     return values | {"notices": tuple(reader.notices)}

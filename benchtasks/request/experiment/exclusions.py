@@ -12,21 +12,21 @@ from benchtasks import options
 from benchtasks.devices import discovery
 from benchtasks.errors import BenchError
 from benchtasks.request.base import ModelSpec, Values
-from benchtasks.request.experiment import devices, layout, settings
-from benchtasks.request.experiment.document import Node
-from benchtasks.request.experiment.reader import Reader, wrong
+from benchtasks.request.experiment import layout, settings
+from benchtasks.request.table import OPTIONS
+from benchtasks.yamlfiles.document import Node
+from benchtasks.yamlfiles.reader import Reader, wrong
 
 MAX_RULES = 1000
 
 
 def read(reader: Reader, node: Node, models: Sequence[ModelSpec]) -> tuple[Values, ...]:
-    """An entry with lists stands for a rule per combination. Names must be among any `models`."""
+    """Read the rules, one per combination of an entry's lists. They may name only `models`."""
     names = _names(models)
     rules: list[Values] = []
     for entry in node.each():
-        fields = reader.fields(entry, ("models", "devices", *layout.PER_CASE), nulls=True)
-        # A key that was passed over would widen the rule.
-        if not fields or len(fields) < len(reader.entries(entry)):
+        fields = reader.fields(entry, layout.KEYS["exclude"], nulls=True)
+        if not fields:
             raise wrong(entry, "a list of mappings from a case's settings to their values")
         choices = [
             [_wanted(reader, key, item, names) for item in settings.several(value)]
@@ -47,7 +47,7 @@ def _names(models: Sequence[ModelSpec]) -> set[str]:
 
 def _wanted(reader: Reader, key: str, node: Node, models: set[str]) -> Any:
     if key == "devices":
-        return discovery.canonical(devices.name(reader, node))
+        return discovery.canonical(reader.scalar(node, OPTIONS["devices"].type).name)
     if key != "models":
         return settings.one(reader, key, node)
     name = reader.scalar(node, options.LOCATION if "/" in node.text else options.TEXT)

@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
-from benchtasks.compat import scripts
-from benchtasks.options import NAMES, Option
+from collections.abc import Collection
+
+from benchtasks.compat import ovmobilebench, scripts
+from benchtasks.options import NAMES, Option, suggest
 from benchtasks.request.table import CASE_KEYS, GROUPS
 
 _COMMAND_LINE_ONLY = (
@@ -36,19 +38,32 @@ TOP = ("project", "models", "devices", *SECTIONS)
 PROJECT = {"name": "name", "run_id": "label", "description": "description"}  # to Request's fields
 # What a matrix can sweep, a model can set for itself, and an exclusion can name.
 PER_CASE = tuple(sorted(CASE_KEYS - scripts.KEYS))
-MODEL = ("path", "name", "tags", "matrix", *PER_CASE)
-SCAN = ("directories", "extensions", "models")
-DEVICE = ("name", "key_file", "password", "push_dir")
+# The keys that a mapping takes, by the key that it stands under.
+KEYS: dict[str, Collection[str]] = {
+    **SECTIONS,
+    "run": (*SECTIONS["run"], "matrix", "exclude"),
+    "project": PROJECT,
+    "models": ("path", "name", "tags", "matrix", *PER_CASE),
+    "scan": ("directories", "extensions", "models"),  # the other form of `models`
+    "devices": ("name", "key_file", "password", "push_dir"),
+    "matrix": PER_CASE,
+    "exclude": ("models", "devices", *PER_CASE),
+    "sinks": ("type", "path"),
+}
 
 
-def home(key: str) -> str | None:
-    """Where a key belongs, in words."""
+def advice(key: str, known: Collection[str]) -> str:
+    """What to add to the error about a key that isn't among those known, if anything."""
+    if ours := ovmobilebench.renamed(known).get(key):
+        return f" (did you mean {ours}?)"
     if key in _COMMAND_LINE_ONLY:
-        return "on the command line"
+        return " (it belongs on the command line)"
     if key in TOP:
-        return "at the top level"
-    places = {**SECTIONS, "run": (*SECTIONS["run"], "matrix", "exclude"), "project": PROJECT}
-    return next((f"directly under {name}" for name, keys in places.items() if key in keys), None)
+        return " (it belongs at the top level)"
+    for section in (*SECTIONS, "project"):
+        if key in KEYS[section]:
+            return f" (it belongs directly under {section})"
+    return suggest(key, known)
 
 
 def is_set(option: Option) -> bool:

@@ -4,28 +4,31 @@ from __future__ import annotations
 
 import itertools
 import os
-from collections import Counter
-from collections.abc import Collection, Iterator, Sequence
-from pathlib import Path
+from collections.abc import Callable, Collection, Iterator, Sequence
 
 from benchtasks import options
 from benchtasks.errors import BenchError
 from benchtasks.request.base import ModelSpec
 from benchtasks.request.cases import MAX_CASES
 from benchtasks.request.experiment import layout, settings
-from benchtasks.request.experiment.document import Node
-from benchtasks.request.experiment.reader import Reader
 from benchtasks.runtimes import RUNTIMES
+from benchtasks.yamlfiles.document import Node
+from benchtasks.yamlfiles.reader import Reader
+
+# From the scanned paths and the listed models' names, to a name for some of those paths.
+Naming = Callable[[list[str], list[str | None]], dict[str, str]]
 
 # Among extensions, these stand for folders that hold a certain file, however they are named.
 _PACKAGES = {name: file for one in RUNTIMES.values() for name, file in one.PACKAGES.items()}
 
 
-def read(reader: Reader, node: Node, runtimes: Sequence[str], scan: bool) -> tuple[ModelSpec, ...]:
-    """Unless the file names extensions, folders are scanned for what `runtimes` can load."""
+def read(
+    reader: Reader, node: Node, runtimes: Sequence[str], scan: bool, naming: Naming | None
+) -> tuple[ModelSpec, ...]:
+    """Read the models. Folders are scanned for the file's extensions, else those of `runtimes`."""
     if node.entries is None or node.entries.keys() & {"path", "name"}:
         return tuple(_listed(reader, item) for item in node.each())
-    fields = reader.fields(node, layout.SCAN)
+    fields = reader.fields(node, layout.KEYS["scan"])
     listed = (
         [_listed(reader, item) for item in fields["models"].each()] if "models" in fields else []
     )
@@ -48,27 +51,20 @@ def read(reader: Reader, node: Node, runtimes: Sequence[str], scan: bool) -> tup
         distinct.setdefault(os.path.realpath(path), path)
     for model in listed:
         distinct.pop(os.path.realpath(model.path), None)
-    # OVMobileBench's rows name a scanned model by its stem.
-    stems = {path: Path(path).stem for path in distinct.values()}
-    counts = Counter([*stems.values(), *(model.name for model in listed)])
-    found = (
-        ModelSpec(p, s if reader.foreign and counts[s] == 1 else None) for p, s in stems.items()
-    )
-    return (*listed, *found)
+    found = list(distinct.values())
+    names = naming(found, [model.name for model in listed]) if naming else {}
+    return (*listed, *(ModelSpec(path, names.get(path)) for path in found))
 
 
 def _listed(reader: Reader, node: Node) -> ModelSpec:
     if node.entries is None:
         return ModelSpec(reader.scalar(node, options.LOCATION))
-    fields = reader.fields(node, (*layout.MODEL, *["precision"] * reader.foreign))
-    tags = settings.one(reader, "tags", fields["tags"]) if "tags" in fields else {}
-    if "precision" in fields:  # describes the file; infer_precision is the setting
-        tags["precision"] = reader.scalar(fields["precision"]).upper()
+    fields = reader.fields(node, layout.KEYS["models"])
     own = {key: value for key, value in fields.items() if key in layout.PER_CASE}
     return ModelSpec(
         path=reader.scalar(reader.required(node, fields, "path"), options.LOCATION),
         name=reader.scalar(fields["name"]) if "name" in fields else None,
-        tags=tags,
+        tags=settings.one(reader, "tags", fields["tags"]) if "tags" in fields else {},
         values=settings.read(reader, own, fields.get("matrix")),
     )
 
@@ -78,22 +74,16 @@ def _extensions(reader: Reader, node: Node | None, runtimes: Sequence[str]) -> l
         able = [RUNTIMES[name] for name in runtimes]
         return sorted({name for one in able for name in (*one.SUFFIXES, *one.PACKAGES) if name})
     names = (name for item in settings.several(node) for name in reader.scalar(item, options.NAMES))
-    extensions = sorted({f".{name.lstrip('*.')}" for name in names})
-    if reader.foreign and ".bin" in extensions:
-        reader.warn("unsupported-key", node.place, "a .bin holds an .xml's weights; it is no model")
-        extensions.remove(".bin")
-    return extensions
+    return sorted({f".{name.lstrip('*.')}" for name in names})
 
 
 def _scan(reader: Reader, node: Node, extensions: Collection[str]) -> list[str]:
     folder = reader.scalar(node, options.PATH)
     if not os.path.isdir(folder):
-        message = f"there is no folder {folder}"
-        if reader.foreign:  # that tool goes on without it
-            reader.warn("model-folder-missing", node.place, message)
-            return []
         hint = "Check the path; a relative one starts from the file's folder."
-        raise BenchError("model-folder-missing", f"{node.place}: {message}.", hint)
+        raise BenchError(
+            "model-folder-missing", f"{node.place}: there is no folder {folder}.", hint
+        )
     paths = list(itertools.islice(_walk(folder, tuple(extensions)), MAX_CASES + 1))
     if len(paths) > MAX_CASES:
         cause = f"{node.place}: {folder} holds more than {MAX_CASES:,} models."

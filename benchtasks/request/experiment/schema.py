@@ -26,7 +26,7 @@ def build() -> Schema:
     per_case = _options(layout.PER_CASE)
     model = {"path": _TEXT, "name": _TEXT, **_options(["tags"]), "matrix": _ref("matrix")}
     scan = {"directories": _some(_TEXT), "extensions": _some(_TEXT), "models": _ref("listed")}
-    device = {**dict.fromkeys(layout.DEVICE, _TEXT), **_options(["push_dir"])}
+    device = {**dict.fromkeys(layout.KEYS["devices"], _TEXT), **_options(["push_dir"])}
     swept = {key: _swept(OPTIONS[key]) for key in layout.PER_CASE}
     rule = {key: _some(_ref(key)) for key in layout.PER_CASE}
     rule |= dict.fromkeys(("models", "devices"), _some(_TEXT))

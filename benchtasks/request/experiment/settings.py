@@ -9,24 +9,24 @@ from typing import Any
 from msgspec.structs import replace
 
 from benchtasks import options
+from benchtasks.devices.base import DeviceSpec, Secret
 from benchtasks.errors import BenchError
 from benchtasks.options import Option
 from benchtasks.request import cases
 from benchtasks.request.base import Sweep, Values
 from benchtasks.request.experiment import layout
-from benchtasks.request.experiment.document import Node
-from benchtasks.request.experiment.reader import Reader, twice, wrong
 from benchtasks.request.table import OPTIONS
 from benchtasks.results import sinks
 from benchtasks.runtimes.base import Settings
+from benchtasks.yamlfiles.document import Node
+from benchtasks.yamlfiles.reader import Reader, twice, wrong
 
 _DEFAULTS = Settings()
 _SWITCHED = {"true": "ON", "yes": "ON", "false": "OFF", "no": "OFF"}
-_THEIR_WARMUP = 10  # the iterations of OVMobileBench's warm-up run
 
 
 def read(reader: Reader, fixed: Mapping[str, Node], matrix: Node | None) -> Values:
-    """`fixed` holds options with one value each, and `matrix` those with several."""
+    """Read the options: `fixed` has those with one value, and `matrix` those with several."""
     values = {key: _shaped(OPTIONS[key], [one(reader, key, node)]) for key, node in fixed.items()}
     swept = reader.fields(matrix, layout.PER_CASE)
     for key, node in swept.items():
@@ -50,6 +50,10 @@ def read(reader: Reader, fixed: Mapping[str, Node], matrix: Node | None) -> Valu
     return values
 
 
+def devices(reader: Reader, node: Node) -> tuple[DeviceSpec, ...]:
+    return tuple(_device(reader, item) for item in several(node))
+
+
 def several(node: Node) -> list[Node]:
     if node.items == []:
         raise wrong(node, "one or more values")
@@ -62,17 +66,11 @@ def one(reader: Reader, key: str, node: Node) -> Any:
     if node.is_null and getattr(_DEFAULTS, key, "") in (None, ()):
         return getattr(_DEFAULTS, key)
     if option.many in ("map", "map-axis"):
-        entries = reader.entries(node)
-        if reader.foreign:  # whose tags may hold anything
-            nested = [n for n in entries.values() if not n.is_scalar]
-            reader.unsupported(nested, "only text can be recorded")
-            entries = {name: n for name, n in entries.items() if n.is_scalar}
-        return {name: _named(reader, key, entry) for name, entry in entries.items()}
+        return {name: _named(reader, key, entry) for name, entry in reader.entries(node).items()}
     if key == "sinks":
         return tuple(_sink(reader, item) for item in node.each())
     if option.many == "list":
-        parsed = [reader.scalar(item, option.type) for item in node.each()]
-        return tuple(parsed)
+        return tuple(reader.scalar(item, option.type) for item in node.each())
     if node.items and layout.is_set(option):
         text = ",".join(reader.scalar(item) for item in node.each())
         node = Node(node.place, text, key=node.key)
@@ -103,18 +101,32 @@ def _named(reader: Reader, key: str, node: Node) -> Any:
 
 
 def _as_count(reader: Reader, node: Node) -> Node:
-    """The warm-up may be written as a switch."""
+    """The warm-up as a number, also where it is written as a switch."""
     try:
         wanted = options.SWITCH.parse(node.text, reader.base)
     except ValueError:
         return node
-    count = _THEIR_WARMUP if reader.foreign else _DEFAULTS.warmup
-    return replace(node, text=str(count if wanted else 0))
+    return replace(node, text=str(_DEFAULTS.warmup if wanted else 0))
+
+
+def _device(reader: Reader, node: Node) -> DeviceSpec:
+    fields = {"name": node} if node.entries is None else reader.fields(node, layout.KEYS["devices"])
+    name = reader.scalar(reader.required(node, fields, "name"), OPTIONS["devices"].type).name
+    key_file, password, push_dir = map(fields.get, ("key_file", "password", "push_dir"))
+    if not name.startswith("ssh://"):
+        reader.unsupported([n for n in (key_file, password) if n], "this is no ssh device")
+        key_file = password = None
+    return DeviceSpec(
+        name,
+        key_file=reader.scalar(key_file, options.PATH) if key_file else None,
+        password=Secret(reader.scalar(password)) if password else None,
+        push_dir=reader.scalar(push_dir, OPTIONS["push_dir"].type) if push_dir else None,
+    )
 
 
 def _sink(reader: Reader, node: Node) -> Any:
     if node.entries is None:
         return reader.scalar(node, OPTIONS["sinks"].type)
-    fields = reader.fields(node, ("type", "path"))
+    fields = reader.fields(node, layout.KEYS["sinks"])
     kind = reader.scalar(reader.required(node, fields, "type"), options.choice(*sinks.TYPES))
     return kind, reader.scalar(reader.required(node, fields, "path"), options.PATH)

@@ -3,54 +3,36 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Collection, Mapping
+from collections.abc import Callable, Collection, Mapping
 from pathlib import Path
 from typing import Any
 
 from benchtasks import options
 from benchtasks.errors import BenchError
-from benchtasks.request.experiment import layout
-from benchtasks.request.experiment.document import Node
 from benchtasks.results.model import Notice
+from benchtasks.yamlfiles.document import Node
 
-# OVMobileBench's names for keys. In our own files they only lead to a suggestion.
-_THEIRS = {
-    "niter": "iterations",
-    "device": "ov_device",
-    "cooldown_sec": "cooldown",
-    "timeout_sec": "timeout",
-    "openvino_repo": "source_dir",
-    "openvino_commit": "commit",
-    "type": "kind",
-    "user": "username",
-    "key_path": "key_filename",
-}
 _PRIVATE = re.compile("password|@", re.IGNORECASE)  # text that a message must not repeat
 _SHOWN = 80  # characters of a wrong key or value
 
 
 class Reader:
-    def __init__(self, base: Path, *, foreign: bool) -> None:
+    """`advise` words a guess at what an unknown key should be, given the known ones, or ""."""
+
+    def __init__(self, base: Path, advise: Callable[[str, Collection[str]], str]) -> None:
         self.base = base  # where relative paths start
-        self.foreign = foreign  # the file is OVMobileBench's
+        self.advise = advise
         self.notices: list[Notice] = []
 
     def fields(
         self, node: Node | None, known: Collection[str], *, nulls: bool = False
     ) -> dict[str, Node]:
-        """A mapping's entries by our names. A key without a value counts only with `nulls`."""
-        theirs = {old: new for old, new in _THEIRS.items() if new in known and old not in known}
-        found: dict[str, Node] = {}
-        for key, value in self.entries(node).items():
-            name = theirs.get(key, key) if self.foreign else key
-            if name not in known:
-                assert node
-                self._unknown(value, node.key, known, theirs)
-            elif nulls or not value.is_null:
-                earlier = found.setdefault(name, value)
-                if (earlier.text.lower(), earlier.items) != (value.text.lower(), value.items):
-                    raise twice(value, earlier)
-        return found
+        """A mapping's entries, which must be known. An empty one counts only with `nulls`."""
+        entries = self.entries(node)
+        for key, value in entries.items():
+            if node and key not in known:
+                raise unknown(value, node, known, self.advise(key, known))
+        return {key: value for key, value in entries.items() if nulls or not value.is_null}
 
     def entries(self, node: Node | None) -> dict[str, Node]:
         if node is None or node.is_null:
@@ -82,25 +64,14 @@ class Reader:
             message = f"{names} {'has' if len(nodes) == 1 else 'have'} no effect: {why}"
             self.warn("unsupported-key", next(iter(nodes)).key_place, message)
 
-    def _unknown(
-        self, node: Node, parent: str, known: Collection[str], theirs: Mapping[str, str]
-    ) -> None:
-        key = node.key
-        near = options.suggest(key, [*known, *theirs] if self.foreign else known)
-        if key in theirs:
-            near = f" (did you mean {theirs[key]}?)"
-        elif home := layout.home(key):
-            near = f" (it belongs {home})"
-        # With a space or a quote missing, a password or a part of it becomes a key.
-        private = _PRIVATE.search(key) or ("password" in known and not near)
-        named = "such key" if private else f"key {key[:_SHOWN]!r}"
-        if self.foreign and not near:  # that tool passes over keys it doesn't know
-            self.warn("unsupported-key", node.key_place, f"{parent} takes no {named}; ignored")
-            return
-        hint = f"It takes {', '.join(known)}."
-        if near:
-            hint = "Correct the key, or remove it."
-        raise BenchError("config-key", f"{node.key_place}: {parent} takes no {named}{near}.", hint)
+
+def unknown(node: Node, parent: Node, known: Collection[str], advice: str) -> BenchError:
+    # With a space or a quote missing, a password or a part of it becomes a key.
+    private = _PRIVATE.search(node.key) or ("password" in known and not advice)
+    named = "such key" if private else f"key {node.key[:_SHOWN]!r}"
+    cause = f"{node.key_place}: {parent.key} takes no {named}{advice}."
+    hint = "Correct the key, or remove it." if advice else f"It takes {', '.join(known)}."
+    return BenchError("config-key", cause, hint)
 
 
 def wrong(node: Node, expected: str, hint: str = "Correct the value.") -> BenchError:

@@ -85,7 +85,7 @@ def read(path: Path) -> Node:
 
 
 class _Composer:
-    """PyYAML's own has no limits, and lets a key that is repeated win silently."""
+    """Builds the tree. PyYAML's own has no limits, and lets a repeated key win silently."""
 
     def __init__(self, path: Path, data: bytes) -> None:
         self._path = path
