@@ -35,7 +35,7 @@ class Unpacked(Struct, frozen=True):
 
     @property
     def sha256(self) -> str | None:
-        """Of the zip file, once it is fetched."""
+        """The zip file's hash, once it is fetched."""
         stamp = self._stamp()
         return stamp.sha256 if stamp else None
 
@@ -100,7 +100,7 @@ class Unpacked(Struct, frozen=True):
             message = f"{archive.name} is damaged ({error})."
             raise BenchError("download-failed", message, "Run again to fetch it anew.") from None
         names = list(digests.listing(folder))
-        sha256 = digests.tree({archive.name: str(archive)}, remember=False).sha256
+        sha256 = digests.of_file(archive)
         records.write(folder.with_name("stamp"), _Stamp(sha256, names, self._content(names)))
 
 

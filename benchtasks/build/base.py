@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from typing import Any, Literal, Protocol, runtime_checkable
 
 from msgspec import Struct
 
 from benchtasks.cache.tree import Tree
+from benchtasks.devices.base import Target
 from benchtasks.progress import Progress
 
 WORKTREE = "WORKTREE"  # as a ref: the checkout's files as they are, committed or not
@@ -58,16 +59,21 @@ class Outcome(Struct, frozen=True):
     cost: str = ""  # in a forecast: the long waits that it would take
 
 
+CACHED = Outcome("cached", "unchanged")
+ALREADY_BUILT = Outcome("skipped", "the runner is already built")  # so nothing is configured
+
+
+def label(what: object, variant: str, defines: Mapping[str, str], target: Target) -> str:
+    """Name a build, as in `executorch 1.6.0 [xnnpack] -DA=1 for linux-x86_64`."""
+    words = [str(what), variant and f"[{variant}]", *(f"-D{k}={v}" for k, v in defines.items())]
+    return f"{' '.join(filter(None, words))} for {target}"
+
+
 class Build(Protocol):
-    """Making one costs next to nothing and changes nothing; the methods do the work."""
+    """One way to get one runner. Making it changes nothing; the methods do the work."""
 
-    @property
-    def key(self) -> str:
-        """Equal for builds that are the same work."""
-
-    @property
-    def label(self) -> str:
-        """Such as `executorch 1.6.0 [xnnpack] for linux-x86_64`."""
+    key: str  # equal for builds that are the same work
+    label: str
 
     def forecast(self, force: bool) -> tuple[Outcome, Outcome, Bundle | None]:
         """What `configure` and `build` would do, and the bundle if it is fresh. Changes nothing."""
@@ -75,7 +81,7 @@ class Build(Protocol):
     def configure(self, force: bool, progress: Progress) -> Outcome: ...
 
     def build(self, force: bool, progress: Progress) -> tuple[Outcome, Bundle]:
-        """Raises `not-configured` when `configure` has not run for this key."""
+        """Make the bundle. Raises `not-configured` when `configure` has not run for this key."""
 
     def provenance(self) -> dict[str, Any]:
         """JSON values that say how to get this runner again; call it after `build`.

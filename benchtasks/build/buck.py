@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from benchtasks.build import bundle, git, ndk, process, receipts
-from benchtasks.build.base import WORKTREE, Bundle, Outcome, RunnerChoice
+from benchtasks.build.base import WORKTREE, Bundle, Outcome, RunnerChoice, label
 from benchtasks.cache import eviction, locks, records
 from benchtasks.devices.base import Target
 from benchtasks.errors import BenchError
@@ -21,29 +21,21 @@ _NOTHING = Outcome("skipped", "buck2 has no configure step")
 
 
 class BuckBuild:
-    """Runs in `choice.source`, or else where the user typed the command."""
+    """Runs buck2 in `choice.source`, or else where the user typed the command."""
 
     def __init__(
         self, name: str, options: Sequence[str], variant: str, choice: RunnerChoice, target: Target
     ) -> None:
         self._name = name
-        self._variant = variant
         self._choice = choice
         self._target = target
         self._folder = Path(without_credentials(choice.source or choice.invoked_from))
         self._arguments = ["build", *options, name, "--show-output"]
-
-    @property
-    def key(self) -> str:
-        choice = self._choice
-        build = [str(self._folder), self._arguments, self._target, choice.ref, choice.defines]
-        return receipts.key(build, choice)
-
-    @property
-    def label(self) -> str:
-        source = f" from {self._folder}" if self._choice.source else ""
-        variant = f" [{self._variant}]" if self._variant else ""
-        return f"{self._name}{source}{variant} for {self._target}"
+        build = [str(self._folder), self._arguments, target, choice.ref, choice.defines]
+        self.key = receipts.key(build, choice)
+        self.label = label(
+            f"{name} from {self._folder}" if choice.source else name, variant, {}, target
+        )
 
     def provenance(self) -> dict[str, Any]:
         revision = git.describe(self._folder) or {}
@@ -86,7 +78,7 @@ class BuckBuild:
                 with suppress(BenchError):  # Buck brings its own toolchain
                     search = ndk.find(self._choice.ndk).library_dirs(self._target)
             output = self._output(log)
-            staged = bundle.stage(output, self._target, search, {}, self._choice, progress=progress)
+            staged = bundle.stage(output, self._target, search, {}, self._choice, progress)
             before = records.read(entry / "bundle", str)
             records.write(entry / "bundle", staged.tree.key)
         if before == staged.tree.key:
@@ -112,7 +104,7 @@ class BuckBuild:
             )
 
     def _output(self, log: Path) -> Path:
-        """buck2 names the target without its flavour, and the file from the project's root."""
+        """The built file. The log names it from the project's root, and its target unflavoured."""
         rule = re.split(r"[:/]", self._name.partition("#")[0])[-1]
         pattern = rf"^\S*//\S*:{re.escape(rule)}(?:#\S*)? (.+)$"
         for path in re.findall(pattern, log.read_text(errors="replace"), re.MULTILINE):

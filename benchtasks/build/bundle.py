@@ -38,12 +38,10 @@ def stage(
     search: Sequence[Path],
     extra: Mapping[str, Path],
     choice: RunnerChoice,
-    library_dirs: Sequence[str] = (".",),
-    progress: Progress = SILENT,
+    progress: Progress,
 ) -> Bundle:
     """Bundle a runner, `extra` ({name: file or folder}), the user's files and their libraries."""
-    contents = gather(executable, target, search, extra, choice, library_dirs)
-    return publish(contents, target, progress)
+    return publish(gather(executable, target, search, extra, choice), target, progress)
 
 
 def gather(
@@ -52,7 +50,6 @@ def gather(
     search: Sequence[Path],
     extra: Mapping[str, Path],
     choice: RunnerChoice,
-    library_dirs: Sequence[str] = (".",),
 ) -> Contents:
     _check_cpu(executable, target)
     added = extra_files(choice)
@@ -61,10 +58,8 @@ def gather(
     files = {**_expand(extra), **added, executable.name: str(executable)}
     # The runner goes first, so that its run path decides between two copies of a library.
     needed = libraries.closure(reversed(files.items()), target, search)
-    for name, path in needed.found.items():
-        files[os.path.normpath(f"{library_dirs[0]}/{name}")] = path
     strip = symbols.wanted(choice.include_symbols, target, search)
-    return Contents(executable.name, files, tuple(library_dirs), needed.absent, strip)
+    return Contents(executable.name, files | needed.found, (".",), needed.absent, strip)
 
 
 def publish(contents: Contents, target: Target, progress: Progress) -> Bundle:

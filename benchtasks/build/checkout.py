@@ -94,7 +94,7 @@ def snapshot(
 
 
 def changes(before: dict[str, str], now: dict[str, str]) -> str:
-    """Such as `a.cpp and 2 other files changed; b.cpp appeared`. Empty if nothing differs."""
+    """Say what differs, if anything: `a.cpp and 2 other files changed; b.cpp appeared`."""
     groups = (
         ([name for name, sha256 in now.items() if before.get(name, sha256) != sha256], "changed"),
         (now.keys() - before.keys(), "appeared"),
@@ -109,7 +109,7 @@ def some(names: Collection[str]) -> str:
 
 
 def _without_data(top: Path, untracked: list[str], choice: RunnerChoice) -> list[str]:
-    """A file that a -D names stays: a selective build reads its model."""
+    """The untracked files less a run's data. What a -D names stays: a build may read a model."""
     root = os.path.realpath(top)
     own = {
         os.path.relpath(form, root)

@@ -80,7 +80,7 @@ class Project:
         return self._read_answer().get("compiler")
 
     def configure(self, progress: Progress) -> None:
-        """From an empty CMake cache, where nothing lingers. Compiled objects are kept."""
+        """Configure from an empty CMake cache, where nothing lingers. Compiled objects are kept."""
         eviction.remove(self.build_dir / "CMakeCache.txt")
         eviction.remove(self._answer)
         eviction.remove(self.log)
@@ -99,7 +99,7 @@ class Project:
         output = self._output(target)
         stamp = self.build_dir / f"{target}.sha256"
         # Ninja trusts any output that is new enough.
-        if output.is_file() and records.read(stamp, str) != _sha256(output):
+        if output.is_file() and records.read(stamp, str) != digests.of_file(output):
             output.unlink()
         try:
             self._drive(target, progress, force)
@@ -111,7 +111,7 @@ class Project:
             self.configure(progress)
             self._drive(target, progress, force)
         output = self._output(target)
-        records.write(stamp, _sha256(output))
+        records.write(stamp, digests.of_file(output))
         return output
 
     def _output(self, target: str) -> Path:
@@ -162,7 +162,3 @@ class Project:
             cwd=self.source,
             env=env,
         )
-
-
-def _sha256(path: Path) -> str:
-    return digests.tree({path.name: str(path)}, remember=False).sha256

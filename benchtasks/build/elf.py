@@ -33,7 +33,7 @@ class Links(Struct, frozen=True):
 
 
 def header(path: str | Path) -> Header | None:
-    """None unless it is a native program or library. Read by hand: warm runs call this."""
+    """A native program's or library's header, else None. Warm runs call this, so no pyelftools."""
     try:
         with open(path, "rb") as file:
             head = file.read(64)
@@ -45,7 +45,7 @@ def header(path: str | Path) -> Header | None:
 
 
 def target_of(path: str | Path) -> Target | None:
-    """None for a script, or for a file that is missing or no program."""
+    """What a file was built for. None if it is missing, a script or no program."""
     found = header(path)
     return found.target if found else None
 

@@ -30,12 +30,12 @@ _SETTINGS = (  # no hook runs, and nothing lingers in the background
 
 
 def is_url(source: str) -> bool:
-    """`scheme://...` or `[user@]host:path`, which is git's own rule."""
+    """Whether it is `scheme://...` or `[user@]host:path`, which is git's own rule."""
     return bool(re.match(r"[^/]+:", source))
 
 
 def environment(*remotes: str) -> dict[str, str]:
-    """For every git command. The URLs' credentials travel here, so that no argument holds them."""
+    """The environment for git. The URLs' credentials travel here, so that no argument has them."""
     env = {name: value for name, value in os.environ.items() if name not in _INHERITED}
     settings = list(_SETTINGS)
     for index, url in enumerate(remotes):

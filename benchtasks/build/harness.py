@@ -6,14 +6,15 @@ import os
 import re
 import shutil
 import sys
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 from msgspec import Struct
 
 from benchtasks.build import bundle, cmake, receipts, toolchain
-from benchtasks.build.base import Bundle, Outcome, RunnerChoice
+from benchtasks.build.base import CACHED, Bundle, Outcome, RunnerChoice, label
 from benchtasks.build.receipts import Receipt
 from benchtasks.build.wheels import Wheel
 from benchtasks.cache import digests, eviction, locks, records
@@ -23,7 +24,6 @@ from benchtasks.progress import Progress
 
 _KIND = "builds"
 _ANY_SDK = Path("/sdk")
-_CACHED = Outcome("cached", "unchanged")
 
 
 class _Recipe(Struct, frozen=True):
@@ -53,8 +53,9 @@ def own_files(adapter: str) -> dict[str, str]:
 
 
 class HarnessBuild:
-    """`defines` only joins paths to the SDK's folder; `extra` may look inside it.
+    """Builds the harness with one adapter, against a wheel.
 
+    `defines` only joins paths to the SDK's folder; `extra` may look inside it.
     Builds whose `extra` differ must differ in `variant`, which is also shown in the label.
     """
 
@@ -67,7 +68,6 @@ class HarnessBuild:
         defines: Callable[[Path], Mapping[str, str | Path]] = lambda sdk: {},
         extra: Callable[[Path], Mapping[str, Path]] = lambda sdk: {},
         variant: str = "",
-        library_dirs: Sequence[str] = (".",),
     ) -> None:
         self._adapter = adapter
         self._wheel = wheel
@@ -76,19 +76,10 @@ class HarnessBuild:
         self._defines = defines
         self._extra = extra
         self._variant = variant
-        self._library_dirs = library_dirs
         self._configured: _Recipe | None = None
         self._provenance: dict[str, Any] = {}
-
-    @property
-    def key(self) -> str:
-        return self._receipt_key([self._adapter, self._target, self._requested()])
-
-    @property
-    def label(self) -> str:
-        variant = f" [{self._variant}]" if self._variant else ""
-        defines = "".join(f" -D{name}={value}" for name, value in self._choice.defines.items())
-        return f"{self._wheel}{variant}{defines} for {self._target}"
+        self.key = self._receipt_key([adapter, target, self._requested()])
+        self.label = label(wheel, variant, choice.defines, target)
 
     def provenance(self) -> dict[str, Any]:
         return self._provenance
@@ -106,36 +97,35 @@ class HarnessBuild:
 
     def forecast(self, force: bool) -> tuple[Outcome, Outcome, Bundle | None]:
         recipe = self._recipe()
-        found = self._receipt(recipe, force, use=False)
+        found = receipts.check(self._receipt_key(recipe.key), self._choice, force, use=False)
         if isinstance(found, Receipt):
-            return _CACHED, _CACHED, found.bundle
+            return CACHED, CACHED, found.bundle
         stamp = None if force else _stamp(recipe)
         if stamp:
-            return _CACHED, Outcome("ran", found or _why_build(stamp)), None
+            return CACHED, Outcome("ran", found or _why_build(stamp)), None
         reason = "forced" if force else _why_configure(recipe)
         return Outcome("ran", reason), Outcome("ran", found or reason), None
 
     def configure(self, force: bool, progress: Progress) -> Outcome:
         recipe = self._configured = self._recipe()
         entry = eviction.entry(_KIND, recipe.key)
-        if not force and (_stamp(recipe) or isinstance(self._receipt(recipe), Receipt)):
-            return _CACHED
+        key = self._receipt_key(recipe.key)
+        if not force and (
+            _stamp(recipe) or isinstance(receipts.check(key, self._choice, force), Receipt)
+        ):
+            return CACHED
         with locks.locked(entry, progress, self.label):
             if not force and _stamp(recipe):
-                return _CACHED
+                return CACHED
             reason = "forced" if force else _why_configure(recipe)
             self._configure(recipe, reason, progress)
         return Outcome("ran", reason)
 
     def build(self, force: bool, progress: Progress) -> tuple[Outcome, Bundle]:
         recipe = self._configured or self._recipe()
-        entry = eviction.entry(_KIND, recipe.key)
-        outcome, found = _CACHED, self._receipt(recipe, force)
-        if not isinstance(found, Receipt):
-            with locks.locked(entry, progress, self.label):
-                found = self._receipt(recipe, force)  # another run may have just made it
-                if not isinstance(found, Receipt):
-                    outcome, found = self._build(recipe, found, force, progress)
+        lock = partial(locks.locked, eviction.entry(_KIND, recipe.key), progress, self.label)
+        key, make = self._receipt_key(recipe.key), partial(self._build, recipe, force, progress)
+        outcome, found = receipts.obtain(key, self._choice, force, lock, make)
         self._provenance = found.provenance
         return outcome, found.bundle
 
@@ -165,14 +155,7 @@ class HarnessBuild:
         return _Recipe(f"{self._adapter}-{self._target}", inputs, tools, sources)
 
     def _receipt_key(self, build: object) -> str:
-        return receipts.key([build, self._variant, self._library_dirs], self._choice)
-
-    def _receipt(
-        self, recipe: _Recipe, force: bool = False, use: bool = True
-    ) -> Receipt | str | None:
-        return (
-            "forced" if force else receipts.check(self._receipt_key(recipe.key), self._choice, use)
-        )
+        return receipts.key([build, self._variant], self._choice)
 
     def _project(self, recipe: _Recipe) -> cmake.Project:
         entry = eviction.locate(_KIND, recipe.key)
@@ -212,7 +195,7 @@ class HarnessBuild:
         return stamp
 
     def _build(
-        self, recipe: _Recipe, stale: str | None, force: bool, progress: Progress
+        self, recipe: _Recipe, force: bool, progress: Progress, stale: str | None
     ) -> tuple[Outcome, Receipt]:
         stamp = _stamp(recipe)
         if not (stamp or self._configured):
@@ -225,18 +208,10 @@ class HarnessBuild:
             stamp = self._configure(recipe, reason, progress)
         executable = project.build(f"benchtasks-{self._adapter}", progress, force)
         staged = bundle.stage(
-            executable,
-            self._target,
-            [sdk],
-            self._extra(sdk),
-            self._choice,
-            self._library_dirs,
-            progress,
+            executable, self._target, [sdk], self._extra(sdk), self._choice, progress
         )
         provenance = {
-            "origin": "wheel",
-            "version": self._wheel.version,
-            "wheel_sha256": self._wheel.sha256,
+            **self._wheel.provenance(),
             "target": str(self._target),
             "compiler": f"{project.compiler} ({recipe.toolchain.description})",
             "cmake_args": project.arguments,
@@ -249,7 +224,7 @@ class HarnessBuild:
         return Outcome("ran", reason), receipt
 
     def _state(self, project: cmake.Project) -> str:
-        """Configuring takes a second, so any doubt about the directory is reason to redo it."""
+        """A digest of the whole directory. Configuring takes a second, so any change redoes it."""
         folders = (project.source, project.build_dir)
         files = [digests.listing(folder) if folder.is_dir() else {} for folder in folders]
         trees = [digests.tree(each, remember=False).key for each in files]

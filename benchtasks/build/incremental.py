@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import re
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -11,11 +12,14 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from benchtasks import interrupts
-from benchtasks.build import checkout, cmake, ninja
+from benchtasks.build import checkout, cmake
 from benchtasks.build.checkout import Snapshot, changed_at
 from benchtasks.cache import eviction, records
 from benchtasks.errors import BenchError
 from benchtasks.progress import Progress
+
+_NINJA_LOG = ".ninja_log"
+_BINARY = re.compile(r"\.(o|a|dylib|so[.\d]*)$|/[^/.]+$")
 
 
 class _Seen(Struct, frozen=True):
@@ -32,7 +36,7 @@ class _Configured(Struct, frozen=True):
 
 
 class BuildDir:
-    """The caller locks it. Its records lie inside, so that they go when it does.
+    """A build directory, which the caller locks. Its records lie inside, and go with it.
 
     `settings` is a digest of all that configuring depends on besides the checkout's layout.
     """
@@ -93,14 +97,14 @@ class BuildDir:
             yield
         finally:
             with interrupts.shielded(), suppress(OSError):
-                spared = {str(self.project.log), *ninja.binaries(self._folder)}
+                spared = {str(self.project.log), *_binaries(self._folder)}
                 paths = (f"{top}/{n}" for top, _, names in os.walk(self._folder) for n in names)
                 own = (path for path in paths if path not in spared and not os.path.islink(path))
                 records.write(self._left, [(os.fsencode(path), changed_at(path)) for path in own])
 
     def _configure(self, files: Snapshot, progress: Progress) -> None:
         eviction.remove(self._stamp)
-        if ninja.has_run(self._folder) and not records.read(self._seen, _Seen):
+        if _ninja_has_run(self._folder) and not records.read(self._seen, _Seen):
             eviction.remove(self._folder)  # nobody knows what its objects were made from
         self.project.configure(progress)
         records.write(self._stamp, self._configuration(files))
@@ -109,7 +113,7 @@ class BuildDir:
         self, targets: Sequence[str], files: Snapshot, force: bool, progress: Progress
     ) -> Path:
         seen = records.read(self._seen, _Seen)
-        if not self.fits(files) or (seen is None and ninja.has_run(self._folder)):
+        if not self.fits(files) or (seen is None and _ninja_has_run(self._folder)):
             self._configure(files, progress)
         # Ninja trusts any output that is new enough, also one that another build overwrote.
         for path, at in seen.outputs if seen else ():
@@ -122,7 +126,7 @@ class BuildDir:
             executable = self._first_that_builds(targets, force, progress)
         finally:
             with interrupts.shielded(), suppress(OSError):
-                outputs = [(os.fsencode(p), changed_at(p)) for p in ninja.binaries(self._folder)]
+                outputs = [(os.fsencode(p), changed_at(p)) for p in _binaries(self._folder)]
                 records.write(self._seen, _Seen(sources, outputs))
         records.write(self._stamp, self._configuration(files))
         return executable
@@ -148,3 +152,16 @@ class BuildDir:
     def _configuration(self, files: Snapshot) -> _Configured:
         generated = [changed_at(self._folder / name) for name in ("CMakeCache.txt", "build.ninja")]
         return _Configured(files.layout, self._settings, generated)
+
+
+def _ninja_has_run(build_dir: Path) -> bool:
+    return (build_dir / _NINJA_LOG).exists()
+
+
+def _binaries(build_dir: Path) -> list[str]:
+    """The objects, libraries and programs made so far, also those outside the build directory."""
+    text = os.fsdecode((build_dir / _NINJA_LOG).read_bytes()) if _ninja_has_run(build_dir) else ""
+    rows = (line.split("\t") for line in text.split("\n"))
+    outputs = (row[3] for row in rows if len(row) == 5 and "\0" not in row[3])
+    paths = {os.path.normpath(os.path.join(build_dir, output)) for output in outputs}
+    return sorted(path for path in paths if _BINARY.search(path) and os.path.isfile(path))

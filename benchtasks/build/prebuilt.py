@@ -6,11 +6,12 @@ import os
 import posixpath
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping, Sequence
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 from benchtasks.build import bundle, libraries, ndk, receipts
-from benchtasks.build.base import Build, Bundle, Outcome, RunnerChoice
+from benchtasks.build.base import ALREADY_BUILT, CACHED, Build, Bundle, Outcome, RunnerChoice
 from benchtasks.build.receipts import Receipt
 from benchtasks.build.wheels import Wheel
 from benchtasks.cache import digests, eviction, locks
@@ -21,9 +22,6 @@ from benchtasks.options import ON_DEVICE
 from benchtasks.progress import Progress
 
 Extra = Callable[[Path], Mapping[str, Path]]
-
-_CACHED = Outcome("cached", "unchanged")
-_NOTHING_TO_CONFIGURE = Outcome("skipped", "the runner is already built")
 
 
 def supplied(
@@ -54,13 +52,15 @@ def supplied(
 class _Staged(ABC):
     """A build that only has to be bundled."""
 
+    key: str
+
     def __init__(self, choice: RunnerChoice, target: Target) -> None:
         self._choice = choice
         self._target = target
         self._provenance: dict[str, Any] = {}
 
-    @abstractmethod
-    def _receipt_key(self) -> str: ...
+    def _receipt_key(self) -> str:
+        return self.key
 
     @abstractmethod
     def _stage(self, progress: Progress) -> Receipt: ...
@@ -69,45 +69,39 @@ class _Staged(ABC):
         return self._provenance
 
     def forecast(self, force: bool) -> tuple[Outcome, Outcome, Bundle | None]:
-        found = self._check(self._receipt_key(), force, use=False)
+        found = receipts.check(self._receipt_key(), self._choice, force, use=False)
         if isinstance(found, Receipt):
-            return _NOTHING_TO_CONFIGURE, _CACHED, found.bundle
-        return _NOTHING_TO_CONFIGURE, Outcome("ran", found), None
+            return ALREADY_BUILT, CACHED, found.bundle
+        return ALREADY_BUILT, Outcome("ran", found or "first build"), None
 
     def configure(self, force: bool, progress: Progress) -> Outcome:
-        return _NOTHING_TO_CONFIGURE
+        return ALREADY_BUILT
 
     def build(self, force: bool, progress: Progress) -> tuple[Outcome, Bundle]:
-        key, outcome = self._receipt_key(), _CACHED
-        with locks.locked(eviction.entry(receipts.KIND, key), progress, "the runner's bundle"):
-            found = self._check(key, force, use=True)
-            if not isinstance(found, Receipt):
-                outcome = Outcome("ran", found)
-                receipts.withdraw(key)
-                found = self._stage(progress)
-                receipts.issue(key, found)
+        key = self._receipt_key()
+
+        def make(stale: str | None) -> tuple[Outcome, Receipt]:
+            receipts.withdraw(key)
+            receipts.issue(key, receipt := self._stage(progress))
+            return Outcome("ran", stale or "first build"), receipt
+
+        lock = partial(
+            locks.locked, eviction.entry(receipts.KIND, key), progress, "the runner's bundle"
+        )
+        outcome, found = receipts.obtain(key, self._choice, force, lock, make)
         self._provenance = {**found.provenance, "target": str(self._target)}
         return outcome, found.bundle
-
-    def _check(self, key: str, force: bool, use: bool) -> Receipt | str:
-        return "forced" if force else receipts.check(key, self._choice, use) or "first build"
 
 
 class WheelTools(_Staged):
     """A tool that the wheel ships. `executable` is its path in the wheel."""
 
-    def __init__(
-        self, wheel: Wheel, executable: str, extra: Extra, target: Target, choice: RunnerChoice
-    ) -> None:
+    def __init__(self, wheel: Wheel, executable: str, target: Target, choice: RunnerChoice) -> None:
         super().__init__(choice, target)
         self._wheel = wheel
         self._executable = executable
-        self._extra = extra
         self.key = receipts.key([wheel, executable], choice)
         self.label = f"{wheel} for {target}"
-
-    def _receipt_key(self) -> str:
-        return self.key
 
     def _stage(self, progress: Progress) -> Receipt:
         extras = receipts.extras(self._choice)
@@ -118,21 +112,13 @@ class WheelTools(_Staged):
                 f"The wheel of {self._wheel} has no {self._executable}.",
                 "Choose another --sdk-version, or leave it out.",
             )
-        staged = bundle.stage(
-            executable, self._target, [sdk], self._extra(sdk), self._choice, progress=progress
-        )
-        wheel = self._wheel
-        provenance = {"origin": "wheel", "version": wheel.version, "wheel_sha256": wheel.sha256}
-        return Receipt(bundle=staged, provenance=provenance, extras=extras)
+        staged = bundle.stage(executable, self._target, [sdk], {}, self._choice, progress)
+        return Receipt(bundle=staged, provenance=self._wheel.provenance(), extras=extras)
 
 
 class _Supplied(_Staged):
     def __init__(
-        self,
-        choice: RunnerChoice,
-        target: Target,
-        names: Sequence[str],
-        extra: Extra,
+        self, choice: RunnerChoice, target: Target, names: Sequence[str], extra: Extra
     ) -> None:
         super().__init__(choice, target)
         self._names = names

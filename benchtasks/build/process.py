@@ -126,7 +126,7 @@ def _execute(
 
 
 def _output(child: subprocess.Popen[bytes], patient: bool = False) -> Iterator[bytes]:
-    """Chunks, empty while it is quiet. Only the patient wait for what the tool left running."""
+    """Its output, in chunks that are empty while it is quiet. `patient` outwaits its children."""
     assert child.stdout
     with selectors.DefaultSelector() as selector:
         selector.register(child.stdout, selectors.EVENT_READ)

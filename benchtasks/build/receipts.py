@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import AbstractContextManager
 from pathlib import Path
 from typing import Any
 
@@ -11,7 +12,7 @@ from msgspec import Struct
 
 from benchtasks import __version__
 from benchtasks.build import bundle, cmake
-from benchtasks.build.base import Bundle, RunnerChoice
+from benchtasks.build.base import CACHED, Bundle, Outcome, RunnerChoice
 from benchtasks.cache import digests, eviction, records
 from benchtasks.cache.tree import Tree
 from benchtasks.errors import BenchError
@@ -42,7 +43,7 @@ def description(defines: Mapping[str, str], choice: RunnerChoice) -> dict[str, s
     found = {name: os.environ[name] for name in cmake.FLAGS if os.environ.get(name)}
     for name, value in defines.items():
         if os.path.isabs(value) and os.path.isfile(value):
-            value = digests.tree({"file": value}, remember=False).sha256
+            value = digests.of_file(value)
         found[f"-D {name}"] = value
     found.pop("-D PYTHON_EXECUTABLE", None)
     found |= {f"--extra-file {name}": own for name, own in extras(choice, use=False).items()}
@@ -71,21 +72,37 @@ def not_configured(label: str) -> BenchError:
     return BenchError("not-configured", f"{label} has not been configured.", hint)
 
 
-def check(key: str, choice: RunnerChoice, use: bool) -> Receipt | str | None:
+def check(key: str, choice: RunnerChoice, force: bool, use: bool = True) -> Receipt | str | None:
     """The receipt if it holds, else why it doesn't, or None if there never was one.
 
     With `use`, what it names is kept from eviction; without, nothing changes.
     """
+    if force:
+        return "forced"
     folder = (eviction.entry if use else eviction.locate)(KIND, key)
     receipt = records.read(folder / "receipt", Receipt)
     if receipt is None:
         return "stamp missing or damaged" if folder.exists() else None
-    before, now = receipt.extras, extras(choice, use)
-    if names := [name for name in sorted(before | now) if before.get(name) != now.get(name)]:
+    if names := sorted(differences(receipt.extras, extras(choice, use))):
         return f"extra file changed: {', '.join(names)}"
     if names := _changed(receipt, use):
         return f"runner changed: {', '.join(names)}"
     return bundle.damage(receipt.bundle, use) or receipt
+
+
+def obtain(
+    key: str,
+    choice: RunnerChoice,
+    force: bool,
+    lock: Callable[[], AbstractContextManager[None]],
+    make: Callable[[str | None], tuple[Outcome, Receipt]],
+) -> tuple[Outcome, Receipt]:
+    """The receipt if it holds, or else what `make` gives under the lock, told why it doesn't."""
+    if isinstance(found := check(key, choice, force), Receipt):
+        return CACHED, found
+    with lock():
+        found = check(key, choice, force)  # another run may have just made it
+        return (CACHED, found) if isinstance(found, Receipt) else make(found)
 
 
 def withdraw(key: str) -> None:

@@ -14,12 +14,13 @@ from msgspec import Struct
 from benchtasks.build import ndk, toolchain, torch_python
 from benchtasks.build.archives import SourceArchive
 from benchtasks.build.base import RunnerChoice
+from benchtasks.build.wheels import Wheel
 from benchtasks.devices.base import Target
 from benchtasks.errors import BenchError
 
 
 class Recipe(Struct, frozen=True, kw_only=True):
-    """Made for one target and variant. The toolchain's defines and the user's are added to it."""
+    """How to build one target and variant. The toolchain's and the user's defines are added."""
 
     name: str  # the runtime; a work tree's folder is called this
     # The runner, then any to fall back on. Its file may land anywhere, also in the checkout.
@@ -38,6 +39,7 @@ class Recipe(Struct, frozen=True, kw_only=True):
     # If the build wants a PYTHON_EXECUTABLE with PyTorch: the version that a checkout pins.
     torch: Callable[[Path], str] | None = None
     archives: Callable[[Path], Sequence[SourceArchive]] = lambda source: []
+    wheels: tuple[Wheel, ...] = ()  # with programs that the build runs
     clone_cost: str = "That can be a gigabyte and take several minutes."
     build_cost: str = "The first build can take a long time."
     # What else is missing: on this machine, and in the checkout once it is there.
@@ -45,7 +47,6 @@ class Recipe(Struct, frozen=True, kw_only=True):
     check_source: Callable[[Path], Sequence[BenchError]] = lambda source: []
     # From the checkout and the build directory: {name in the bundle: file or folder}.
     extra: Callable[[Path, Path], Mapping[str, Path]] = lambda source, build_dir: {}
-    library_dirs: tuple[str, ...] = (".",)
 
 
 class Tools(Struct, frozen=True):

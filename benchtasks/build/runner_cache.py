@@ -69,7 +69,7 @@ class Index(Struct):
 
 
 class RunnerCache:
-    """Reads one. A URL's credentials and query go with every request, and nowhere else."""
+    """Reads a runner cache. A URL's credentials and query go with its requests alone."""
 
     def __init__(self, location: str) -> None:
         self._location = location
@@ -110,7 +110,7 @@ class RunnerCache:
         return f"{folder.rstrip('/')}/{name}{mark}{query}"
 
     def index(self) -> Index:
-        """Read it afresh, unchecked. Raises Unavailable."""
+        """Read the index afresh, unchecked. Raises Unavailable."""
         data = bytearray()
         for chunk in downloads.chunks(self._place(INDEX)):
             data += chunk
@@ -145,10 +145,6 @@ class RunnerCache:
         )
 
 
-def published_files(staged: Bundle) -> list[Published]:
-    return [Published(f.name, f.sha256, f.size, f.executable) for f in staged.tree.files]
-
-
 def publish(folder: Path, entry: Entry, files: Sequence[File], progress: Progress) -> None:
     """Add a runner to a folder. Its files go first, so that a reader never misses one."""
     folder.mkdir(parents=True, exist_ok=True)
@@ -162,7 +158,7 @@ def publish(folder: Path, entry: Entry, files: Sequence[File], progress: Progres
             raise BenchError("bad-publish-dir", cause, "Give --publish another folder.") from None
         for file in files:
             target = folder / file.sha256
-            if not target.is_file() or digests.tree({"": str(target)}).sha256 != file.sha256:
+            if not target.is_file() or digests.of_file(target) != file.sha256:
                 shutil.copyfile(file.path, draft := folder / ".incoming")
                 draft.replace(target)
         # Less any damaged entry, and this one, which is to count as the newest.

@@ -9,9 +9,9 @@ from typing import Any
 from msgspec import Struct
 
 from benchtasks.build import bundle, receipts, runner_cache
-from benchtasks.build.base import Build, Bundle, Outcome, Shareable
+from benchtasks.build.base import ALREADY_BUILT, Build, Bundle, Outcome, Shareable
 from benchtasks.build.downloads import Unavailable
-from benchtasks.build.runner_cache import Entry, RunnerCache
+from benchtasks.build.runner_cache import Entry, Published, RunnerCache
 from benchtasks.cache import digests, eviction, records
 from benchtasks.devices.base import Target
 from benchtasks.errors import BenchError
@@ -41,10 +41,10 @@ class FetchedBuild:
 
     def forecast(self, force: bool) -> tuple[Outcome, Outcome, Bundle | None]:
         kept = None if force else _kept(self.key, use=False)
-        return self._nothing_to_configure(), self._outcome(kept), kept.bundle if kept else None
+        return ALREADY_BUILT, self._outcome(kept), kept.bundle if kept else None
 
     def configure(self, force: bool, progress: Progress) -> Outcome:
-        return self._nothing_to_configure()
+        return ALREADY_BUILT
 
     def build(self, force: bool, progress: Progress) -> tuple[Outcome, Bundle]:
         if kept := None if force else _kept(self.key, use=True):
@@ -59,9 +59,6 @@ class FetchedBuild:
             ) from None
         _keep(self.key, _Fetched(self.entry, fetched))
         return self._outcome(None), fetched
-
-    def _nothing_to_configure(self) -> Outcome:
-        return Outcome("skipped", "the runner is already built")
 
     def _outcome(self, kept: _Fetched | None) -> Outcome:
         return Outcome("cached" if kept else "ran", f"from the runner cache {self._cache}")
@@ -113,7 +110,7 @@ class SharedBuild:
         return outcome, staged
 
     def _choose(self, force: bool, progress: Progress) -> Build:
-        """Fetch now, so that there is still time to configure a build if that fails."""
+        """Pick the cache's runner or our own. It is fetched now, in time to build if that fails."""
         found, key = self._look_up(force, may_ask=True)
         self._chosen, self._fetched = self._own, None
         if isinstance(found, FetchedBuild):
@@ -184,7 +181,7 @@ class SharedBuild:
             provenance=chosen.provenance(),
             executable=staged.executable,
             library_dirs=list(staged.library_dirs),
-            files=runner_cache.published_files(staged),
+            files=[Published(f.name, f.sha256, f.size, f.executable) for f in staged.tree.files],
         )
 
 

@@ -5,12 +5,13 @@ from __future__ import annotations
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import partial
 from typing import Any
 
 from msgspec import Struct
 
 from benchtasks.build import bundle, checkout, cmake, git, ndk, receipts, toolchain, torch_python
-from benchtasks.build.base import Bundle, Outcome, RunnerChoice
+from benchtasks.build.base import CACHED, Bundle, Outcome, RunnerChoice, label
 from benchtasks.build.checkout import Snapshot
 from benchtasks.build.incremental import BuildDir
 from benchtasks.build.receipts import Receipt
@@ -23,10 +24,7 @@ from benchtasks.devices.base import Target
 from benchtasks.errors import BenchError
 from benchtasks.progress import SILENT, Progress
 
-__all__ = ["Recipe", "SourceBuild"]
-
 _KIND = "builds"
-_CACHED = Outcome("cached", "unchanged")
 
 
 class _Setup(Struct, frozen=True):
@@ -52,18 +50,11 @@ class SourceBuild:
         self._family = digests.of([self._sources.key, target])[:16]
         self._configured: tuple[_Setup, str] | None = None  # with the state that it found
         self._provenance: dict[str, Any] = {}
-
-    @property
-    def key(self) -> str:
-        c = self._choice
-        tools = [c.python, c.ndk, c.android_api, c.cmake, c.ninja]
-        return self._receipt_key([self._family, self._sources.ref, self._recipe.defines, tools])
-
-    @property
-    def label(self) -> str:
-        variant = f" [{self._recipe.variant}]" if self._recipe.variant else ""
-        defines = "".join(f" -D{name}={value}" for name, value in self._choice.defines.items())
-        return f"{self._recipe.name} from {self._sources}{variant}{defines} for {self._target}"
+        tools = [choice.python, choice.ndk, choice.android_api, choice.cmake, choice.ninja]
+        self.key = self._receipt_key([self._family, self._sources.ref, recipe.defines, tools])
+        self.label = label(
+            f"{recipe.name} from {self._sources}", recipe.variant, choice.defines, target
+        )
 
     def provenance(self) -> dict[str, Any]:
         found = self._provenance | {"ref": self._sources.ref}
@@ -92,7 +83,7 @@ class SourceBuild:
         state = files.content if files else tree and tree.known()
         found = self._receipt(setup, state, force, use=False) if state else None
         if isinstance(found, Receipt):
-            return _CACHED, _CACHED, found.bundle
+            return CACHED, CACHED, found.bundle
         directory, ref = self._directory(setup, {}), self._sources.ref
         if files:
             reason = found or self._why(setup, directory, files)
@@ -102,20 +93,20 @@ class SourceBuild:
             reason = f"{ref} is now {state[:12]}" if state else f"{ref} may have moved"
         ran = Outcome("ran", reason, self._cost(setup, directory))
         fits = files and not force and directory.fits(files, roughly=True)
-        return (_CACHED if fits else ran), ran, None
+        return (CACHED if fits else ran), ran, None
 
     def configure(self, force: bool, progress: Progress) -> Outcome:
         setup = self._setup()
         state = self._sources.state(force, progress)
         self._configured = setup, state
         if isinstance(self._receipt(setup, state, force), Receipt):
-            return _CACHED
+            return CACHED
         with self._sources.locked(progress):
             if force:
                 self._stage.clear()
             directory, files = self._prepare(setup, state, progress)
             if directory.fits(files) and not force:
-                return _CACHED
+                return CACHED
             reason = "forced" if force else self._why(setup, directory, files)
             with self._explained(setup):
                 directory.configure(files, progress)
@@ -125,20 +116,18 @@ class SourceBuild:
     def build(self, force: bool, progress: Progress) -> tuple[Outcome, Bundle]:
         sources = self._sources
         setup, state = self._configured or (self._setup(), sources.state(False, progress))
-        outcome, found = _CACHED, self._receipt(setup, state, force)
-        if not isinstance(found, Receipt):
-            if not (self._configured or self._directory(setup, {}).configured):
-                raise receipts.not_configured(self.label)
-            with sources.locked(progress):
-                found = self._receipt(setup, state, force)  # another run may have just made it
-                if not isinstance(found, Receipt):
-                    outcome, found = self._build(setup, state, found, force, progress)
+        key = self._state_key(setup, state)
+        lock, make = (
+            partial(sources.locked, progress),
+            partial(self._build, setup, state, force, progress),
+        )
+        outcome, found = receipts.obtain(key, self._choice, force, lock, make)
         self._configured, self._provenance = None, found.provenance
-        reused = outcome is _CACHED and not sources.tree
+        reused = outcome is CACHED and not sources.tree
         if reused and git.commit(sources.folder, "HEAD") != found.provenance["commit"]:
             # The same files, committed since they were built.
             found.provenance.update(sources.revision(state, sources.snapshot(progress)))
-            receipts.issue(self._state_key(setup, state), found)
+            receipts.issue(key, found)
         return outcome, found.bundle
 
     def _setup(self, remember: bool = True) -> _Setup:
@@ -172,7 +161,7 @@ class SourceBuild:
         return _Setup(tools, recipe.switches | defines, inputs, key, ours)
 
     def _directory(self, setup: _Setup, found: dict[str, str], unseen: object = ()) -> BuildDir:
-        """`found` are the defines that only the checkout's files could tell."""
+        """The build directory. `found` are the defines that only the checkout's files tell."""
         env = {
             "CCACHE_COMPILERCHECK": f"string:{setup.tools.toolchain.identity}",
             "PYTHONDONTWRITEBYTECODE": "1",  # or code generators litter the checkout
@@ -184,7 +173,7 @@ class SourceBuild:
 
     def _receipt_key(self, build: object) -> str:
         recipe = self._recipe
-        bundled = [recipe.cmake_targets, recipe.variant, recipe.library_dirs]
+        bundled = [recipe.cmake_targets, recipe.variant]
         return receipts.key([build, recipe.switches | self._choice.defines, bundled], self._choice)
 
     def _state_key(self, setup: _Setup, state: str) -> str:
@@ -193,8 +182,7 @@ class SourceBuild:
     def _receipt(
         self, setup: _Setup, state: str, force: bool, use: bool = True
     ) -> Receipt | str | None:
-        key = self._state_key(setup, state)
-        return "forced" if force else receipts.check(key, self._choice, use)
+        return receipts.check(self._state_key(setup, state), self._choice, force, use)
 
     def _cost(self, setup: _Setup, directory: BuildDir) -> str:
         """The long waits that lie ahead, in sentences."""
@@ -219,6 +207,8 @@ class SourceBuild:
             pinned = recipe.torch(sources.folder)
             python = setup.tools.python or torch_python.obtain(pinned, progress)
             found["PYTHON_EXECUTABLE"] = python.path
+        for wheel in recipe.wheels:
+            wheel.fetch(progress)
         for archive in recipe.archives(sources.folder):
             if archive.define not in setup.defines:
                 archive.fetch(progress)
@@ -240,8 +230,10 @@ class SourceBuild:
             raise
 
     def _build(
-        self, setup: _Setup, state: str, stale: str | None, force: bool, progress: Progress
+        self, setup: _Setup, state: str, force: bool, progress: Progress, stale: str | None
     ) -> tuple[Outcome, Receipt]:
+        if not (self._configured or self._directory(setup, {}).configured):
+            raise receipts.not_configured(self.label)
         recipe, sources = self._recipe, self._sources
         directory, files = self._prepare(setup, state, progress)
         key = self._state_key(setup, state if sources.tree else files.content)
@@ -257,9 +249,7 @@ class SourceBuild:
         search = [project.build_dir, *(project.source / name for name in recipe.generated)]
         search += used_ndk.library_dirs(self._target) if used_ndk else []
         extra = recipe.extra(project.source, project.build_dir)
-        contents = bundle.gather(
-            executable, self._target, search, extra, self._choice, recipe.library_dirs
-        )
+        contents = bundle.gather(executable, self._target, search, extra, self._choice)
         made_here = (f"{project.build_dir}/", f"{project.source}/")
         foreign = {n: path for n, path in contents.files.items() if not path.startswith(made_here)}
         receipt = Receipt(

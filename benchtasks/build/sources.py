@@ -18,7 +18,7 @@ from benchtasks.urls import without_credentials
 
 
 class Sources:
-    """Their *state* names their content: a ref's commit, or the digest of a folder's files."""
+    """A build's sources. Their *state* is a ref's commit, or the digest of a folder's files."""
 
     def __init__(self, recipe: Recipe, choice: RunnerChoice) -> None:
         assert choice.source
@@ -55,11 +55,11 @@ class Sources:
         return source_problems(self._recipe, self.folder)
 
     def locked(self, progress: Progress) -> AbstractContextManager[None]:
-        """All refs of a source share their folders, so their builds take turns."""
+        """Lock them. All refs of a source share their folders, so their builds take turns."""
         return locks.locked(eviction.entry(worktree.KIND, self.key), progress, self.place)
 
     def state(self, look_again: bool, progress: Progress) -> str:
-        """May ask the remote repository. With `look_again` it does so for a tag too."""
+        """Find their state, perhaps from the remote; with `look_again`, even for a tag."""
         if not self.tree:
             return self.snapshot(progress).content
         if not (look_again and self.tree.remote) and (commit := self.tree.known()):

@@ -43,7 +43,7 @@ class _Wanted(Struct, frozen=True):
 
 
 class Stage:
-    """The caller locks it."""
+    """One source's copy, which the caller locks."""
 
     def __init__(self, key: str, name: str) -> None:
         self._key = key

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from msgspec import Struct
 
-from benchtasks.build import elf, process, toolchain
+from benchtasks.build import elf, libraries, process, toolchain
 from benchtasks.cache import eviction
 from benchtasks.cache.tree import Tree
 from benchtasks.devices.base import Target
@@ -43,7 +43,7 @@ class Strip(Struct, frozen=True):
         return heavy
 
     def _would_shrink(self, path: Path, target: Target) -> bool:
-        if not (built_for := elf.target_of(path)) or built_for.cpu != target.cpu:
+        if not libraries.fits(str(path), target):
             return False
         links = elf.links(path)
         return links.has_symbols if self.names_too else links.has_debug_info

@@ -36,8 +36,11 @@ class Wheel(Struct, frozen=True):
 
     @property
     def sha256(self) -> str | None:
-        """Of the wheel's file, once it is fetched."""
+        """The hash of the wheel's file, once it is fetched."""
         return self._entry.sha256
+
+    def provenance(self) -> dict[str, str | None]:
+        return {"origin": "wheel", "version": self.version, "wheel_sha256": self.sha256}
 
     def fetch(self, progress: Progress) -> Path:
         """The unpacked wheel. Damage is mended from the kept archive, without the network."""

@@ -31,7 +31,7 @@ class Revision(Struct, frozen=True):
 
 
 class WorkTree:
-    """Whoever calls `resolve` or `sync` holds the lock on `home`."""
+    """One ref of a source. Whoever calls `resolve` or `sync` holds the lock on `home`."""
 
     def __init__(self, source: str, ref: str, name: str) -> None:
         self._logins: list[str] = []
@@ -109,7 +109,7 @@ class WorkTree:
         return self._public((url or self.source).strip())
 
     def _public(self, url: str) -> str:
-        """Set its credentials aside for git's environment."""
+        """The URL without its credentials, which are set aside for git's environment."""
         if (shown := without_credentials(url)) != url and url not in self._logins:
             self._logins.append(url)
         return shown
@@ -136,7 +136,7 @@ class WorkTree:
         return None
 
     def _from_history(self, progress: Progress) -> Revision:
-        """An abbreviated commit, or `main~3`: only the history can tell."""
+        """Resolve what only the history can tell: an abbreviated commit, or `main~3`."""
         abbreviated = bool(re.fullmatch(r"[0-9a-f]{4,}", self.ref))
         if abbreviated or re.search(r"[~^]", self.ref):
             progress.note(f"Fetching the history of {self.source} to find {self.ref}.")

@@ -44,14 +44,6 @@ class Memo:
             self._seen[signature] = sha256
         return File(name, path, size, sha256, bool(status.st_mode & stat.S_IXUSR))
 
-    def tree(
-        self, files: Mapping[str, str], progress: Progress = SILENT, remember: bool = True
-    ) -> Tree:
-        found = tuple(self.file(name, files[name], progress) for name in sorted(files))
-        if remember:
-            self.save()
-        return Tree(found)
-
     def save(self) -> None:
         """Keep what was asked for since this memo was opened, and forget the rest."""
         if self._seen != self._stored:
@@ -62,7 +54,16 @@ class Memo:
 
 def tree(files: Mapping[str, str], progress: Progress = SILENT, remember: bool = True) -> Tree:
     """Digest {name in the tree: path on the host}. Without `remember`, nothing is written."""
-    return Memo("\0".join(sorted(files.values()))).tree(files, progress, remember)
+    memo = Memo("\0".join(sorted(files.values())))
+    found = tuple(memo.file(name, files[name], progress) for name in sorted(files))
+    if remember:
+        memo.save()
+    return Tree(found)
+
+
+def of_file(path: str | Path) -> str:
+    """One file's SHA-256. Nothing is written."""
+    return tree({"": str(path)}, remember=False).sha256
 
 
 def listing(folder: str | Path) -> dict[str, str]:

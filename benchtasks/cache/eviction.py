@@ -8,7 +8,6 @@ from __future__ import annotations
 
 import fcntl
 import os
-import re
 import shutil
 import stat
 import threading
@@ -18,7 +17,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
-from benchtasks import interrupts
+from benchtasks import interrupts, options
 from benchtasks.cache import folder, locks
 from benchtasks.errors import BenchError
 
@@ -49,7 +48,7 @@ _mutex = threading.Lock()
 
 
 def home() -> Path:
-    """All that is ever deleted lies in here, whatever else shares the cache's folder."""
+    """The entries' folder. Nothing outside it is deleted, whatever shares the cache's folder."""
     return folder.root() / "entries.v1"
 
 
@@ -90,15 +89,13 @@ def release() -> None:
 
 def cap() -> int:
     text = os.environ.get("BENCHTASKS_CACHE_MAX") or DEFAULT_CAP
-    match = re.fullmatch(r"(\d+(?:\.\d+)?) *(?:([kmgt])(i?))?b?", text.strip().lower())
-    if not match:
+    try:
+        return int(options.SIZE.parse(text, Path()))
+    except ValueError:
+        cause = f"BENCHTASKS_CACHE_MAX is {text!r}, which is not a size."
         raise BenchError(
-            "bad-cache-cap",
-            f"BENCHTASKS_CACHE_MAX is {text!r}, which is not a size.",
-            "Set it to a size such as 500MB or 20GB.",
-        )
-    power = "kmgt".index(match[2]) + 1 if match[2] else 0
-    return int(float(match[1]) * (1024 if match[3] else 1000) ** power)
+            "bad-cache-cap", cause, "Set it to a size such as 500MB or 20GB."
+        ) from None
 
 
 def trim() -> None:

@@ -8,7 +8,7 @@ from pathlib import Path
 
 
 def root() -> Path:
-    """Outside the workspace, which CI checkouts wipe. Asking doesn't create it."""
+    """The cache's folder, outside the workspace that CI checkouts wipe. It may not exist."""
     if named := os.environ.get("BENCHTASKS_CACHE_DIR"):
         return Path(os.path.abspath(os.path.expanduser(named)))
     if sys.platform == "darwin":

@@ -14,7 +14,7 @@ T = TypeVar("T")
 
 
 def read(path: Path, type: type[T]) -> T | None:
-    """None if the file is missing, damaged or of another shape."""
+    """Read a record. None if the file is missing, damaged or of another shape."""
     try:
         body, _, checksum = path.read_bytes().rpartition(b"\n")
         return msgspec.json.decode(body, type=type) if checksum == _checksum(body) else None

@@ -25,11 +25,11 @@ class Tree(Struct, frozen=True):
 
     @property
     def key(self) -> str:
-        """Covers names, contents and run bits: equal keys can stand in for each other."""
+        """A digest of names, contents and run bits: equal trees can stand in for each other."""
         listing = "".join(f"{f.name}\0{f.sha256}\0{f.executable:d}\0" for f in self.files)
         return hashlib.sha256(os.fsencode(listing)).hexdigest()
 
     @property
     def sha256(self) -> str:
-        """What results record. For a single file, what `sha256sum` prints."""
+        """The hash that results record. For a single file, what `sha256sum` prints."""
         return self.files[0].sha256 if len(self.files) == 1 else self.key

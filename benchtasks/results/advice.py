@@ -38,7 +38,7 @@ def advise(case: CaseResult, fast_cores: int | None) -> list[Notice]:
 
 
 def processes_option(case: CaseResult) -> str:
-    """The option that sets the number of processes, in the session that measured the case."""
+    """The option that sets the number of processes, for a case that was measured this way."""
     return "--pairs" if "pairs" in case.params else "--repeats"
 
 

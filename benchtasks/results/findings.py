@@ -50,7 +50,7 @@ def caveats(case: CaseResult) -> list[str]:
 
 
 def metric_title(name: str) -> str:
-    """Such as "Cold start", but "p99"."""
+    """A metric's heading, such as "Cold start" or "p99"."""
     words = name.replace("_", " ")
     return words if any(map(str.isdigit, name)) else words.capitalize()
 

@@ -46,7 +46,7 @@ def _unique(keys: Sequence[Hashable]) -> dict[Hashable, int]:
 
 
 def differences(baseline: CaseResult, candidate: CaseResult) -> list[str]:
-    """Such as "threads: 2 -> 4"."""
+    """What differs between two cases' setups, such as "threads: 2 -> 4"."""
     old, new = dict(_flatten(_setup(baseline))), dict(_flatten(_setup(candidate)))
     return [
         f"{name}: {old.get(name, 'none')} -> {new.get(name, 'none')}"

@@ -263,7 +263,7 @@ def test_a_wheel_s_tool_is_bundled_and_then_needs_no_wheel(built, tmp_path, monk
     make_wheel(tmp_path / "index", "sdk", "1.0", files)
     use_only(monkeypatch, PIP_NO_INDEX=1, PIP_FIND_LINKS=tmp_path / "index")
     wheel = Wheel("sdk", "1.0", HOST)
-    tools = prebuilt.WheelTools(wheel, "sdk/bin/tool", lambda sdk: {}, HOST, RunnerChoice())
+    tools = prebuilt.WheelTools(wheel, "sdk/bin/tool", HOST, RunnerChoice())
     assert output_of(tools.build(False, SILENT)[1]) == "1"
     shutil.rmtree(wheel.folder.parent)
     monkeypatch.setattr(subprocess, "Popen", None)

@@ -10,7 +10,8 @@ import pytest
 
 from benchtasks.build import toolchain
 from benchtasks.build.base import WORKTREE, RunnerChoice
-from benchtasks.build.source import Recipe, SourceBuild
+from benchtasks.build.recipe import Recipe
+from benchtasks.build.source import SourceBuild
 from benchtasks.errors import BenchError
 from benchtasks.progress import SILENT
 from tests.build.samples import output_of, snapshot

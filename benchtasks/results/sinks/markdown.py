@@ -59,7 +59,7 @@ def _commands(result: Result) -> Iterator[str]:
 
 
 def _text(text: str) -> str:
-    """A sentence that may quote the user. It must not start a line."""
+    """Escape a sentence that may quote the user. It must not start a line."""
     return _MARKUP.sub(r"\\\g<0>", printable(text))
 
 
@@ -68,7 +68,7 @@ def _ticks(text: str, least: int) -> str:
 
 
 def _code(text: str) -> str:
-    """A name. Only in code does GitHub leave mentions, addresses and emoji names alone."""
+    """A name as code: only there does GitHub leave mentions, addresses and emoji names alone."""
     text = printable(text) or " "
     ticks, space = _ticks(text, 1), " " if text[0] in "` " or text[-1] in "` " else ""
     return f"{ticks}{space}{text}{space}{ticks}"

@@ -5,12 +5,11 @@ from __future__ import annotations
 import posixpath
 
 from benchtasks.build import prebuilt, toolchain
-from benchtasks.build.base import Build, Outcome
+from benchtasks.build.base import Build
 from benchtasks.build.recipe import Recipe
 from benchtasks.build.source import SourceBuild
 from benchtasks.build.wheels import Wheel
 from benchtasks.devices.base import Target
-from benchtasks.progress import Progress
 from benchtasks.runtimes import origins
 from benchtasks.runtimes.base import Settings
 from benchtasks.runtimes.iree import TOOL
@@ -35,9 +34,7 @@ def choose(settings: Settings, target: Target, installed: frozenset[str]) -> Bui
         target, "IREE", f"Build {_PROGRAM} from a checkout with --source DIR", TOOL
     )
     wheel = _wheel(settings, target)
-    return prebuilt.WheelTools(
-        wheel, f"{_TOOLS_IN_WHEEL}/{_PROGRAM}", lambda sdk: {}, target, settings
-    )
+    return prebuilt.WheelTools(wheel, f"{_TOOLS_IN_WHEEL}/{_PROGRAM}", target, settings)
 
 
 def _wheel(settings: Settings, target: Target) -> Wheel:
@@ -48,31 +45,18 @@ def _checkout(settings: Settings, target: Target) -> Build:
     unwanted = ("COMPILER", "PYTHON_BINDINGS", "SAMPLES", "TESTS")
     defines = {f"IREE_BUILD_{name}": "OFF" for name in unwanted}
     defines["IREE_ERROR_ON_MISSING_SUBMODULES"] = "OFF"  # it asks for more than the tool needs
-    host_tools = None
+    wheels: tuple[Wheel, ...] = ()
+    # A cross build runs IREE's code generators on this machine. Its wheel has them.
     if target != toolchain.host() and _HOST_TOOLS not in settings.defines:
-        host_tools = _wheel(settings, toolchain.host())
-        defines[_HOST_TOOLS] = str(host_tools.folder / _TOOLS_IN_WHEEL)
+        wheels = (_wheel(settings, toolchain.host()),)
+        defines[_HOST_TOOLS] = str(wheels[0].folder / _TOOLS_IN_WHEEL)
     recipe = Recipe(
         name="iree",
         cmake_targets=(_PROGRAM,),
         defines=defines,
+        wheels=wheels,
         android_api=29,
         marker="runtime/src/iree",
         submodules=tuple(f"third_party/{name}" for name in _SUBMODULES),
     )
-    return _CheckoutBuild(recipe, settings, target, host_tools)
-
-
-class _CheckoutBuild(SourceBuild):
-    """A build that first fetches the host's wheel, for the code generators of a cross build."""
-
-    def __init__(
-        self, recipe: Recipe, settings: Settings, target: Target, host_tools: Wheel | None
-    ) -> None:
-        super().__init__(recipe, settings, target)
-        self._host_tools = host_tools
-
-    def configure(self, force: bool, progress: Progress) -> Outcome:
-        if self._host_tools:
-            self._host_tools.fetch(progress)
-        return super().configure(force, progress)
+    return SourceBuild(recipe, settings, target)
