@@ -12,7 +12,7 @@ from msgspec.structs import replace
 
 from benchtasks.errors import BenchError
 from benchtasks.options import ON_DEVICE, suggest
-from benchtasks.runtimes import shapes
+from benchtasks.runtimes import signature
 from benchtasks.runtimes.base import Model, Settings, Signature
 from benchtasks.runtimes.iree import TARGETS, vmfb
 
@@ -76,7 +76,7 @@ def read(path: str, settings: Settings) -> Model:
         details=Call(driver=_driver(driver, backends, name), flagfile=flagfile, generate=generate),
     )
     if not generate:  # only the tool knows what closes an open shape
-        is_open = any(map(shapes.is_open, declared.inputs or ()))
+        is_open = any(map(signature.is_open, declared.inputs or ()))
         return replace(model, inputs=None) if is_open else model
     if module and declared.inputs is None and not settings.inputs:
         raise BenchError(
@@ -84,7 +84,7 @@ def read(path: str, settings: Settings) -> Model:
             f"{name} doesn't declare the inputs of {function} in a form that can be filled in.",
             "Give each one with --iree-input, such as 1x64xf32=1, or as a .npy with --input.",
         )
-    return shapes.settle(model, settings.inputs)
+    return signature.settle(model, settings.inputs)
 
 
 def renamed(flag: str) -> str:

@@ -13,7 +13,7 @@ from msgspec import Struct
 from benchtasks.cache import digests
 from benchtasks.errors import BenchError
 from benchtasks.options import ON_DEVICE
-from benchtasks.runtimes import shapes
+from benchtasks.runtimes import signature
 from benchtasks.runtimes.base import Model, Settings, Signature, unused
 from benchtasks.runtimes.formats import modelfile, tflite
 from benchtasks.runtimes.onert import MANIFEST
@@ -46,7 +46,7 @@ def read(path: str, settings: Settings) -> Model:
         warnings=unused(settings, "ONE", "method", "data"),
         details=declared,
     )
-    return shapes.settle(model, settings.inputs)
+    return signature.settle(model, settings.inputs)
 
 
 def _package(folder: str) -> tuple[dict[str, str], Signature]:

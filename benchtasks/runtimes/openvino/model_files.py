@@ -9,7 +9,7 @@ from pathlib import Path
 from benchtasks.errors import BenchError
 from benchtasks.options import ON_DEVICE
 from benchtasks.results.model import Notice
-from benchtasks.runtimes import shapes
+from benchtasks.runtimes import signature
 from benchtasks.runtimes.base import Model, Settings, Signature, unused
 from benchtasks.runtimes.formats import modelfile, onnx, protobuf, tflite
 from benchtasks.runtimes.openvino import OpenVino, tuning
@@ -41,7 +41,7 @@ def read(path: str, settings: Settings) -> Model:
         warnings=tuple(warnings),
         details=declared,
     )
-    return shapes.settle(model, settings.inputs)
+    return signature.settle(model, settings.inputs)
 
 
 def _contents(path: str, suffix: str) -> tuple[Signature, dict[str, int]]:
