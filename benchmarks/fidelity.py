@@ -12,8 +12,9 @@ from benchmarks import bench
 from benchmarks.bench import ROOT, Row
 from benchtasks.build import toolchain
 from benchtasks.build.wheels import Wheel
+from benchtasks.engine.schedules import random_orders
 from benchtasks.progress import SILENT
-from benchtasks.results import compare, distributions
+from benchtasks.results import distributions
 from benchtasks.runtimes.executorch.wheel_runner import SDK_VERSION
 
 MODEL, WARMUP, ITERATIONS = ROOT / "examples/work.pte", 20, 300
@@ -36,8 +37,8 @@ def against_bare_loop(rounds: int) -> Iterator[Row]:
 
     ours()
     logs = []
-    for ours_first in compare.orders(max(2, 2 * rounds), seed=0):
-        took = {side: side() for side in ((ours, bare) if ours_first else (bare, ours))}
+    for order in random_orders([(bare, ours)], max(2, 2 * rounds), seed=0)[bare, ours]:
+        took = {side: side() for side in order}
         logs.append(math.log(took[ours] / took[bare]))
     error = statistics.stdev(logs) / math.sqrt(len(logs))
     mean, reach = statistics.mean(logs), distributions.critical(0.05, len(logs) - 1) * error

@@ -37,7 +37,7 @@ def _command(name: str, *words: str) -> int:
         return 2
 
     with startup.importing():
-        from benchtasks.steps.lifecycle.invocation import Call, Invocation
+        from benchtasks.terminal.invocation import Call, Invocation
 
     names = with_requirements(name) if name in STEPS else [name]
     words = words[1:] if words[:1] == ("--",) else words

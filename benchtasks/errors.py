@@ -37,6 +37,17 @@ class DeviceLost(BenchError):
         )
 
 
+class LeaseLost(BenchError):
+    """Another run may have the device now, so work on it must begin again under a new lease."""
+
+    def __init__(self, device: str, cause: str) -> None:
+        super().__init__(
+            "lease-lost",
+            f"Lost the lease on {device} ({cause}), so another run may have it.",
+            "Run again; what was measured without the lease has been discarded.",
+        )
+
+
 def explain(error: BenchError | OSError) -> BenchError:
     """Give a failure of the host's own file system the shape of every other failure."""
     if isinstance(error, BenchError):

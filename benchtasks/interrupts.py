@@ -11,8 +11,12 @@ import os
 import signal
 import threading
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
+from typing import TypeVar
+
+T = TypeVar("T")
+R = TypeVar("R")
 
 POLL = 0.1
 
@@ -20,19 +24,22 @@ _signals: list[int] = []
 _thread = threading.local()
 
 
-class Interrupted(BaseException):
+class Interrupted(KeyboardInterrupt):
+    """Raised at a safe point once a stop has been asked for."""
+
     def __init__(self, signum: int) -> None:
         super().__init__(signal.Signals(signum).name)
         self.signum = signum
 
 
-def requested() -> bool:
-    return bool(_signals)
+def requested() -> int | None:
+    """The signal that asked this thread to stop, if one has."""
+    return next(iter(_signals or getattr(_thread, "signals", [])), None)
 
 
 def check() -> None:
-    if _signals and not getattr(_thread, "shielded", False):
-        raise Interrupted(_signals[0])
+    if (signum := requested()) and not getattr(_thread, "shielded", False):
+        raise Interrupted(signum)
 
 
 def sleep(seconds: float) -> None:
@@ -41,6 +48,25 @@ def sleep(seconds: float) -> None:
     while (left := deadline - time.monotonic()) > 0:
         time.sleep(min(left, POLL))
         check()
+
+
+def side_by_side(work: Callable[[T], R], things: Iterable[T]) -> list[R]:
+    """Do `work` for each thing at once. All have ended before an exception comes through."""
+    things = list(things)
+    if len(things) <= 1:
+        return [work(thing) for thing in things]
+    from concurrent.futures import ThreadPoolExecutor, wait
+
+    signals: list[int] = []
+    with ThreadPoolExecutor(
+        len(things), initializer=lambda: setattr(_thread, "signals", signals)
+    ) as pool:
+        try:
+            wait(futures := [pool.submit(work, thing) for thing in things])
+        except KeyboardInterrupt:  # outside `catching`, it reaches this thread alone
+            signals.append(signal.SIGINT)
+            raise
+    return [future.result() for future in futures]
 
 
 @contextmanager

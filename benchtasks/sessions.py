@@ -18,7 +18,7 @@ from benchtasks.runtimes import RUNTIMES
 from benchtasks.steps.table import STEPS, with_requirements
 
 if TYPE_CHECKING:
-    from benchtasks.steps.lifecycle.invocation import Invocation
+    from benchtasks.terminal.invocation import Invocation
 
 
 def register(defaults: Sequence[str] | str = ()) -> None:
@@ -59,7 +59,7 @@ def _backend_sets() -> list[str]:
 
 def _invocation(session: nox.Session, ours: list[str], defaults: list[str]) -> Invocation:
     with startup.importing():
-        from benchtasks.steps.lifecycle.invocation import Call, Invocation
+        from benchtasks.terminal.invocation import Call, Invocation
 
     # Nox has no public way to ask what else was selected, or whether sessions run in parallel.
     runner = session._runner

@@ -13,40 +13,47 @@ from benchtasks import interrupts
 from benchtasks.devices import cpus, shell, telemetry
 from benchtasks.devices.base import Device, Facts
 from benchtasks.progress import Progress
-from benchtasks.results.model import Conditions, Notice
+from benchtasks.results.model import Conditions, Notice, Process
 
 LOW_BATTERY_PERCENT = 25  # as in AndroidX Microbenchmark
 POLL_SECONDS = 1.0
 _SCREEN_OFF = ("Asleep", "Dozing")
 _KEEP_AWAKE = "Unlock the device, and switch on Stay awake in its developer options."
 
-# By device id, the highest clock limit seen on each core. Some phones rest below their nominal
-# maximum, so only a fall from what this device has shown counts as throttling.
-_ceilings: dict[str, dict[int, int]] = {}
 
+class Sensors:
+    """Reads one device's conditions, and remembers the highest clock limit of each core.
 
-def read(device: Device, facts: Facts) -> Conditions:
-    text = script(facts)
-    return interpret(device, facts, shell.run(device, text).stdout if text else "")
+    Some phones rest below their nominal maximum, so only a fall from what this device has shown
+    counts as throttling.
+    """
 
+    def __init__(self, device: Device, facts: Facts) -> None:
+        self.device, self._facts = device, facts
+        # For a caller with a round trip to share. macOS tells only root.
+        self.script = "" if facts.target.system == "macos" else telemetry.SCRIPT
+        self._ceilings: dict[int, int] = {}
 
-def script(facts: Facts) -> str:
-    """What to run for a reading, for a caller with a round trip to share. macOS tells only root."""
-    return "" if facts.target.system == "macos" else telemetry.SCRIPT
+    def read(self) -> Conditions:
+        return self.interpret(self._ask())
 
+    def read_at_rest(self) -> Conditions:
+        """A reading whose clock limits aren't judged: they may be others than while measuring."""
+        return telemetry.parse(self._ask(), self._facts)
 
-def interpret(device: Device, facts: Facts, output: str) -> Conditions:
-    """The reading in the output of `script`."""
-    now = telemetry.parse(output, facts)
-    ceilings = _ceilings.setdefault(device.id, {})
-    for cpu, khz in (now.cpu_limit_khz or {}).items():
-        ceilings[cpu] = max(khz, ceilings.get(cpu, 0))
-    return replace(now, throttled=now.throttled or _lowered(ceilings, now.cpu_limit_khz))
+    def interpret(self, output: str) -> Conditions:
+        """The reading in the output of `script`."""
+        now = telemetry.parse(output, self._facts)
+        for cpu, khz in (now.cpu_limit_khz or {}).items():
+            self._ceilings[cpu] = max(khz, self._ceilings.get(cpu, 0))
+        return replace(now, throttled=now.throttled or _lowered(self._ceilings, now.cpu_limit_khz))
 
+    def accept_limits(self) -> None:
+        """Take the clock limits of the next reading as this device's normal ones."""
+        self._ceilings.clear()
 
-def accept_limits(device: Device) -> None:
-    """Take the clock limits of the next reading as this device's normal ones."""
-    _ceilings.pop(device.id, None)
+    def _ask(self) -> str:
+        return shell.run(self.device, self.script).stdout if self.script else ""
 
 
 def throttled_between(before: Conditions, after: Conditions) -> str | None:
@@ -65,10 +72,14 @@ def throttled_between(before: Conditions, after: Conditions) -> str | None:
     )
 
 
+def throttling(processes: Iterable[Process]) -> str | None:
+    """The first evidence that the device was held back during one of these processes."""
+    evidence = (throttled_between(p.before, p.after) for p in processes if p.before and p.after)
+    return next(filter(None, evidence), None)
+
+
 def wait_until_cool(
-    device: Device,
-    facts: Facts,
-    now: Conditions,
+    sensors: Sensors,
     *,
     max_temperature: float | None,
     deadline: float,
@@ -79,23 +90,23 @@ def wait_until_cool(
 
     The waiting is done inside `rest()`, and the reading that is returned is made outside it.
     """
+    now = sensors.read()
     started, readings = time.monotonic(), [now]
     why = _too_hot(now, max_temperature)
     if why and deadline:
-        progress.note(f"waiting up to {deadline:g} s for {device.id} to cool: {why}")
+        progress.note(f"waiting up to {deadline:g} s for {sensors.device.id} to cool: {why}")
     while why:
         if time.monotonic() - started >= deadline:
-            accept_limits(device)
+            sensors.accept_limits()
             cause = f"The device had not cooled after {deadline:g} s: {why}."
             return now, Notice("still-hot", f"{cause} {_advice(readings)}")
         with rest():
             while why and (waited := time.monotonic() - started) < deadline:
                 progress.update(f"cooling: {why}", waited, deadline, "s")
                 interrupts.sleep(min(POLL_SECONDS, deadline - waited))
-                # Not `read`: at rest, the clock limits may be others than while measuring.
-                readings.append(telemetry.parse(shell.run(device, script(facts)).stdout, facts))
+                readings.append(sensors.read_at_rest())
                 why = _too_hot(readings[-1], max_temperature)
-        readings.append(now := read(device, facts))
+        readings.append(now := sensors.read())
         why = _too_hot(now, max_temperature)
     if max_temperature is not None and not _temperatures(now):
         return now, Notice(

@@ -19,9 +19,9 @@ from benchtasks import interrupts
 from benchtasks.devices import logcat, shell
 from benchtasks.devices.base import Channel, Command, Device, Ended, Exit, Facts, Stream
 from benchtasks.devices.cpus import in_mask, mask, spell, wake_script
-from benchtasks.devices.lease import Held
+from benchtasks.devices.lease import Lease
 from benchtasks.devices.transcript import Transcript
-from benchtasks.errors import BenchError
+from benchtasks.errors import BenchError, LeaseLost
 
 _MARK = f"@{os.urandom(8).hex()}"
 _MARKED = re.compile(rf"{_MARK} (pid|cpus|cpuset|status|end) ([\da-f,]+|/.*)\n")
@@ -41,7 +41,7 @@ _LOGCAT_POLL = 0.02
 def launch(
     device: Device,
     facts: Facts,
-    held: Held,
+    held: Lease,
     command: Command,
     *,
     cwd: str,
@@ -75,7 +75,7 @@ def launch(
         if cpus and _cores_refused(ended) and facts.target.system == "android":
             ended = attempt(f"{wake_script(cpus, facts)}; {script}")
     except BenchError as error:
-        if error.code == "lease-lost":
+        if isinstance(error, LeaseLost):
             shell.run(device, ":")  # raises if the device has gone, which says more
         raise
     if isinstance(ended, str):
@@ -140,7 +140,12 @@ class _Watch:
     """The host's side of one launch."""
 
     def __init__(
-        self, device: Device, channel: Channel, held: Held, transcript: Transcript, command: Command
+        self,
+        device: Device,
+        channel: Channel,
+        held: Lease,
+        transcript: Transcript,
+        command: Command,
     ) -> None:
         self._device = device
         self._channel = channel

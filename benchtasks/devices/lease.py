@@ -12,7 +12,7 @@ from pathlib import Path
 
 from benchtasks import interrupts
 from benchtasks.devices.base import Channel, Device, Exit, Facts
-from benchtasks.errors import BenchError, DeviceLost
+from benchtasks.errors import BenchError, DeviceLost, LeaseLost
 from benchtasks.progress import Progress
 
 BEAT_SECONDS = 10.0
@@ -27,18 +27,18 @@ _PERL = """lock() { perl -e 'exit !flock STDIN, @ARGV ? 6 : 2' -- "$@" <&9; }"""
 @contextmanager
 def hold(
     device: Device, facts: Facts, holder: str, progress: Progress, look_for: str = ""
-) -> Iterator[Held]:
+) -> Iterator[Lease]:
     """Take the lease. Waits for as long as another run has the device, and says which.
 
-    `Held.found` tells whether the file `look_for` existed once the lease was ours.
+    `Lease.found` tells whether the file `look_for` existed once the lease was ours.
     """
     script = _script(device, facts, holder, look_for)
-    with closing(Held(device.id, device.start(script))) as held:
+    with closing(Lease(device.id, device.start(script))) as held:
         held.acquire(progress)
         yield held
 
 
-class Held:
+class Lease:
     """A thread keeps the lease alive and passes the device's answers on."""
 
     def __init__(self, device: str, channel: Channel) -> None:
@@ -74,11 +74,7 @@ class Held:
 
     def check(self) -> None:
         if self._ended:
-            raise BenchError(
-                "lease-lost",
-                f"Lost the lease on {self._device} ({self._ended}), so another run may have it.",
-                "Run again; what was measured without the lease has been discarded.",
-            )
+            raise LeaseLost(self._device, self._ended)
 
     def record(self, pid: int) -> None:
         """Have this process and its group killed when the lease ends, or by the next holder."""

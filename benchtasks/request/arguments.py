@@ -4,13 +4,13 @@ from __future__ import annotations
 
 import argparse
 import shlex
-from collections.abc import Sequence
+from collections.abc import Container, Sequence
 from pathlib import Path
 from typing import Any, NoReturn
 
 from benchtasks import options
 from benchtasks.errors import BenchError
-from benchtasks.request.base import Values
+from benchtasks.request.base import Sweep, Texts, Values
 from benchtasks.request.table import GROUPS, MODELS, OPTIONS
 from benchtasks.urls import without_credentials
 
@@ -25,12 +25,11 @@ class _Parser(argparse.ArgumentParser):
         raise BenchError("bad-option", f"{message[0].upper()}{message[1:]}.", _SEE_HELP)
 
 
-def _parser(usage: str = "benchtasks", description: str = "") -> _Parser:
+def _parser(keys: Container[str] = OPTIONS, usage: str = "", description: str = "") -> _Parser:
     parser = _Parser(
         prog="benchtasks",
         usage=usage,
         description=description,
-        epilog="Give a model, or an option marked (*), several times to measure each.",
         formatter_class=argparse.RawDescriptionHelpFormatter,
         allow_abbrev=False,
         add_help=False,
@@ -38,8 +37,10 @@ def _parser(usage: str = "benchtasks", description: str = "") -> _Parser:
     parser.add_argument(MODELS.key, nargs="*", help=argparse.SUPPRESS)
     for title, members in GROUPS.items():
         group = parser.add_argument_group(title)
-        for option in members:
-            text = option.help.replace("%", "%%") + " (*)" * option.many.endswith("axis")
+        for option in (option for option in members if option.key in keys):
+            text = option.help.replace("%", "%%")
+            if option.many.endswith("axis"):
+                text, parser.epilog = f"{text} (*)", "(*) can be given several times, for each."
             how: dict[str, Any] = {"action": "append", "metavar": option.metavar}
             if option.type is options.SWITCH:
                 how = {"action": argparse.BooleanOptionalAction}
@@ -51,12 +52,13 @@ def wants_help(words: Sequence[str]) -> bool:
     return "--help" in words or "-h" in words
 
 
-def help_text(usage: str, description: str) -> str:
-    return _parser(usage, description).format_help()
+def help_text(keys: Container[str], usage: str, description: str) -> str:
+    """The help for a command that has the options with these keys."""
+    return _parser(keys, usage, description).format_help()
 
 
-def parse(words: Sequence[str], base: Path) -> Values:
-    """Only what was said: defaults belong to `Request` and `Settings`."""
+def read(words: Sequence[str]) -> Texts:
+    """Sort the words by option. Only what was said: defaults belong to `Request` and `Settings`."""
     if not words:
         return {}
     found, unknown = _parser().parse_known_intermixed_args(words)
@@ -64,17 +66,29 @@ def parse(words: Sequence[str], base: Path) -> Values:
         name = next((word for word in unknown if word.startswith("-")), unknown[0]).split("=")[0]
         near = options.suggest(name, (flag for o in OPTIONS.values() for flag in o.flags))
         raise BenchError("unknown-option", f"There is no option {name}{near}.", _SEE_HELP)
-    values: Values = {}
+    texts: Texts = {}
     for key, said in vars(found).items():
         if isinstance(said, bool):
-            values[key] = said
-        elif texts := [text for text in said or () if text or key not in _MAY_BE_EMPTY]:
-            try:
-                values[key] = shape(OPTIONS[key], texts, base)
-            except ValueError as error:
-                flag = (*OPTIONS[key].flags, "A model")[0]
-                raise BenchError("bad-value", f"{flag} must be {error}.", _SEE_HELP) from None
-    return values
+            texts[key] = said
+        elif kept := [text for text in said or () if text or key not in _MAY_BE_EMPTY]:
+            texts[key] = kept[-1:] if OPTIONS[key].many == "last" else kept
+    return texts
+
+
+def values(texts: Texts, base: Path) -> Values:
+    """Parse the options' texts. Relative paths start at `base`."""
+    parsed: Values = {}
+    for key, said in texts.items():
+        try:
+            parsed[key] = said if isinstance(said, bool) else shape(OPTIONS[key], said, base)
+        except ValueError as error:
+            flag = (*OPTIONS[key].flags, "A model")[0]
+            raise BenchError("bad-value", f"{flag} must be {error}.", _SEE_HELP) from None
+    return parsed
+
+
+def parse(words: Sequence[str], base: Path) -> Values:
+    return values(read(words), base)
 
 
 def shape(option: options.Option, texts: Sequence[str], base: Path) -> Any:
@@ -96,7 +110,9 @@ def shape(option: options.Option, texts: Sequence[str], base: Path) -> Any:
             named[name.strip()] = one(value) if option.many == "map" else (*earlier, one(value))
         return named
     parsed = tuple(map(one, texts))
-    return parsed[-1] if option.many == "last" else parsed
+    if option.many == "last":  # only Python can give it several values
+        return parsed[0] if len(parsed) == 1 else Sweep(parsed)
+    return parsed
 
 
 def spliced(words: Sequence[str]) -> list[str]:

@@ -13,6 +13,12 @@ from benchtasks.results.model import CaseResult, Notice, Result
 # files and a noxfile's defaults all yield these, so they can be laid over each other.
 Values = dict[str, Any]
 
+# Options as they were said, by key: a switch's state, or the text of each value.
+Texts = dict[str, bool | list[str]]
+
+# Device names that stand for whatever is attached.
+WILDCARDS = ("", "adb", "sdb", "all")
+
 # Of a request's settings for the whole run, those that its result records for a replay.
 RUN_SETTINGS = (
     *("pairs", "threshold", "fail_on_regression"),
@@ -53,8 +59,9 @@ class Replay(Struct, frozen=True, kw_only=True):
 
 class Request(Struct, frozen=True, kw_only=True):
     cwd: str
-    arguments: tuple[str, ...] = ()  # as they were typed
-    typed: frozenset[str] = frozenset()  # the keys among them, and -DNAME for each definition
+    arguments: tuple[str, ...] | None = None  # the words that ask for it, if any can
+    session: str | None = None  # recorded in the result, and for nothing else
+    options: Texts = {}  # what they say; stored, so that the run can be resumed
 
     # What makes the cases.
     models: tuple[ModelSpec, ...] = ()
@@ -84,8 +91,8 @@ class Request(Struct, frozen=True, kw_only=True):
     threshold: float = 3.0  # per cent
     seed: int | None = None
     fail_on_regression: bool = False
-    # The axes given several values directly. They are compared before an experiment's matrix.
-    varied: tuple[str, ...] = ()
+    # What was given directly, not by an experiment or as a default. It is compared first.
+    given_axes: frozenset[str] = frozenset()
     wants_comparison: bool = False  # the file or the command line has pairs, or that gate
 
     # What to write.

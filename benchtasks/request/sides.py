@@ -45,13 +45,13 @@ def pair_up(request: Request) -> list[Sides]:
 
 
 def _axis(request: Request) -> str:
-    """The one thing that was given twice. What was typed counts before an experiment's matrix."""
+    """The one thing that was given twice. Options count before an experiment's matrix."""
     several = {key: v for key, v in cases.axes(request.settings).items() if len(v) > 1}
-    typed = [key for key in several if key in request.typed]
+    given_twice = [key for key in several if key in request.given_axes]
     for key, given in (("models", request.models), ("devices", request.devices)):
-        if not typed and key in request.typed and len(given) == 2:
+        if not given_twice and key in request.given_axes and len(given) == 2:
             return key
-    doubled = typed or list(several)
+    doubled = given_twice or list(several)
     flags = [(OPTIONS[key].flags[0] if key in OPTIONS else key) for key in doubled]
     if len(doubled) > 1:
         raise refusal(f"{' and '.join(flags)} both vary, so it isn't clear what to compare.")

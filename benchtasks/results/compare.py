@@ -8,7 +8,6 @@ for their number. For any metric, `ratio` is candidate over baseline and `slower
 from __future__ import annotations
 
 import math
-import random
 from collections import defaultdict
 from collections.abc import Sequence
 
@@ -42,12 +41,6 @@ Sides = tuple[CaseResult, CaseResult]  # a baseline and its candidate
 class _Evidence(Struct, frozen=True):
     log_ratio: stats.Estimate
     pair_stdev: float  # of one pair's log ratio
-
-
-def orders(pairs: int, seed: int) -> list[bool]:
-    """For each pair, whether the candidate goes first."""
-    generator = random.Random(seed)
-    return [generator.random() < 0.5 for _ in range(pairs)]
 
 
 def interleaved(

@@ -9,13 +9,10 @@ from benchtasks.steps.run import Run
 
 def perform(run: Run) -> None:
     grown = False
-    for runner in configure.wanted(run):
-        if "configure" in run.steps and not runner.configured:
-            continue
-        task = run.step.task(runner.build.label)
-        with run.attempt(task, runner.items):
-            outcome, runner.bundle = runner.build.build(run.request.rebuild, task)
-            task.finish(outcome.status, outcome.reason, sha256=runner.bundle.tree.sha256)
+    for build, users in configure.wanted(run):
+        with run.attempt(task := run.task(build.label), users):
+            outcome, bundle = run.engine.build(build, task)
+            task.finish(outcome.status, outcome.reason, sha256=bundle.tree.sha256)
             grown |= outcome.status == "ran"
     if grown:
         eviction.trim()

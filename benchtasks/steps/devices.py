@@ -2,19 +2,22 @@
 
 from __future__ import annotations
 
+from pathlib import Path
+
 from msgspec import Struct
 from msgspec.structs import astuple, replace
 
+from benchtasks import interrupts
 from benchtasks.devices import discovery
 from benchtasks.devices.base import Attached, DeviceSpec
+from benchtasks.engine import Engine, planning
+from benchtasks.engine.found import FoundDevice
 from benchtasks.errors import BenchError, explain
 from benchtasks.log import Log
-from benchtasks.progress import SILENT
-from benchtasks.request import plan, sites
 from benchtasks.request.base import Request
-from benchtasks.request.sites import Site
-from benchtasks.steps.output import views
-from benchtasks.steps.output.tasks import error_fields
+from benchtasks.results.escaping import printable
+from benchtasks.results.model import DeviceInfo
+from benchtasks.steps.tasks import error_fields, spell_out
 
 _SHORTCUT = (
     "The shortest way to a result is --runner-cache with the URL or folder where your CI or a "
@@ -23,22 +26,23 @@ _SHORTCUT = (
 
 
 class _Row(Struct, frozen=True):
-    site: Site
+    device: DeviceInfo
     state: str
     problem: BenchError | None = None
     advice: str = ""  # how to get a result on it
 
 
-def perform(request: Request, log: Log) -> int:
+def perform(request: Request, log: Log) -> None:
     listed: list[Attached | DeviceSpec] = list(request.devices) or list(discovery.attached())
-    rows = [row for rows in sites.side_by_side(lambda d: _look(d, request), listed) for row in rows]
+    looked = interrupts.side_by_side(lambda device: _look(device, request), listed)
+    rows = [row for own in looked for row in own]
     table = [("DEVICE", "KIND", "STATE", "TARGET", "MODEL")]
-    for site, state, problem, advice in map(astuple, rows):
-        facts = site.info.facts
+    for device, state, problem, advice in map(astuple, rows):
+        facts = device.facts
         log.logger.info(
             "device",
-            id=site.id,
-            kind=site.info.kind,
+            id=device.id,
+            kind=device.kind,
             state=state,
             target=facts.get("target"),
             facts=facts,
@@ -46,43 +50,41 @@ def perform(request: Request, log: Log) -> int:
             advice=advice or None,
         )
         about = ", ".join(filter(None, (facts.get("model"), facts.get("os"))))
-        table.append((site.id, site.info.kind or "-", state, facts.get("target", "-"), about))
+        table.append((device.id, device.kind or "-", state, facts.get("target", "-"), about))
     widths = [max(map(len, column)) for column in zip(*table, strict=True)]
     for cells in table:
-        log.show(views.printable("  ".join(map(str.ljust, cells, widths)).rstrip()))
+        log.show(printable("  ".join(map(str.ljust, cells, widths)).rstrip()))
     for row in rows:
-        said = [views.spell_out(row.problem) if row.problem else "", views.printable(row.advice)]
+        said = [spell_out(row.problem) if row.problem else "", printable(row.advice)]
         if text := "\n  ".join(filter(None, said)):
-            log.show(f"\n{views.printable(row.site.id)}: {text}")
-    return 0
+            log.show(f"\n{printable(row.device.id)}: {text}")
 
 
 def _look(device: Attached | DeviceSpec, request: Request) -> list[_Row]:
     if isinstance(device, Attached):
         if device.problem:
-            site = Site(DeviceSpec(device.id))
-            site.info.kind = device.kind
-            return [_Row(site, device.state, device.problem)]
+            return [_Row(DeviceInfo(id=device.id, kind=device.kind), device.state, device.problem)]
         device = DeviceSpec(device.id)
-    found = sites.find(replace(request, devices=(device,)), SILENT, connect=True, builds_only=False)
-    for site in found:
-        site.close()
-    return [_Row(s, "unusable", s.error) if s.error else _way_to_result(s, request) for s in found]
+    with Engine(replace(request, devices=(device,)), Path()) as engine:
+        return [_way_to_result(found, request) for found in engine.connect()]
 
 
-def _way_to_result(site: Site, request: Request) -> _Row:
+def _way_to_result(device: FoundDevice, request: Request) -> _Row:
     """What getting a runner for it would stumble over, or else how long it would take."""
-    on_phone = site.facts.target.system == "android"
+    if not device.target:
+        return _Row(device.info, "unusable", device.error)
+    on_phone = device.target.system == "android"
     shortcut = "" if request.runner_cache or not on_phone else _SHORTCUT
     try:
-        outcomes = [build.forecast(False)[1] for build in plan.builds_for(site, request)]
+        builds = planning.without_models(request, [device]).builds
+        outcomes = [build.forecast(False)[1] for build in builds]
     except (BenchError, OSError) as error:
-        return _Row(site, "no runner", explain(error), shortcut)
+        return _Row(device.info, "no runner", explain(error), shortcut)
     if costs := " ".join(dict.fromkeys(filter(None, (outcome.cost for outcome in outcomes)))):
         advice = f"Nothing is missing, but the first run has to build its runner. {costs}"
-        return _Row(site, "ready", advice=f"{advice} {shortcut}".strip())
+        return _Row(device.info, "ready", advice=f"{advice} {shortcut}".strip())
     if not on_phone:
-        return _Row(site, "ready")
+        return _Row(device.info, "ready")
     reasons = "; ".join(dict.fromkeys(outcome.reason for outcome in outcomes))
     advice = f"No long wait lies ahead (runner: {reasons}). Run bench with a model."
-    return _Row(site, "ready", advice=advice)
+    return _Row(device.info, "ready", advice=advice)

@@ -3,61 +3,49 @@
 from __future__ import annotations
 
 import os
+from itertools import chain
 from pathlib import Path
 
 from benchtasks import units
 from benchtasks.cache import digests
-from benchtasks.progress import Progress
-from benchtasks.request.plan import Item
+from benchtasks.engine.held import Held
+from benchtasks.engine.planning import PlannedCase
+from benchtasks.engine.storing import Group
 from benchtasks.results.model import CaseResult, DeviceInfo, ModelInfo, Profile, RunnerInfo
 from benchtasks.runtimes.executorch import etdump
-from benchtasks.steps import push
-from benchtasks.steps.on_device import content, leasing, processes, readiness
+from benchtasks.steps import leasing
 from benchtasks.steps.run import Run
-
-# A dump grows with every run, and its means settle long before this.
-_MOST_TRACED_ITERATIONS = 100
 
 
 def perform(run: Run) -> None:
+    def is_due(case: PlannedCase) -> bool:
+        result = run.results[case]
+        failed = result.error or any(one.code == "profile-failed" for one in result.warnings)
+        return "traced" in case.builds and not result.profile and not failed
+
+    def work(held: Held, groups: list[Group]) -> None:
+        for batch in held.batches(groups):
+            for variant in held.push(list(chain(*batch))):
+                result = run.results[case := variant.planned]
+                with run.attempt(task := run.case_task(case), [case]):
+                    result.profile = held.profile(variant, task)
+                    run.recorder.case(result)
+                    task.finish("ran", _describe(result.profile))
+
     for path in run.files:
         _from_file(run, path)
-
-    def work(items: list[Item]) -> None:
-        for batch in push.batches(run, [item for item in items if not item.result.profile]):
-            push.place(run, cases := [item for group in batch for item in group])
-            for item in cases:
-                codes = {notice.code for notice in item.result.warnings}
-                if item.result.status != "failed" and "profile-failed" not in codes:
-                    with run.attempt(task := run.case_task(item), [item]):
-                        task.finish("ran", _describe(_trace(run, item, task)))
-
-    push.ready(run)
-    traced = [item for item in run.plan.items if item.trees and item.traced]
-    leasing.on_each_device(run, [item for item in traced if item.result.status != "failed"], work)
-
-
-def _trace(run: Run, item: Item, progress: Progress) -> Profile:
-    asked, folder = item.settings, run.case_folder(item)
-    readiness.settle(run, item, progress)
-    warmup, iterations = (min(n, _MOST_TRACED_ITERATIONS) for n in (asked.warmup, asked.iterations))
-    job = processes.job(item, "profile", warmup, iterations)
-    processes.execute(run, item, job, folder / "profile.log", progress, "tracing")
-    item.site.store.collect(folder)
-    profile = content.tool(item, item.traced or item.runner).profile(job, folder)
-    item.result.profile = _within_run(run, folder, profile)
-    run.recorder.case(item.result)
-    return profile
+    leasing.prepare(run)
+    leasing.on_devices(run, is_due, work)
 
 
 def _from_file(run: Run, path: str) -> None:
     name = os.path.basename(path)
-    task = run.step.task(name)
-    with run.attempt(task, ()):
-        folder = run.folder / "cases" / f"dump-{len(run.result.cases) + 1}"
-        folder.mkdir(parents=True, exist_ok=True)
+    with run.attempt(task := run.task(name), ()):
+        folder = run.engine.folders.named(f"dump-{len(run.result.cases) + 1}")
         warmup = run.request.settings.get("warmup", 1)
-        profile = _within_run(run, folder, etdump.profile(Path(path), folder, warmup=warmup))
+        profile = run.engine.folders.locate(
+            etdump.profile(Path(path), folder, warmup=warmup), folder
+        )
         profile.dump = path
         run.result.cases.append(
             CaseResult(
@@ -74,13 +62,6 @@ def _from_file(run: Run, path: str) -> None:
             )
         )
         task.finish("ran", _describe(profile))
-
-
-def _within_run(run: Run, folder: Path, profile: Profile) -> Profile:
-    relative = folder.relative_to(run.folder)
-    profile.dump = profile.dump and (relative / profile.dump).as_posix()
-    profile.trace = profile.trace and (relative / profile.trace).as_posix()
-    return profile
 
 
 def _describe(profile: Profile) -> str:

@@ -3,60 +3,61 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from pathlib import Path
 
 from benchtasks import units
-from benchtasks.build.base import Outcome
+from benchtasks.build.base import Bundle, Outcome
 from benchtasks.cache.tree import Tree
+from benchtasks.engine import Engine, records, variants
+from benchtasks.engine.planning import Plan, PlannedCase
 from benchtasks.errors import BenchError, explain
 from benchtasks.log import Log
-from benchtasks.request import plan
+from benchtasks.progress import Progress
 from benchtasks.request.base import Request
-from benchtasks.request.plan import Item, Plan
+from benchtasks.results.escaping import printable
 from benchtasks.steps.ci import matrix
-from benchtasks.steps.on_device import content
-from benchtasks.steps.output import views
-from benchtasks.steps.output.tasks import Speaker, error_fields
+from benchtasks.steps.tasks import LoggedProgress, error_fields, spell_out
 
 Forecast = tuple[str, str, Outcome | BenchError]  # step, task, what would become of it
+Bundles = dict[str, Bundle | None]  # by a build's key; None if it would have to be built
 
 
-def perform(request: Request, log: Log) -> int:
+def perform(request: Request, log: Log) -> None:
     if request.job_matrix:
-        return matrix.perform(request, log)
+        matrix.perform(request, log)
+        return
     if not request.models:
         raise BenchError("no-model", "No model was given.", "Name one, or a --config file.")
     comparing = request.replayed.comparing if request.replayed else request.wants_comparison
-    speaker = Speaker(log)
-    planned = plan.resolve(request, "plan", speaker, comparing=comparing, builds_only=False)
-    try:
-        forecasts = [*_builds(planned, request), *_pushes(planned, request, speaker)]
-    finally:
-        planned.disconnect()
+    progress = LoggedProgress(log)
+    with Engine(request, Path()) as engine:
+        plan = engine.plan(progress, comparing=comparing)
+        forecasts, bundles, broken = _builds(plan, request)
+        errors = {case: case.error or _first_broken(case, broken) for case in plan.cases}
+        working = [case for case, error in errors.items() if not error]
+        forecasts += _pushes(plan, working, bundles, request, progress)
+    forecasts += _runs(plan, working, request)
 
-    for notice in request.notices:
-        matrix.warn(notice, log)
-    log.show(f"{units.plural(len(planned.items), 'case')}:")
-    for item in planned.items:
-        _show_case(item, log)
-    forecasts += _runs(planned, request)
+    log.show(f"{units.plural(len(errors), 'case')}:")
+    for case, error in errors.items():
+        _show_case(case, error, records.schedule(request, comparing), log)
     if forecasts:
         log.show("\nSteps:")
     for step, task, outcome in forecasts:
         status = "failed" if isinstance(outcome, BenchError) else outcome.status
         reason = outcome.message if isinstance(outcome, BenchError) else outcome.reason
-        if isinstance(outcome, Outcome) and outcome.cost and step == "build-runner":
-            reason = f"{reason}. {outcome.cost}"
         log.logger.info("plan.task", step=step, task=task, status=status, reason=reason)
         word = {"ran": "would run", "failed": "would fail"}.get(status, status)
-        log.show(views.printable(f"  {step:<14} {word:<10} {task}: {reason}"))
-    errors = [item.error for item in planned.items] + [outcome for _, _, outcome in forecasts]
-    for text in dict.fromkeys(views.spell_out(e) for e in errors if isinstance(e, BenchError)):
+        log.show(printable(f"  {step:<14} {word:<10} {task}: {reason}"))
+    outcomes = [*errors.values(), *(outcome for _, _, outcome in forecasts)]
+    for text in dict.fromkeys(spell_out(e) for e in outcomes if isinstance(e, BenchError)):
         log.show(f"\n{text}")
-    return 0
 
 
-def _show_case(item: Item, log: Log) -> None:
-    result = item.result
+def _show_case(
+    case: PlannedCase, error: BenchError | None, schedule: dict[str, int], log: Log
+) -> None:
+    result = records.pending(case, log.run_id, schedule)
     log.logger.info(
         "plan.case",
         case=result.id,
@@ -65,66 +66,72 @@ def _show_case(item: Item, log: Log) -> None:
         backends=result.backends,
         device=result.device.id,
         params=result.params,
-        error=item.error and error_fields(item.error),
+        error=error and error_fields(error),
     )
     runtime = f"{result.runtime or 'no runtime'} [{','.join(result.backends)}]".removesuffix(" []")
-    problem = f"  would fail: {item.error.code}" if item.error else ""
-    log.show(views.printable(f"  {result.id}  {item}  {runtime}{problem}"))
+    problem = f"  would fail: {error.code}" if error else ""
+    log.show(printable(f"  {result.id}  {case}  {runtime}{problem}"))
 
 
-def _builds(planned: Plan, request: Request) -> Iterator[Forecast]:
+def _builds(plan: Plan, request: Request) -> tuple[list[Forecast], Bundles, dict[str, BenchError]]:
+    configuring: list[Forecast] = []
     building: list[Forecast] = []
-    for runner in planned.runners.values():
+    bundles, broken = {}, {}
+    for build in plan.builds:
         try:
-            configure, build, runner.bundle = runner.build.forecast(request.rebuild)
+            configure, make, bundles[build.key] = build.forecast(request.rebuild)
         except (BenchError, OSError) as error:
-            yield "configure", runner.build.label, explain(error)
-            for item in runner.items:
-                item.error = explain(error)
+            broken[build.key] = explain(error)
+            configuring.append(("configure", build.label, broken[build.key]))
         else:
-            yield "configure", runner.build.label, configure
-            building.append(("build-runner", runner.build.label, build))
-    yield from building
+            reason = ". ".join(filter(None, (make.reason, make.cost)))
+            configuring.append(("configure", build.label, configure))
+            building.append(("build-runner", build.label, Outcome(make.status, reason)))
+    return configuring + building, bundles, broken
 
 
-def _pushes(planned: Plan, request: Request, speaker: Speaker) -> Iterator[Forecast]:
-    for site in planned.sites:
+def _first_broken(case: PlannedCase, broken: dict[str, BenchError]) -> BenchError | None:
+    return next((broken[b.key] for b in case.builds.values() if b.key in broken), None)
+
+
+def _pushes(
+    plan: Plan, cases: list[PlannedCase], bundles: Bundles, request: Request, progress: Progress
+) -> Iterator[Forecast]:
+    for device in plan.devices:
         named: dict[str, tuple[str, Tree]] = {}
         unbuilt = False
-        for item in (item for item in planned.items if item.site is site and not item.error):
-            runners = [runner for runner in (item.runner, item.traced) if runner]
-            unbuilt |= any(runner.bundle is None for runner in runners)
-            for role, trees in content.files(item, speaker, remember=False).items():
-                named |= {t.key: (content.name(item, role, t), t) for t in trees}
+        for case in cases:
+            if case.device is device and case.reading:
+                own = {role: bundles[build.key] for role, build in case.builds.items()}
+                unbuilt |= None in own.values()
+                needed = variants.trees_of(case.reading.model, own, progress, remember=False)
+                for role, trees in needed.items():
+                    named |= {t.key: (variants.tree_name(case, role, t), t) for t in trees}
         if unbuilt:
-            yield "push", f"runner to {site.id}", Outcome("ran", "unless it comes out the same")
-        if not named:
+            yield "push", f"runner to {device.id}", Outcome("ran", "unless it comes out the same")
+        if not named or not device.connection:
             continue
         try:
-            stale = site.store.survey([tree for _, tree in named.values()], request.verify)
+            stale = device.connection.store.survey([t for _, t in named.values()], request.verify)
         except (BenchError, OSError) as error:
-            yield "push", site.id, explain(error)
+            yield "push", device.id, explain(error)
             continue
         for key, (name, tree) in named.items():
             outcome = Outcome("cached", "already there")
             if key in stale:
                 outcome = Outcome("ran", f"{stale[key]} ({units.size(tree.size)})")
-            yield "push", f"{name} to {site.id}", outcome
+            yield "push", f"{name} to {device.id}", outcome
 
 
-def _runs(planned: Plan, request: Request) -> Iterator[Forecast]:
-    items = [item for item in planned.items if not item.error]
-    if not items:
+def _runs(plan: Plan, cases: list[PlannedCase], request: Request) -> Iterator[Forecast]:
+    if not cases:
         return
-    checked = sum(item.wants_check or bool(planned.comparisons) for item in items)
+    checked = sum(map(plan.wants_check, cases))
     once = Outcome("ran", "once each") if checked else Outcome("skipped", "nothing to check")
-    yield "warmup", units.plural(checked or len(items), "case"), once
-    step, count = ("compare", request.pairs) if planned.comparisons else ("bench", request.repeats)
+    yield "warmup", units.plural(checked or len(cases), "case"), once
+    step, count = ("compare", request.pairs) if plan.comparing else ("bench", request.repeats)
     each = f"{units.plural(count, 'process')} each; measurements are never cached"
-    yield step, units.plural(len(items), "case"), Outcome("ran", each)
-    if traced := sum(bool(item.traced) for item in items):
-        yield (
-            "etdump-inspect",
-            units.plural(traced, "case"),
-            Outcome("ran", "a traced process each"),
-        )
+    yield step, units.plural(len(cases), "case"), Outcome("ran", each)
+    if traced := sum("traced" in case.builds for case in cases):
+        once = Outcome("ran", "a traced process each")
+        yield "etdump-inspect", units.plural(traced, "case"), once

@@ -19,16 +19,16 @@ from benchtasks.steps.lifecycle import closing, destinations
 from benchtasks.steps.run import promoted
 
 
-def perform(request: Request, log: Log) -> int:
-    if "models" not in request.typed:
+def perform(request: Request, log: Log) -> None:
+    if not request.models:
         raise BenchError("no-runs", "No run was given.", "Name run folders, or folders of them.")
     run_id = log.run_id
     paths = [path for given in request.models for path in merge.find_runs(Path(given.path))]
-    if "labels" in request.typed:  # a job that left nothing is reported as missing
+    if request.labels:  # a job that left nothing is reported as missing
         paths = [path for path in paths if path.is_file() or (path / journal.RESULT).is_file()]
     result = merge.load(paths, run_id)
     result.tags |= request.tags
-    if "labels" in request.typed:
+    if request.labels:
         result.warnings += matrix.missing(request, result)
 
     with ExitStack() as stack:
@@ -44,9 +44,8 @@ def perform(request: Request, log: Log) -> int:
     log.logger.info("report.finished", folder=str(folder), runs=len(result.runs))
     if error := next(iter(errors), None) or promoted(result.warnings, request):
         raise error
-    if "labels" in request.typed:
+    if request.labels:
         _require_success(result)
-    return 0
 
 
 def _require_success(result: Result) -> None:

@@ -1,104 +1,122 @@
-"""A run in progress: what its steps share, and how they record what becomes of each case."""
+"""A run in progress: what its steps share, and the record of what becomes of each case."""
 
 from __future__ import annotations
 
 import shlex
 import threading
-from collections.abc import Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Iterable, Sequence
 from pathlib import Path
+from typing import Any
 
-from benchtasks.errors import BenchError, DeviceLost, explain
+from benchtasks.engine import Engine
+from benchtasks.engine.checks import Checked
+from benchtasks.engine.observer import Observer, Task
+from benchtasks.engine.planning import Plan, PlannedCase
+from benchtasks.engine.variants import Variant
+from benchtasks.errors import BenchError
 from benchtasks.log import Log
 from benchtasks.request.base import Request
-from benchtasks.request.plan import Item, Plan
 from benchtasks.results.journal import Recorder
-from benchtasks.results.model import Failure, Notice, Result
-from benchtasks.steps.output.tasks import StepLog, Task
+from benchtasks.results.model import CaseResult, Failure, Notice, Process, Result
+from benchtasks.steps.table import Step
+from benchtasks.steps.tasks import StepLog, error_fields
 
 
-class Run:
-    step: StepLog  # the one under way
+class Run(Observer):
+    """Observes the engine, and writes what it hears to the result and the log."""
 
     def __init__(
-        self, request: Request, steps: Sequence[str], result: Result, folder: Path, log: Log
+        self,
+        request: Request,
+        steps: Sequence[Step],
+        files: list[str],
+        result: Result,
+        folder: Path,
+        log: Log,
     ) -> None:
         self.request, self.steps, self.result = request, steps, result
+        self.files = files  # dumps or stored runs, given in place of models
         self.folder, self.log = folder, log
         self.recorder = Recorder(folder, result)
-        self.plan = Plan()
-        self.files: list[str] = []  # dumps or stored runs, given in place of models
+        self.engine = Engine(request, folder, self)
+        self.step_log = StepLog(log, steps[0])  # of the step under way
         self.describing: threading.Thread | None = None  # is reading the git state
+        # What the steps have got from the engine so far.
+        self.plan = Plan()
+        self.results: dict[PlannedCase, CaseResult] = {}
+        self.unconfigured: set[str] = set()  # the keys of builds that failed to
+        self.variants: dict[PlannedCase, Variant] = {}
+        self.checked: dict[PlannedCase, Checked] = {}
+
+    @property
+    def step(self) -> Step:
+        return self.step_log.step
 
     @property
     def at_last_step(self) -> bool:
-        return self.step.name == self.steps[-1]
+        return self.step == self.steps[-1]
 
-    def pending(self) -> list[Item]:
-        return [item for item in self.plan.items if item.result.status == "pending"]
+    @property
+    def purpose(self) -> str:
+        """What a run that waits for one of our devices is told."""
+        return f"run {self.result.run_id} ({self.step.name})"
 
-    def case_folder(self, item: Item) -> Path:
-        folder = self.folder / "cases" / item.result.id
-        folder.mkdir(parents=True, exist_ok=True)
-        return folder
+    def is_pending(self, case: PlannedCase) -> bool:
+        return self.results[case].status == "pending"
 
-    def case_task(self, item: Item) -> Task:
-        return self.step.task(str(item), item.site.id, case=item.result.id, device=item.site.id)
+    def pending(self) -> list[PlannedCase]:
+        return list(filter(self.is_pending, self.results))
 
-    @contextmanager
-    def attempt(self, task: Task, items: Iterable[Item]) -> Iterator[None]:
-        """A failure inside is these cases' alone, unless it took the device or its lease away."""
-        with task.working():
-            try:
-                yield
-            except (BenchError, OSError) as raised:
-                error = explain(raised)
-                if isinstance(error, DeviceLost) or error.code == "lease-lost":
-                    raise
-                self.fail(task, items, error)
+    def task(self, name: str, device: str | None = None, **fields: Any) -> Task:
+        return self.step_log.task(name, device, **fields)
 
-    def fail(self, task: Task, items: Iterable[Item], error: BenchError) -> None:
+    def case_task(self, case: PlannedCase) -> Task:
+        return self.step_log.task_for(case, str(case), case.device.id, case=self.results[case].id)
+
+    def measured(self, case: PlannedCase, process: Process) -> None:
+        self.recorder.process(self.results[case], process, discarded=bool(process.reason))
+
+    def failed(self, task: Task, cases: Sequence[PlannedCase], error: BenchError) -> None:
         if error.options and self.result.command:
             command = f"{self.result.command} {shlex.join(error.options)}"
             hint = f"{error.hint} This command does: {command}"
             error = BenchError(error.code, error.message, hint, error.detail)
-        task.fail(error)
-        if not self.plan.items:  # builds alone, or files
+        task.finish("failed", error.code, **error_fields(error))
+        if not self.results:  # builds alone, or files
             self.result.error = self.result.error or as_failure(error)
-        for item in items:
-            if item.result.status == "ok" and self.step.name == "etdump-inspect":
-                self.result.error = self.result.error or as_failure(error)  # its latency stands
-                item.result.warnings.append(Notice("profile-failed", error.message))
-                self.recorder.case(item.result)
-            elif item.result.status != "failed":
-                item.result.status, item.result.stats = "failed", None
-                item.result.error = as_failure(error)
-                self.recorder.case(item.result)
+        for result in (self.results[case] for case in cases):
+            if result.status == "ok":  # only a profile is work on a finished case
+                self.result.error = self.result.error or as_failure(error)
+                result.warnings.append(Notice("profile-failed", error.message))
+                self.recorder.case(result)
+            elif result.status == "pending":
+                result.status, result.error = "failed", as_failure(error)
+                self.recorder.case(result)
 
-    def set_aside(self, item: Item, reason: str) -> None:
-        """Discard the processes that a resumed case brought along."""
-        for process in item.result.processes:
-            process.reason = reason
-        item.result.discarded += item.result.processes
-        item.result.processes = []
-
-    def warn(self, item: Item, notices: Iterable[Notice | None]) -> None:
-        """Record warnings, each code once; raise the first that --fail-on makes an error."""
+    def warn(self, case: PlannedCase | None, notices: Iterable[Notice | None]) -> None:
+        """Record warnings once. Of a case's, raise the first that --fail-on makes an error."""
         for notice in filter(None, notices):
-            if error := promoted([notice], self.request):
+            if case is None:
+                known, about = self.result.warnings, {}
+                is_new = notice not in known
+            elif error := promoted([notice], self.request):
                 raise error
-            if all(notice.code != known.code for known in item.result.warnings):
-                item.result.warnings.append(notice)
+            else:
+                known, about = self.results[case].warnings, {"case": self.results[case].id}
+                is_new = all(notice.code != other.code for other in known)
+            if is_new:
+                known.append(notice)
                 self.log.logger.warning(
-                    "warning", case=item.result.id, code=notice.code, message=notice.message
+                    "warning", **about, code=notice.code, message=notice.message
                 )
 
-    def warn_all(self, notices: Iterable[Notice]) -> None:
-        """Record warnings about the run as a whole."""
-        for notice in notices:
-            if notice not in self.result.warnings:
-                self.result.warnings.append(notice)
-                self.log.logger.warning("warning", code=notice.code, message=notice.message)
+    def set_aside(self, case: PlannedCase, reason: str) -> None:
+        """Discard the processes that a resumed case brought along."""
+        result = self.results[case]
+        for process in result.processes:
+            process.reason = reason
+        result.discarded += result.processes
+        result.processes = []
 
 
 def promoted(notices: Iterable[Notice], request: Request) -> BenchError | None:

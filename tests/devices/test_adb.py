@@ -255,7 +255,7 @@ def test_ctrl_c_ends_the_wait_for_a_silent_server():
 def test_this_machine_is_opened_without_adbutils():
     program = (
         "import sys; from benchtasks.devices import base, discovery\n"
-        "from benchtasks.steps.lifecycle import invocation\n"
+        "from benchtasks.terminal import invocation\n"
         "discovery.select(base.DeviceSpec('local'), may_fall_back=False, progress=None)\n"
         "print('adbutils' in sys.modules)"
     )

@@ -24,7 +24,8 @@ class Phone:
         [self.device] = discovery.select(spec, may_fall_back=False, progress=SILENT)
         self.facts = probe.probe(self.device)
         self.marker = rig.data() / performance.MARKER.removeprefix("/data/")
-        conditions.accept_limits(self.device)
+        self.sensors = conditions.Sensors(self.device, self.facts)
+        self.mode = performance.FixedMode(self.device, self.facts)
 
     def heat(self, status):
         (self.rig.data() / "rig/dumpsys/thermalservice").write_text(f"Thermal Status: {status}\n")
@@ -33,16 +34,16 @@ class Phone:
         sysfs.write(self.rig.sys(), {f"{sysfs.CPU}/cpu0/cpufreq/scaling_max_freq": khz})
 
     def read(self):
-        return conditions.read(self.device, self.facts)
+        return self.sensors.read()
 
     def wait(self, deadline, max_temperature=None, meanwhile=lambda: None):
         progress = Progress()
         progress.update = lambda *_: meanwhile()
         settings = {"max_temperature": max_temperature, "deadline": deadline, "progress": progress}
-        return conditions.wait_until_cool(self.device, self.facts, self.read(), **settings)
+        return conditions.wait_until_cool(self.sensors, **settings)
 
     def fixed(self, enable):
-        return performance.fixed(self.device, self.facts, enable)
+        return self.mode.set(enable)
 
     def commands(self):
         log = self.rig.data() / "rig/cmd.log"
@@ -90,9 +91,7 @@ def test_the_advice_is_a_temperature_that_the_device_reached(phone):
 
     settings = {"max_temperature": 40, "deadline": 0.05, "progress": SILENT}
     warm(43_200)
-    _, notice = conditions.wait_until_cool(
-        phone.device, phone.facts, phone.read(), **settings, rest=warm_up_again
-    )
+    _, notice = conditions.wait_until_cool(phone.sensors, **settings, rest=warm_up_again)
     assert "cpu-0-0, got no lower than 43.2 °C" in notice.message
     assert "--max-temperature 45," in notice.message
     assert phone.wait(60, max_temperature=45, meanwhile=pytest.fail)[1] is None
@@ -148,8 +147,9 @@ def test_a_fallen_limit_is_throttling_until_it_rises_or_has_been_waited_for(phon
 
 
 def test_a_temperature_limit_without_a_thermometer_is_a_warning():
+    mac = Facts(target=Target("macos", "aarch64"))
     settings = {"max_temperature": 40, "deadline": 60, "progress": SILENT}
-    _, notice = conditions.wait_until_cool(None, FACTS, Conditions(), **settings)
+    _, notice = conditions.wait_until_cool(conditions.Sensors(None, mac), **settings)
     assert notice.code == "temperature-unknown"
 
 
@@ -202,7 +202,7 @@ def test_the_mode_is_left_while_cooling_and_its_other_limits_are_no_throttling(p
 
     @contextmanager
     def rest():
-        with performance.paused(phone.device):
+        with phone.mode.paused():
             yield
         phone.limit(2_000_000)
 
@@ -211,16 +211,14 @@ def test_the_mode_is_left_while_cooling_and_its_other_limits_are_no_throttling(p
     with phone.fixed(True):
         settings = {"max_temperature": None, "deadline": 60, "progress": Progress(), "rest": rest}
         settings["progress"].update = lambda *_: cool()
-        now, notice = conditions.wait_until_cool(
-            phone.device, phone.facts, phone.read(), **settings
-        )
+        now, notice = conditions.wait_until_cool(phone.sensors, **settings)
         assert (phone.commands(), notice, now.cpu_limit_khz[0]) == ([ON, OFF, ON], None, 2_000_000)
 
 
 def test_a_pause_touches_only_a_mode_that_is_ours(phone):
-    with performance.paused(phone.device):
+    with phone.mode.paused():
         assert phone.commands() == []
-    with phone.fixed(True), performance.paused(phone.device):
+    with phone.fixed(True), phone.mode.paused():
         phone.marker.unlink()  # as the next holder does, once we have lost the lease
     assert phone.commands() == [ON, OFF]
 
@@ -240,7 +238,7 @@ def test_the_next_run_restores_fixed_performance_after_a_kill(phone):
     program = (
         "import os, sys; from benchtasks.devices import adb, base, performance, probe\n"
         "device = adb.open(base.DeviceSpec(sys.argv[1]))\n"
-        "with performance.fixed(device, probe.probe(device), True): os.kill(os.getpid(), 9)"
+        "with performance.FixedMode(device, probe.probe(device)).set(True): os.kill(os.getpid(), 9)"
     )
     subprocess.run([sys.executable, "-c", program, phone.device.id])
     assert phone.commands() == [ON]
@@ -269,7 +267,7 @@ def test_the_mode_is_never_enabled_without_its_marker(phone):
 
 
 def test_an_old_android_gets_a_warning_and_no_command(phone):
-    phone.facts = replace(phone.facts, api_level=29)
+    phone.mode = performance.FixedMode(phone.device, replace(phone.facts, api_level=29))
     with phone.fixed(True) as notices:
         assert [notice.code for notice in notices] == ["fixed-performance-unsupported"]
     assert phone.commands() == []

@@ -153,7 +153,7 @@ def test_the_probe_and_the_conditions_can_be_read(site):
     assert facts.target.cpu == platform.machine().replace("arm64", "aarch64")
     assert facts.found == {site.folder}
     assert bool(facts.clusters) == (sys.platform == "linux")
-    assert isinstance(conditions.read(site.device, facts), Conditions)
+    assert isinstance(conditions.Sensors(site.device, facts).read(), Conditions)
 
 
 def test_the_store_pushes_once_and_again_after_a_change(site):

@@ -54,7 +54,7 @@ runpy.run_module("benchtasks", run_name="__main__")
 """
 
 
-@pytest.mark.parametrize("module", ["benchtasks.steps.lifecycle.invocation", "benchtasks.log"])
+@pytest.mark.parametrize("module", ["benchtasks.terminal.invocation", "benchtasks.log"])
 def test_ctrl_c_while_it_starts_shows_no_traceback(module):
     argv = [sys.executable, "-c", CTRL_C_AT_IMPORT, "bench", module]
     done = subprocess.run(argv, cwd=ROOT, capture_output=True, text=True)

@@ -16,8 +16,9 @@ import threading
 import time
 
 from benchtasks import interrupts
-from benchtasks.steps.lifecycle import closing, invocation
-from benchtasks.steps.output import tasks
+from benchtasks.steps import tasks
+from benchtasks.steps.lifecycle import closing
+from benchtasks.terminal import invocation
 from tests.e2e.command import ROOT
 
 PATIENCE = 90
@@ -94,7 +95,7 @@ class _Wire:
     def lay(self):
         sys.addaudithook(self._audit)
         _before(interrupts, "check", self._point)
-        _before(tasks.StepLog, "__init__", lambda _self, _log, name: self._enter(name))
+        _before(tasks.StepLog, "start", lambda log: self._enter(log.step.name))
         _before(tasks.StepLog, "finish", self._leave)
         _before(closing, "close", lambda *_: self._enter("closing"))
         _before(invocation.Invocation, "close", self._leave)

@@ -5,7 +5,7 @@ import textwrap
 import pytest
 
 from benchtasks.errors import BenchError
-from benchtasks.request import cases
+from benchtasks.request import arguments, cases
 from benchtasks.request.compose import compose
 
 
@@ -20,7 +20,8 @@ class Study:
 
     def load(self, text, *words):
         self.file.write_bytes(text if isinstance(text, bytes) else textwrap.dedent(text).encode())
-        return compose(["--config", str(self.file), *words], self.cwd, {})
+        given = arguments.parse(["--config", str(self.file), *words], self.cwd)
+        return compose(given, self.cwd, {})
 
     def labels(self, text, *words, device="local"):
         request = self.load(text, *words)

@@ -10,7 +10,8 @@ from benchtasks.request.compose import compose
 
 
 def request(line, cwd="/home/user", defaults=""):
-    return compose(line.split(), Path(cwd), arguments.parse(defaults.split(), Path("/repo")))
+    given = arguments.parse(arguments.spliced(line.split()), Path(cwd))
+    return compose(given, Path(cwd), arguments.parse(defaults.split(), Path("/repo")))
 
 
 def labels(line):

@@ -27,7 +27,7 @@ def test_the_published_schema_is_current():
 def test_the_example_is_three_models_by_two_thread_counts(tmp_path):
     example = ROOT / "examples/experiment.yaml"
     Draft7Validator(PUBLISHED).validate(yaml.safe_load(example.read_text()))
-    request = compose(["--config", str(example)], tmp_path, {})
+    request = compose({"config": str(example)}, tmp_path, {})
     assert (len(cases.expand(request)), request.repeats) == (6, 3)
     assert all(Path(model.path).is_file() for model in request.models)
 

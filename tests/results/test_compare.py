@@ -6,6 +6,7 @@ import numpy
 import pytest
 import scipy.stats
 
+from benchtasks.engine.schedules import random_orders
 from benchtasks.errors import BenchError
 from benchtasks.results import compare
 from benchtasks.results.model import (
@@ -52,8 +53,8 @@ def simulate(trials, pairs, change, drift):
     stock = [samples(generator, 1.0) for _ in range(1000)]
     for seed in range(trials):
         processes = [], []
-        for pair, candidate_first in enumerate(compare.orders(pairs, seed)):
-            for turn, side in enumerate((1, 0) if candidate_first else (0, 1)):
+        for pair, order in enumerate(random_orders([(0, 1)], pairs, seed)[0, 1]):
+            for turn, side in enumerate(order):
                 centre = (1 + drift * (2 * pair + turn) / (2 * pairs - 1)) * (1 + change * side)
                 centre *= generator.lognormvariate(0, 0.075)
                 taken = [centre * sample for sample in generator.choice(stock)]
@@ -75,11 +76,6 @@ def test_twenty_pairs_find_ten_percent(drift):
     rates = simulate(2000, pairs=20, change=0.1, drift=drift)
     print(rates)
     assert rates["slower"] >= 0.9
-
-
-def test_the_order_is_random_and_repeats_with_its_seed():
-    assert compare.orders(200, 1) == compare.orders(200, 1) != compare.orders(200, 2)
-    assert 80 < sum(compare.orders(200, 1)) < 120
 
 
 def test_the_interval_is_scipy_s_paired_one_on_log_medians():

@@ -13,10 +13,11 @@ from benchtasks.errors import BenchError
 from benchtasks.log import Log
 from benchtasks.request import arguments, cases, compose, sides
 from benchtasks.request.base import Request
+from benchtasks.results.escaping import printable
 from benchtasks.results.model import Notice, Result
-from benchtasks.steps.ci import history
-from benchtasks.steps.output import actions, views
+from benchtasks.steps.ci import history, outputs
 from benchtasks.steps.run import promoted
+from benchtasks.steps.tasks import warn
 
 MAX_JOBS = 256  # GitHub's limit
 LAST_GREEN = "last-green"
@@ -24,7 +25,7 @@ _NEW_BRANCH = "0" * 40  # what GitHub gives as the commit before its first push
 _OF_THE_PLAN = ("--labels", "--baseline", "--shard", "--runner-label", "--output")
 
 
-def perform(request: Request, log: Log) -> int:
+def perform(request: Request, log: Log) -> None:
     if not request.labels:
         hint = "Give --labels, such as pixel-8:2,rpi5, or `labels` under `run` in the experiment."
         raise BenchError("no-labels", "No runner label was given.", hint)
@@ -37,7 +38,8 @@ def perform(request: Request, log: Log) -> int:
     if request.wants_comparison and request.models and not request.baseline:
         sides.pair_up(request)
 
-    words = [w for w in arguments.without(request.arguments, *_OF_THE_PLAN) if w != "--job-matrix"]
+    words = arguments.without(request.arguments or (), *_OF_THE_PLAN)
+    words = [word for word in words if word != "--job-matrix"]
     if request.baseline:
         words = [*arguments.without(words, "--ref"), *_regression_check(request, log)]
     session = "compare" if request.baseline or request.wants_comparison else "bench"
@@ -53,19 +55,11 @@ def perform(request: Request, log: Log) -> int:
         for index in range(1, shards + 1)
     ]
     labels = ",".join(f"{label}:{shards}" for label, shards in request.labels)
-    actions.set_outputs({"matrix": json.dumps({"include": jobs}), "labels": labels})
+    outputs.set_outputs({"matrix": json.dumps({"include": jobs}), "labels": labels})
     log.logger.info("plan.matrix", include=jobs)
-    for notice in request.notices:
-        warn(notice, log)
     log.show(f"{units.plural(len(jobs), 'job')}:")
     for job in jobs:
-        log.show(views.printable(f"  {job['name']}: nox -s {session} -- {job['args']}"))
-    return 0
-
-
-def warn(notice: Notice, log: Log) -> None:
-    log.logger.warning("warning", code=notice.code, message=notice.message)
-    log.show(f"warning [{notice.code}]: {views.printable(notice.message)}")
+        log.show(printable(f"  {job['name']}: nox -s {session} -- {job['args']}"))
 
 
 def missing(request: Request, merged: Result) -> Iterator[Notice]:

@@ -7,8 +7,8 @@ from collections.abc import Iterator
 
 import msgspec
 
+from benchtasks.engine.planning import PlannedCase
 from benchtasks.request.base import Replay
-from benchtasks.request.plan import Item
 from benchtasks.results import journal, matching
 from benchtasks.results.model import CaseResult, Notice, Result
 from benchtasks.steps.run import Run
@@ -21,27 +21,30 @@ _NAMES_OF_COMMITS = ("ref", "runner build ref")  # the commit itself is compared
 
 
 def conclude(run: Run, replay: Replay) -> None:
-    found = [line for item in run.plan.items for line in _differences(item, run.result, replay)]
+    found = [line for case in run.results for line in _differences(case, run, replay)]
     lines = list(dict.fromkeys(found))
     run.result.provenance["replay"] = {"of": list(replay.runs), "differences": lines}
     whole = all(notice.code != "missing-shard" for notice in run.result.warnings)
     if lines:
-        run.warn_all([Notice("replay-differs", f"Unlike the original: {'; '.join(lines)}.")])
-    elif whole and any(item.result.status == "ok" for item in run.plan.items):
+        run.warn(None, [Notice("replay-differs", f"Unlike the original: {'; '.join(lines)}.")])
+    elif whole and any(case.status == "ok" for case in run.results.values()):
         run.log.show("The same models, runners, settings, versions and device as the original.")
 
 
-def _differences(item: Item, result: Result, replay: Replay) -> list[str]:
+def _differences(planned: PlannedCase, run: Run, replay: Replay) -> list[str]:
     """From the closest of the originals: a merged result has one for each device."""
-    if item.result.status != "ok":  # much of it is unknown, which is no difference
+    result = run.result
+    if run.results[planned].status != "ok":  # much of it is unknown, which is no difference
         return []
-    case = msgspec.convert(json.loads(journal.encode(item.result)), CaseResult, str_keys=True)
+    case = msgspec.convert(
+        json.loads(journal.encode(run.results[planned])), CaseResult, str_keys=True
+    )
 
     def distance(original: CaseResult) -> tuple[bool, bool, int]:
         count = len(list(_between(original, case, result, replay)))
-        return original.device.id != item.site.id, original.status != "ok", count
+        return original.device.id != planned.device.id, original.status != "ok", count
 
-    closest = min(replay.originals[item.case.model.label], key=distance)
+    closest = min(replay.originals[planned.case.model.label], key=distance)
     return list(_between(closest, case, result, replay))
 
 

@@ -2,8 +2,22 @@
 
 from __future__ import annotations
 
+import socket
+from pathlib import Path
+
+import msgspec
+from msgspec import Struct
+from msgspec.structs import replace
+
+from benchtasks.devices.base import DeviceSpec
 from benchtasks.errors import BenchError
+from benchtasks.request import arguments
+from benchtasks.request.base import WILDCARDS, Request, Texts, Values
+from benchtasks.request.table import OPTIONS
+from benchtasks.results import journal
+from benchtasks.results.model import Result
 from benchtasks.steps.run import Run
+from benchtasks.steps.table import STEPS, Step, include
 
 # Failures that say nothing about a case: what it had measured by then still counts.
 MISHAPS = frozenset(
@@ -12,34 +26,100 @@ MISHAPS = frozenset(
         *("store-changed", "device-full", "host-disk-full"),
     }
 )
+_MAY_CHANGE = frozenset(
+    {"resume", "log_format", "sinks", "cleanup", "verify", "timeout", "cool_timeout", "store_cap"}
+    | {"runner_cache"}
+)
+
+
+class _Recorded(Struct, frozen=True):
+    """A result's `request`, as far as resuming needs it."""
+
+    cwd: str
+    arguments: list[str] | None
+    options: Texts | None = None  # an older result has only the arguments
+    found: list[str] | None = None  # the devices that were attached
+
+
+class StoredRun(Struct, frozen=True):
+    """An interrupted run, and what it was asked."""
+
+    result: Result
+    folder: Path
+    cwd: Path
+    words: list[str] | None
+    texts: Texts
+    given: Values
+    found: list[str]
+
+
+def stored_run(given: Values, steps: list[Step]) -> StoredRun:
+    """Load the run that `given` names. Raises if these steps and options can't go on with it."""
+    path = Path(given["resume"])
+    result = journal.load(path)
+    try:
+        recorded = msgspec.convert(result.request, _Recorded)
+    except msgspec.ValidationError:
+        recorded = None
+    if not recorded or result.provenance.get("host") != socket.gethostname():
+        raise _refusal(
+            f"{path} doesn't hold a run that was started on this machine.",
+            "Resume it where it began, or run its plan here with --replay.",
+        )
+    texts, cwd = recorded.options or arguments.read(recorded.arguments or ()), Path(recorded.cwd)
+    if unknown := texts.keys() - OPTIONS.keys():
+        raise _refusal(f"{path} was run with the unknown {min(unknown)}.", "Upgrade benchtasks.")
+    first = arguments.values(texts, cwd)
+
+    began = STEPS[result.session].work if result.session in STEPS else None
+    either = steps[0].alone or "replay" in first  # a replayed comparison also runs as bench
+    if (began == "compare") != include(steps, "compare") and not either:
+        raise _refusal(f"{path} holds a run of {result.session}.", "Resume it with that session.")
+    if began == "profile":
+        first["etdump"] = True
+    for key in sorted(given.keys() - _MAY_CHANGE):
+        if given[key] != first.get(key) and (key, given[key]) != ("output", str(path)):
+            raise _refusal(
+                f"A resumed run keeps its plan, so {(*OPTIONS[key].flags, key)[0]} can't change.",
+                "Pass --resume alone, or start a new run.",
+            )
+    folder = path if path.is_dir() else path.parent
+    return StoredRun(result, folder, cwd, recorded.arguments, texts, first, recorded.found or [])
+
+
+def going_on(request: Request, stored: StoredRun) -> Request:
+    """The request, in the stored run's folder. "Whatever is attached" means what was then."""
+    named = [device for device in request.devices if device.name not in WILDCARDS]
+    wildcard = next((d for d in request.devices if d.name in WILDCARDS), DeviceSpec(""))
+    found = [replace(wildcard, name=name) for name in stored.found]
+    devices = (*named, *found) if found else request.devices
+    return replace(request, devices=devices, output=str(stored.folder), resumed=stored.result)
 
 
 def take_over(run: Run) -> None:
+    """Put what the stored run had found out into the new plan's results."""
     stored = {case.id: case for case in run.result.cases}
-    planned = {item.result.id for item in run.plan.items}
+    planned = {result.id for result in run.results.values()}
     if any(case.device.kind and case.id not in planned for case in stored.values()):
-        raise BenchError(
-            "cannot-resume",
+        raise _refusal(
             "The run's command no longer gives the cases it began with.",
             "Undo the change to its experiment file or model folders, or start a new run.",
         )
-    partner = {item: other for pair in run.plan.comparisons for item, other in (pair, pair[::-1])}
-    traced = {item.result.id for item in run.plan.items if not item.error and item.traced}
-    finished = {
-        key
-        for key, case in stored.items()
-        if case.status == "ok" and (case.profile or key not in traced)
-    }
-    for item in run.plan.items:
-        if not (earlier := stored.get(item.result.id)):
+    for group in run.plan.groups:
+        earlier = {case: stored[case.id] for case in group if case.id in stored}
+        if len(earlier) == len(group) and all(
+            old.status == "ok" and (old.profile or "traced" not in case.builds)
+            for case, old in earlier.items()
+        ):
+            run.results |= earlier
             continue
-        if earlier.id in finished and partner.get(item, item).result.id in finished:
-            item.result = earlier
-            continue
-        # Its warnings come anew, from the processes that are kept.
-        item.result.processes, item.result.discarded = earlier.processes, earlier.discarded
-        item.result.model.sha256, item.result.runner = earlier.model.sha256, earlier.runner
-        item.result.files = earlier.files
-        if earlier.error and earlier.error.code not in MISHAPS:
-            run.set_aside(item, f"the case then failed ({earlier.error.code})")
-    run.result.cases = [item.result for item in run.plan.items]
+        for case, old in earlier.items():  # its warnings come anew, from the processes it keeps
+            new = run.results[case]
+            new.processes, new.discarded = old.processes, old.discarded
+            new.model.sha256, new.runner, new.files = old.model.sha256, old.runner, old.files
+            if old.error and old.error.code not in MISHAPS:
+                run.set_aside(case, f"the case then failed ({old.error.code})")
+
+
+def _refusal(cause: str, hint: str) -> BenchError:
+    return BenchError("cannot-resume", cause, hint)

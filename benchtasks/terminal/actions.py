@@ -8,7 +8,7 @@ from __future__ import annotations
 
 import os
 import sys
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from itertools import islice
 from pathlib import Path
 
@@ -18,8 +18,10 @@ from benchtasks.results import findings, journal, naming
 from benchtasks.results.escaping import printable
 from benchtasks.results.model import Result
 from benchtasks.results.sinks import markdown
-from benchtasks.steps.output import views
+from benchtasks.steps.ci.outputs import append, set_outputs
 from benchtasks.steps.run import as_failure
+from benchtasks.steps.table import STEPS
+from benchtasks.terminal import views
 from benchtasks.units import first_few
 
 _SUMMARY_BYTES = 1 << 20  # GitHub drops a larger one whole
@@ -40,7 +42,7 @@ class Actions(View):
             self._command("group", event["session"])
         elif event["event"] == "step.finished":
             self._command("endgroup")
-        elif event["event"] == "warning" and event["session"] == "plan":  # which has no result
+        elif event["event"] == "warning" and STEPS[event["session"]].alone:  # no result has it
             self._command("warning", event["message"], event["code"])
 
     def result(self, result: Result, folder: Path) -> None:
@@ -80,26 +82,11 @@ class Actions(View):
         views.write(f"::{name}{properties}::{_escaped(text)}\n", self._stream)
 
 
-def set_outputs(outputs: Mapping[str, str]) -> None:
-    end = os.urandom(16).hex()  # no value can hold it
-    _append("GITHUB_OUTPUT", "".join(f"{k}<<{end}\n{v}\n{end}\n" for k, v in outputs.items()))
-
-
 def _summarise(result: Result) -> None:
     path = Path(os.environ.get("GITHUB_STEP_SUMMARY", ""))
     used = path.stat().st_size if path.is_file() else 0
     if text := markdown.render(result, _SUMMARY_BYTES - used - 1):
-        _append("GITHUB_STEP_SUMMARY", text + "\n")
-
-
-def _append(variable: str, text: str) -> None:
-    if not (path := os.environ.get(variable)):
-        return
-    try:
-        with open(path, "a", encoding="utf-8", errors="backslashreplace") as file:
-            file.write(text)
-    except OSError as error:  # the results are safe, and this may be reporting a full disk
-        views.put(f"Can't write {variable} ({error.strerror}).\n", sys.stderr)
+        append("GITHUB_STEP_SUMMARY", text + "\n")
 
 
 def _escaped(text: str) -> str:

@@ -1,28 +1,29 @@
-"""Reasons to doubt that a comparison measures what the user thinks it does."""
+"""Whether a comparison measures what the user thinks it does."""
 
 from __future__ import annotations
 
 from collections.abc import Iterator
 
-from benchtasks.request.plan import Item
+from benchtasks.engine.variants import Variant
 from benchtasks.results.model import Notice
 from benchtasks.runtimes import tensors
+from benchtasks.runtimes.base import Tensor
 
 
-def about(baseline: Item, candidate: Item) -> Iterator[Notice]:
+def of_runners(baseline: Variant, candidate: Variant) -> Iterator[Notice]:
+    """Warn if the runners are the same although built apart, or differ without being asked to."""
     first, second = baseline.settings, candidate.settings
-    hashes = baseline.result.runner.sha256, candidate.result.runner.sha256
+    runners = baseline.runner_info, candidate.runner_info
     built_apart = any(
         getattr(first, key) != getattr(second, key)
         for key in ("source", "ref", "defines", "build_dir", "runner", "ndk")
     )
-    if built_apart and hashes[0] and hashes[0] == hashes[1]:
+    if built_apart and runners[0].sha256 == runners[1].sha256:
         yield Notice(
             "same-runner",
             "Both sides have the same runner, byte for byte, so this measures only noise. "
             "Check that the change is committed (or use --ref WORKTREE) and is part of the build.",
         )
-    runners = baseline.result.runner, candidate.result.runner
     unasked = [
         f"{what}: {before} and {after}"
         for what, before, after in (
@@ -35,7 +36,9 @@ def about(baseline: Item, candidate: Item) -> Iterator[Notice]:
     asked_for = ("defines", "ndk", "upstream_tool", "build_tool")
     alike = all(getattr(first, key) == getattr(second, key) for key in asked_for)
     origins = {runner.build.get("origin") for runner in runners}
-    same_kind = len(origins) == 1 and baseline.runtime is candidate.runtime
+    same_kind = (
+        len(origins) == 1 and baseline.planned.case.runtime == candidate.planned.case.runtime
+    )
     if unasked and alike and same_kind and origins <= {"checkout", "wheel"}:
         yield Notice(
             "runners-differ",
@@ -43,11 +46,15 @@ def about(baseline: Item, candidate: Item) -> Iterator[Notice]:
             "the latency too. Pass --runner-cache none to build both here, or --upstream-tool "
             "if only one side can take benchtasks' runner.",
         )
-    if baseline.outputs and candidate.outputs:
-        how = tensors.differ(baseline.outputs, candidate.outputs, first.rtol, first.atol)
-        if how:
-            yield Notice(
-                "outputs-differ",
-                f"The two sides give different outputs: {how.rstrip('.')}. "
-                "If that is expected, raise --rtol or --atol.",
-            )
+
+
+def of_outputs(
+    baseline: list[Tensor] | None, candidate: list[Tensor] | None, rtol: float, atol: float
+) -> Iterator[Notice]:
+    """Warn if the two sides compute different things."""
+    if baseline and candidate and (how := tensors.differ(baseline, candidate, rtol, atol)):
+        yield Notice(
+            "outputs-differ",
+            f"The two sides give different outputs: {how.rstrip('.')}. "
+            "If that is expected, raise --rtol or --atol.",
+        )

@@ -2,26 +2,24 @@
 
 from __future__ import annotations
 
-import importlib
 import re
 from collections.abc import Sequence
 from contextlib import ExitStack
 from pathlib import Path
-from types import ModuleType
 
 from msgspec import Struct
 from msgspec.structs import replace
 
 from benchtasks import interrupts
-from benchtasks.errors import BenchError, explain
+from benchtasks.errors import BenchError
 from benchtasks.log import Log, View
-from benchtasks.request import arguments, compose
+from benchtasks.request import arguments
 from benchtasks.request.base import Request
-from benchtasks.steps.lifecycle import closing, opening
-from benchtasks.steps.output import views
-from benchtasks.steps.output.tasks import StepLog, error_fields
-from benchtasks.steps.run import Run, as_failure
-from benchtasks.steps.table import STEPS, split_backend_set
+from benchtasks.steps import tasks
+from benchtasks.steps.lifecycle import closing, opening, requesting, walking
+from benchtasks.steps.run import Run, promoted
+from benchtasks.steps.table import STEPS, Step, split_backend_set
+from benchtasks.terminal import views
 
 FAILED, MISUSED = 1, 2
 
@@ -56,8 +54,9 @@ class Invocation:
         if not arguments.wants_help(self._call.words):
             return self._walks[name].advance()
         if name == self._last:
-            usage = f"{self._call.program} [MODEL ...] [options]"
-            views.put(arguments.help_text(usage, STEPS[split_backend_set(name)[0]].help))
+            step = STEPS[split_backend_set(name)[0]]
+            usage = " ".join(filter(None, (self._call.program, step.operands, "[options]")))
+            views.put(arguments.help_text(requesting.options_of([step.name]), usage, step.help))
         return 0
 
     def close(self) -> None:
@@ -84,27 +83,26 @@ class _Walk:
         status = MISUSED
         try:
             if not self._run:
-                request = self._compose()
-                if STEPS[self._steps[0]].alone:
+                request, steps = self._compose()
+                if steps[0].alone:
                     status = FAILED
-                    self._log.enter(self._steps[0])
-                    return self._end(_module(self._steps[0]).perform(request, self._log))
-                self._run = opening.open_run(
-                    request, self._steps, self._call.program, self._log, self._stack
-                )
+                    self._alone(steps[0], request)
+                    return self._end(0)
+                program = self._call.program
+                self._run = opening.open_run(request, steps, program, self._log, self._stack)
             status = FAILED
             due = self._run.steps[self._taken :][: 1 if self._sessions else None]
             self._taken += 1
-            if all(self._step(self._run, name) for name in due) and self._sessions:
+            if all(walking.take(self._run, step) for step in due) and self._sessions:
                 return 0
             return self._end(0)
-        except interrupts.Interrupted as stop:
-            self._abort(
-                BenchError("interrupted", f"Stopped by {stop}.", "What was finished is kept.")
-            )
-            return self._end(128 + stop.signum)
-        except (BenchError, OSError) as error:
-            self._abort(explain(error))
+        except (interrupts.Interrupted, BenchError, OSError) as raised:
+            if self._run:
+                walking.stop(self._run, walking.explained(raised))
+            else:
+                self._report(walking.explained(raised))
+            if isinstance(raised, interrupts.Interrupted):
+                status = 128 + raised.signum
             return self._end(status)
         except BaseException:  # a fault of ours: keep the results, and let it show
             self._end(FAILED)
@@ -114,47 +112,27 @@ class _Walk:
         if self._run:
             self._end(FAILED)
 
-    def _compose(self) -> Request:
+    def _compose(self) -> tuple[Request, list[Step]]:
         self._stack.enter_context(interrupts.catching())
         call = self._call
         defaults = arguments.parse(call.defaults, call.defaults_base)
-        request = compose.compose(call.words, call.cwd, defaults, self._steps)
+        texts = arguments.read(words := arguments.spliced(call.words))
+        request, steps = requesting.request_for(self._steps, texts, words, call.cwd, defaults)
         run_id = request.resumed.run_id if request.resumed else self._log.run_id
         self._log = Log(run_id, _views(request.log_format == "json"))
-        return request
+        return request, steps
 
-    def _step(self, run: Run, name: str) -> bool:
-        """Whether anything is left for later steps to work on."""
-        run.step = StepLog(self._log, name)
-        try:
-            interrupts.check()
-            if name == run.steps[0]:
-                opening.make_plan(run)
-            if run.files and name not in (run.steps[-1], "compare"):
-                run.step.skip("given files in place of models")
-            else:
-                _module(name).perform(run)
-        except interrupts.Interrupted:
-            run.step.finish("interrupted")
-            raise
-        except (BenchError, OSError) as error:
-            run.step.finish(explain(error).code)
-            raise
-        run.step.finish()
-        if not run.plan.items:
-            return run.result.error is None
-        return any(item.result.status != "failed" for item in run.plan.items)
-
-    def _abort(self, error: BenchError) -> None:
-        if self._run:
-            self._run.result.error = as_failure(error)
-            self._log.logger.error("error", **error_fields(error))
-        else:
-            self._report(error)
+    def _alone(self, step: Step, request: Request) -> None:
+        self._log.enter(step.name)
+        if error := promoted((n for n in request.notices if n.code == "option-unused"), request):
+            raise error
+        for notice in request.notices:
+            tasks.warn(notice, self._log)
+        walking.perform(step, request, self._log)
 
     def _report(self, error: BenchError) -> None:
-        self._log.logger.error("error", **error_fields(error))
-        self._log.show(views.spell_out(error), failure=True)
+        self._log.logger.error("error", **tasks.error_fields(error))
+        self._log.show(tasks.spell_out(error), failure=True)
         self._log.failure(error)
 
     def _end(self, status: int) -> int:
@@ -172,14 +150,10 @@ class _Walk:
         return status
 
 
-def _module(step: str) -> ModuleType:
-    return importlib.import_module(STEPS[step].module)
-
-
 def _views(json: bool) -> list[View]:
     printing = views.Events() if json else views.Console()
     if not views.under_actions():
         return [printing]
-    from benchtasks.steps.output.actions import Actions
+    from benchtasks.terminal.actions import Actions
 
     return [Actions(json), printing]

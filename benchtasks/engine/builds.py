@@ -25,7 +25,8 @@ class Builds:
         self._publish = request.publish
         self._run_files = cases.run_files(request)
         self._cache: RunnerCache | None = None
-        self._made: dict[str, Build] = {}
+        self._made: dict[str, Build] = {}  # by what was asked for
+        self.distinct: dict[str, Build] = {}  # by key
         if request.runner_cache:
             from benchtasks.build.runner_cache import RunnerCache
 
@@ -40,7 +41,7 @@ class Builds:
         installed: frozenset[str],
         measured: MeasuredRunner | None = None,
     ) -> Build:
-        """`installed` are the runtimes' tools that the device has."""
+        """The build for these settings. `installed` are the runtimes' tools on the device."""
         unrelated = replace(settings, iterations=1, warmup=0, threads=None, cpus=None)
         same = ascii((runtime, unrelated, target, traced, sorted(installed), measured))
         if same not in self._made:
@@ -52,7 +53,7 @@ class Builds:
                 from benchtasks.build.shared import SharedBuild
 
                 build = SharedBuild(build, runtime, target, self._cache, self._publish)
-            self._made[same] = build
+            self._made[same] = self.distinct.setdefault(build.key, build)
         return self._made[same]
 
     def _as_measured(

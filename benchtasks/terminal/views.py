@@ -10,13 +10,11 @@ import time
 from typing import TextIO
 
 from benchtasks import units
-from benchtasks.errors import BenchError
 from benchtasks.log import Event, View, as_line
-from benchtasks.results.escaping import SPACES
-from benchtasks.results.escaping import printable as printable
+from benchtasks.results.escaping import printable
+from benchtasks.steps.tasks import LINES
 
 _COLOURS = {"ran": "32", "cached": "36", "skipped": "2", "failed": "31"}
-_LINES = SPACES + "\n"  # what text of several lines keeps
 _REDRAW_SECONDS = 0.1
 _PLAIN_PROGRESS_SECONDS = 10.0
 
@@ -40,7 +38,7 @@ class Console(View):
         if event["event"] == "task.finished":
             self.show(self._task_line(event))
         elif event["event"] == "note":
-            self.show(printable(event["message"], _LINES))
+            self.show(printable(event["message"], LINES))
 
     def progress(self, slot: str, text: str | None) -> None:
         now = time.monotonic()
@@ -87,11 +85,6 @@ class Console(View):
             lines = [f"  {text}"[: columns - 1] for text in self._slots.values()][: rows - 1]
             put("\n".join(lines) + "\n")
             self._drawn = len(lines)
-
-
-def spell_out(error: BenchError) -> str:
-    lines = [f"error [{error.code}]: {printable(error.message)}", printable(error.hint, _LINES)]
-    return "\n  ".join([*lines, *map(printable, error.detail.splitlines())])
 
 
 def under_actions() -> bool:

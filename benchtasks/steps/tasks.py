@@ -3,21 +3,25 @@
 from __future__ import annotations
 
 import time
-from collections.abc import Iterator
+from collections.abc import Hashable, Iterator
 from contextlib import contextmanager
-from typing import Any, Literal
+from typing import Any
 
 from benchtasks import units
+from benchtasks.engine.observer import Status, Task
 from benchtasks.errors import BenchError
 from benchtasks.log import Log
 from benchtasks.progress import Progress
+from benchtasks.results.escaping import SPACES, printable
+from benchtasks.results.model import Notice
+from benchtasks.steps.table import Step
 
-Status = Literal["failed", "ran", "cached", "skipped"]
+LINES = SPACES + "\n"  # what text of several lines keeps when it is made printable
 _PRECEDENCE: tuple[Status, ...] = ("failed", "ran", "cached", "skipped")
 _MOST_REASONS = 5
 
 
-class Speaker(Progress):
+class LoggedProgress(Progress):
     """Progress that reaches the log and the screen. `slot` is the line it is drawn on."""
 
     def __init__(self, log: Log, slot: str = "host", name: str = "") -> None:
@@ -39,9 +43,7 @@ class Speaker(Progress):
         self.log.logger.info("note", message=text)
 
 
-class Task(Speaker):
-    """One build, push or case within a step."""
-
+class _LoggedTask(LoggedProgress, Task):
     def __init__(self, step: StepLog, name: str, slot: str, fields: dict[str, Any]) -> None:
         super().__init__(step.log, slot, name)
         self._step, self._fields = step, fields
@@ -50,7 +52,6 @@ class Task(Speaker):
 
     @contextmanager
     def working(self) -> Iterator[None]:
-        """Add the time within to its duration: cases take turns, so a task works several times."""
         self._since = time.monotonic()
         try:
             yield
@@ -59,46 +60,54 @@ class Task(Speaker):
             self.log.progress(self.slot, None)
 
     def finish(self, status: Status, reason: str, **fields: Any) -> None:
-        fields = self._fields | self._step.count(status, reason, fields)
+        self._step.count(status, reason, fields.get("bytes_pushed", 0))
+        fields = self._fields | fields
         _announce(self.log, "task", status, reason, self._spent(), task=self.name, **fields)
-
-    def fail(self, error: BenchError) -> None:
-        self.finish("failed", error.code, **error_fields(error))
 
     def _spent(self) -> float:
         return self._seconds + (0 if self._since is None else time.monotonic() - self._since)
 
 
 class StepLog:
-    """Adds a step's tasks up to its `step.finished`."""
+    """Makes a step's tasks, and adds them up to its `step.finished`."""
 
-    def __init__(self, log: Log, name: str) -> None:
-        self.log, self.name = log, name
+    def __init__(self, log: Log, step: Step) -> None:
+        self.log, self.step = log, step
         self._started = time.monotonic()
+        self._always = {"bytes_pushed": 0} if step.work == "push" else {}
+        self._tasks: dict[Hashable, Task] = {}
         self._finished: list[tuple[Status, str, int]] = []
         self._idle_reason = "nothing to do"
-        log.enter(name)
-        log.logger.info("step.started")
 
-    def task(self, name: str, slot: str = "host", **fields: Any) -> Task:
-        return Task(self, name, slot, fields)
+    def start(self) -> None:
+        self.log.enter(self.step.name)
+        self.log.logger.info("step.started")
+
+    def task(self, name: str, device: str | None = None, **fields: Any) -> Task:
+        where = {"device": device} if device else {}
+        return _LoggedTask(self, name, device or "host", self._always | where | fields)
+
+    def task_for(self, key: Hashable, name: str, device: str, **fields: Any) -> Task:
+        """The same task for the same key, so that its stretches of work add up."""
+        if key not in self._tasks:
+            self._tasks[key] = self.task(name, device, **fields)
+        return self._tasks[key]
 
     def skip(self, reason: str) -> None:
-        """The step's reason, should no task follow."""
+        """Set the step's reason, should no task follow."""
         self._idle_reason = reason
 
-    def count(self, status: Status, reason: str, fields: dict[str, Any]) -> dict[str, Any]:
-        self._finished.append((status, reason, fields.get("bytes_pushed", 0)))
-        return {"bytes_pushed": 0} | fields if self.name == "push" else fields
+    def count(self, status: Status, reason: str, bytes_pushed: int = 0) -> None:
+        self._finished.append((status, reason, bytes_pushed))
 
     def finish(self, cut_short_by: str | None = None) -> None:
         if cut_short_by:
-            self.count("failed", cut_short_by, {})
+            self.count("failed", cut_short_by)
         finished = self._finished or [("skipped", self._idle_reason, 0)]
         status = min((status for status, _, _ in finished), key=_PRECEDENCE.index)
         reasons = list(dict.fromkeys(reason for own, reason, _ in finished if own == status))
         pushed = sum(count for _, _, count in finished)
-        total = {"bytes_pushed": pushed} if pushed or self.name == "push" else {}
+        total = {"bytes_pushed": pushed} if pushed else self._always
         reason = units.first_few(reasons, _MOST_REASONS, "; ", "; and {} more")
         _announce(self.log, "step", status, reason, time.monotonic() - self._started, **total)
 
@@ -111,3 +120,14 @@ def _announce(log: Log, what: str, status: Status, reason: str, took: float, **m
 
 def error_fields(error: BenchError) -> dict[str, str]:
     return {key: getattr(error, key) for key in ("code", "message", "hint", "detail")}
+
+
+def spell_out(error: BenchError) -> str:
+    lines = [f"error [{error.code}]: {printable(error.message)}", printable(error.hint, LINES)]
+    return "\n  ".join([*lines, *map(printable, error.detail.splitlines())])
+
+
+def warn(notice: Notice, log: Log) -> None:
+    """Give a warning where there is no result to hold it."""
+    log.logger.warning("warning", code=notice.code, message=notice.message)
+    log.show(f"warning [{notice.code}]: {printable(notice.message)}")

@@ -1,0 +1,172 @@
+"""What can be done on devices while their leases are held: push, check, measure and profile."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+
+from benchtasks.devices import conditions
+from benchtasks.engine import checks, storing
+from benchtasks.engine.checks import Checked
+from benchtasks.engine.folders import CaseFolders
+from benchtasks.engine.found import FoundDevice
+from benchtasks.engine.observer import Observer, Task
+from benchtasks.engine.processes import Launcher
+from benchtasks.engine.schedules import Round
+from benchtasks.engine.storing import DeviceFiles, Group
+from benchtasks.engine.variants import RUNNER_ROLES, Variant, tree_name
+from benchtasks.errors import BenchError
+from benchtasks.progress import Progress
+from benchtasks.request.base import Request
+from benchtasks.results.model import Process, Profile
+from benchtasks.runtimes import tensors
+
+# A dump grows with every run, and its means settle long before this.
+_MOST_TRACED_ITERATIONS = 100
+
+
+class Held:
+    """Leased devices. A verb on one variant raises its failure; one on several tells the observer.
+
+    Losing a device or its lease always raises.
+    """
+
+    def __init__(
+        self,
+        launchers: Mapping[FoundDevice, Launcher],
+        files: Mapping[FoundDevice, DeviceFiles],
+        request: Request,
+        folders: CaseFolders,
+        observer: Observer,
+    ) -> None:
+        self._launchers, self._files = launchers, files
+        self._request, self._folders, self._observer = request, folders, observer
+        self._failed: set[Variant] = set()
+
+    def batches(self, groups: Sequence[Group]) -> list[list[Group]]:
+        """Split the groups into batches that fit in the stores. Push each when its turn comes."""
+        stores = [launcher.connection.store for launcher in self._launchers.values()]
+        return storing.batches(groups, lambda: min(store.room() for store in stores))
+
+    def push(self, variants: Sequence[Variant]) -> list[Variant]:
+        """Have the variants' files on their devices. Returns those whose files are there."""
+        for device in self._launchers:
+            if own := [variant for variant in variants if variant.planned.device is device]:
+                self._push(device, own)
+        return self._working(variants)
+
+    def check(self, variant: Variant, progress: Progress) -> Checked:
+        """Run the variant once, and check its outputs."""
+        planned, launcher = variant.planned, self._launchers[variant.planned.device]
+        doubts = launcher.readiness.preflight(variant.settings.cooldown, progress)
+        self._observer.warn(planned, doubts)
+        folder, job = self._folders.of(planned), launcher.job(variant, "check", 0, 1)
+        _, notices = launcher.execute(variant, job, folder / "check.log", progress, "first run")
+        launcher.connection.store.collect(folder)
+        outputs = variant.runners["runner"].tool.outputs(job, folder)
+        checked = checks.apply(variant, outputs, folder, progress)
+        self._observer.warn(planned, [*notices, tensors.non_finite(outputs or [])])
+        return checked
+
+    def measure(self, turn: Round[Variant]) -> dict[Variant, Process]:
+        """Run one process of each member; again if a device throttled, never for a timing."""
+        doing = f"{'pair' if turn.interleaved else 'process'} {turn.index + 1} of {turn.total}"
+        for retries_left in reversed(range(self._request.remeasure + 1)):
+            taken = self._one_each(turn, doing)
+            throttled = conditions.throttling(taken.values())
+            stays_hot = any(self._launchers[v.planned.device].readiness.still_hot for v in taken)
+            if not throttled or not retries_left or stays_hot:
+                break
+            self._report(taken, discarded_since=f"the device throttled: {throttled}")
+            first = turn.members[0].planned
+            self._observer.case_task(first).note(f"{first}: {throttled}; measuring {doing} again")
+        self._report(taken)
+        return taken
+
+    def profile(self, variant: Variant, progress: Progress) -> Profile:
+        """Run the traced runner once, and read the operators' times."""
+        planned, launcher = variant.planned, self._launchers[variant.planned.device]
+        asked, folder = variant.settings, self._folders.of(planned)
+        self._observer.warn(planned, launcher.readiness.settle(asked.cooldown, progress)[1])
+        counts = (min(n, _MOST_TRACED_ITERATIONS) for n in (asked.warmup, asked.iterations))
+        job = launcher.job(variant, "profile", *counts)
+        launcher.execute(variant, job, folder / "profile.log", progress, "tracing")
+        launcher.connection.store.collect(folder)
+        return self._folders.locate(variant.runners["traced"].tool.profile(job, folder), folder)
+
+    def _push(self, device: FoundDevice, variants: list[Variant]) -> None:
+        store, known = self._launchers[device].connection.store, self._files[device]
+        uses = storing.uses(variants)
+        wanted = [use.tree for use in uses]
+        new = {tree.key for tree in wanted} - known.placed
+        known.left |= {use.tree.key: use.tree for use in uses if use.role not in RUNNER_ROLES}
+        verify = self._request.verify and bool(new)
+        stale = store.survey(wanted, verify, use=bool(new))
+        for use in uses:
+            tree = use.tree
+            if tree.key in stale and use.role not in RUNNER_ROLES:
+                self._try_runners(device, use.users, variants)
+            if not (users := self._working(use.users)):
+                continue
+            name = f"{tree_name(use.users[0].planned, use.role, tree)} to {device.id}"
+            task = self._observer.task(name, device.id, sha256=tree.sha256)
+            if tree.key in stale:
+                with self._attempt(task, users):
+                    (placed,) = store.place([tree], task, keep=wanted, verify=verify)
+                    task.finish("ran", stale[tree.key], bytes_pushed=placed.bytes_pushed)
+            elif tree.key in new:
+                task.finish("cached", "already there")
+        known.placed |= new
+
+    def _try_runners(self, device: FoundDevice, users: list[Variant], peers: list[Variant]) -> None:
+        """See that the users' runners start. One that doesn't also fails the peers that have it."""
+        tried = self._files[device].tried
+        for variant in users:
+            runner = variant.runners["runner"]
+            if variant not in self._failed and runner.build.key not in tried:
+                task = self._observer.task(f"trying the runner on {device.id}", device.id)
+                with self._attempt(
+                    task, [peer for peer in peers if runner in peer.runners.values()]
+                ):
+                    log = self._folders.of(variant.planned) / "trial.log"
+                    self._launchers[device].trial(variant, log)
+                    tried.add(runner.build.key)
+
+    def _one_each(self, turn: Round[Variant], doing: str) -> dict[Variant, Process]:
+        taken: dict[Variant, Process] = {}
+        for variant in self._working(turn.members):
+            try:
+                with self._attempt(task := self._observer.case_task(variant.planned), [variant]):
+                    taken[variant] = self._process(variant, task, doing)
+                    taken[variant].pair = turn.index if turn.interleaved else None
+            except BenchError as error:  # the device or its lease is gone
+                self._report({variant: Process()} | taken, discarded_since=error.message)
+                raise
+        return taken
+
+    def _process(self, variant: Variant, progress: Progress, doing: str) -> Process:
+        planned, launcher = variant.planned, self._launchers[variant.planned.device]
+        asked = variant.settings
+        before, doubts = launcher.readiness.settle(asked.cooldown, progress)
+        self._observer.warn(planned, doubts)
+        job = launcher.job(variant, "measure", asked.warmup, asked.iterations)
+        log = self._folders.next_log(planned)
+        process, notices = launcher.execute(variant, job, log, progress, doing)
+        process.before, process.log = before, self._folders.relative(log)
+        self._observer.warn(planned, notices)
+        return process
+
+    def _report(self, taken: dict[Variant, Process], discarded_since: str | None = None) -> None:
+        for variant, process in taken.items():
+            process.reason = discarded_since
+            self._observer.measured(variant.planned, process)
+
+    @contextmanager
+    def _attempt(self, task: Task, variants: Sequence[Variant]) -> Iterator[None]:
+        with self._observer.attempt(task, [variant.planned for variant in variants]):
+            yield
+            return
+        self._failed.update(variants)  # the observer has taken a failure
+
+    def _working(self, variants: Sequence[Variant]) -> list[Variant]:
+        return [variant for variant in variants if variant not in self._failed]

@@ -1,0 +1,153 @@
+"""Sets a request's cases on its devices, and finds out what each needs. Changes nothing."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator, Sequence
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from benchtasks.build.base import Build
+from benchtasks.devices import cpus
+from benchtasks.devices.base import Target
+from benchtasks.engine import found, reading
+from benchtasks.engine.builds import Builds
+from benchtasks.engine.found import FoundDevice
+from benchtasks.engine.reading import Reading
+from benchtasks.errors import BenchError, explain
+from benchtasks.progress import Progress
+from benchtasks.request import cases, groups
+from benchtasks.request.base import Request
+from benchtasks.request.cases import Case
+from benchtasks.runtimes import RUNTIMES
+
+
+class PlannedCase(Struct, frozen=True, eq=False):
+    """A case on a device, with what it needs there or else the reason why it can't run."""
+
+    case: Case
+    device: FoundDevice
+    reading: Reading | None = None
+    builds: dict[str, Build] = {}  # by role: "runner" and, for a profile, "traced"
+    cores: tuple[int, ...] | None = None  # those it is pinned to
+    error: BenchError | None = None
+
+    def __str__(self) -> str:
+        return f"{self.case.label} on {self.device.id}"
+
+    @property
+    def id(self) -> str:
+        return self.case.id(self.device.id)
+
+
+class Plan(Struct, frozen=True):
+    """All that a run works on. A group's cases are measured together; the first is the baseline."""
+
+    groups: Sequence[tuple[PlannedCase, ...]] = ()
+    devices: Sequence[FoundDevice] = ()
+    builds: Sequence[Build] = ()  # the distinct ones
+    comparing: bool = False
+    shard_of: str | None = None
+
+    @property
+    def cases(self) -> list[PlannedCase]:
+        return [case for group in self.groups for case in group]
+
+    def wants_check(self, case: PlannedCase) -> bool:
+        """Whether the case runs once before it is measured. A comparison needs the outputs."""
+        asked = case.case.settings
+        return bool(asked.warmup or asked.expect or asked.validate or self.comparing)
+
+
+def resolve(
+    request: Request, comparing: bool, find: Callable[[], list[FoundDevice]], progress: Progress
+) -> Plan:
+    """Read the models and `find` the devices. What is wrong with a case stays with that case."""
+    chosen = groups.choose(request, comparing)
+    if not chosen.groups:  # more shards than cases
+        return Plan(shard_of=chosen.shard_of)
+    readings = reading.read_all(case for group in chosen.groups for case in group)
+    if any(isinstance(one, Reading) for one in readings.values()):
+        devices = find()
+    else:  # no device is woken for nothing
+        names = [spec.name for spec in request.devices] or [""]
+        devices = list({device.id: device for device in map(found.named, names)}.values())
+
+    by_id = {device.id: device for device in devices}
+    resolver = _Resolver(request, progress)
+    planned = [
+        tuple(resolver.case(case, by_id[name], readings[case.key]) for case, name in group)
+        for group in groups.place(chosen, list(by_id), request)
+    ]
+    builds = list(resolver.builds.distinct.values())
+    return Plan(planned, devices, builds, comparing, chosen.shard_of)
+
+
+def without_models(request: Request, devices: Sequence[FoundDevice]) -> Plan:
+    """A plan of builds alone: what the request would build for these devices, whatever it ran."""
+    builds = Builds(request)
+    for device in devices:
+        target = _target(device, request)
+        for name, values in cases.combinations(cases.axes(request.settings), list(RUNTIMES)):
+            runtime = RUNTIMES[name or ""]
+            settings = cases.settings(values, request.cwd)
+            if settings.backends is None and runtime.BACKEND_SETS:
+                settings = replace(settings, backends=tuple(runtime.BACKEND_SETS[0].split("+")))
+            for traced in {False, settings.etdump}:
+                builds.get(runtime.NAME, settings, target, traced, _installed(device))
+    return Plan(devices=devices, builds=list(builds.distinct.values()))
+
+
+class _Resolver:
+    """Works out each case's builds and cores; those that cases share, once."""
+
+    def __init__(self, request: Request, progress: Progress) -> None:
+        self._request, self._progress = request, progress
+        self.builds = Builds(request)
+        self._cores: dict[tuple[FoundDevice, str], tuple[int, ...]] = {}
+
+    def case(self, case: Case, device: FoundDevice, read: Reading | BenchError) -> PlannedCase:
+        if isinstance(read, BenchError):
+            return PlannedCase(case, device, error=read)
+        try:
+            builds = dict(self._builds(case, device, read))
+            return PlannedCase(case, device, read, builds, self._pinned(device, case.settings.cpus))
+        except (BenchError, OSError) as error:
+            return PlannedCase(case, device, read, error=explain(error))
+
+    def _builds(
+        self, case: Case, device: FoundDevice, read: Reading
+    ) -> Iterator[tuple[str, Build]]:
+        target, model = _target(device, self._request), read.model
+        settings = replace(case.settings, backends=model.backends, operators=model.operators)
+        for role in ("runner", "traced") if settings.etdump else ("runner",):
+            wanted = (read.runtime, settings, target, role == "traced", _installed(device))
+            yield role, self.builds.get(*wanted, case.model.runner)
+
+    def _pinned(self, device: FoundDevice, asked: str | None) -> tuple[int, ...] | None:
+        if asked is None or not device.connection:
+            return None
+        if (device, asked) not in self._cores:
+            facts = device.connection.facts
+            self._cores[device, asked] = cpus.resolve(asked, facts, self._progress)
+        return self._cores[device, asked]
+
+
+def _installed(device: FoundDevice) -> frozenset[str]:
+    return device.connection.facts.found if device.connection else frozenset()
+
+
+def _target(device: FoundDevice, request: Request) -> Target:
+    """What to build for: the device's own target, or a narrower one that was asked for."""
+    if device.error:
+        raise device.error
+    assert device.target
+    own, asked = device.target, request.target or device.target
+    narrower = Target(own.system, {"aarch64": "armv7", "x86_64": "x86"}.get(own.cpu, own.cpu))
+    if asked not in (own, narrower):
+        raise BenchError(
+            "wrong-target",
+            f"{device.id} is {own}, so it can't run a runner for {asked}.",
+            "Leave --target out: the target is read from the device.",
+        )
+    return asked

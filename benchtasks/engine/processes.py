@@ -1,0 +1,151 @@
+"""Running one process of a variant's runner on its device."""
+
+from __future__ import annotations
+
+import posixpath
+import time
+from collections.abc import Callable
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import Literal
+
+from msgspec import Struct
+
+from benchtasks.devices import cpus, launch
+from benchtasks.devices.base import Command, Ended, Stream
+from benchtasks.devices.lease import Lease
+from benchtasks.engine.found import Connection
+from benchtasks.engine.readiness import Readiness
+from benchtasks.engine.variants import Runner, Variant
+from benchtasks.errors import BenchError
+from benchtasks.options import ON_DEVICE
+from benchtasks.progress import Progress
+from benchtasks.results.model import Notice, Process
+from benchtasks.runtimes.base import Job
+
+_TRIAL_SECONDS = 60.0
+
+
+class Launcher(Struct, frozen=True):
+    """Runs processes on a device whose lease is held."""
+
+    connection: Connection
+    lease: Lease
+    readiness: Readiness
+
+    def job(
+        self,
+        variant: Variant,
+        purpose: Literal["check", "measure", "profile"],
+        warmup: int,
+        iterations: int,
+    ) -> Job:
+        """Describe a process, with the paths that the variant's files have on the device."""
+        folder, runner = self.connection.store.folder, _runner(variant, purpose)
+        model_path = variant.planned.case.model.path.removeprefix(ON_DEVICE)
+        for tree in variant.trees["model"]:
+            model_path = posixpath.normpath(f"{folder(tree)}/{variant.model.entry}")
+
+        def paths(role: str) -> tuple[str, ...]:
+            return tuple(f"{folder(tree)}/{tree.files[0].name}" for tree in variant.trees[role])
+
+        return Job(
+            purpose=purpose,
+            settings=variant.settings,
+            model=variant.model,
+            target=self.connection.facts.target,
+            bundle_dir=self._bundle_dir(runner),
+            executable=posixpath.join(self._bundle_dir(runner), runner.bundle.executable),
+            model_path=model_path,
+            inputs=paths("inputs"),
+            data=paths("data"),
+            warmup=warmup,
+            iterations=iterations,
+        )
+
+    def execute(
+        self, variant: Variant, job: Job, log: Path, progress: Progress, doing: str
+    ) -> tuple[Process, list[Notice]]:
+        """Run the job and check its files. A measured process also gets the conditions after it."""
+        runner = _runner(variant, job.purpose)
+        reader, total = runner.tool.reader(job), job.warmup + job.iterations
+        shown = 0.0
+
+        def on_line(stream: Stream, text: str) -> None:
+            nonlocal shown
+            done = reader.line(stream, text)
+            # On `local`, drawing competes with what is measured.
+            if done is not None and (now := time.monotonic()) - shown > 0.2:
+                shown = now
+                progress.update(f"{doing}, iteration", done, total)
+
+        progress.update(doing)
+        started = datetime.now(UTC).isoformat(timespec="milliseconds")
+        command = runner.tool.command(job)
+        ended = self._launch(variant, runner, command, variant.settings.timeout, log, on_line)
+        self.lease.check()
+        sensors, measured = self.readiness.sensors, job.purpose == "measure"
+        telemetry = sensors.script if measured else ""
+        said = self.connection.store.check(variant.needs.values(), first=telemetry)
+        try:
+            process, notices = reader.finish(ended)
+        except BenchError as error:
+            if ended.signal and (symbols := runner.bundle.symbols) and Path(symbols).is_dir():
+                error.hint += (
+                    f" For ndk-stack or a debugger, its unstripped files are in {symbols}."
+                )
+            raise
+        process.after = sensors.interpret(said) if measured else None
+        process.started, process.wall_ms = started, round(ended.seconds * 1000, 3)
+        if ended.cpuset:
+            process.effective["cpuset"] = ended.cpuset
+        if asked := variant.planned.cores:
+            process.effective["cpus"] = None if ended.cpus is None else list(ended.cpus)
+            if ended.cpus is not None and set(ended.cpus) != set(asked):
+                message = f"Of the cores {cpus.spell(asked)}, it got only {cpus.spell(ended.cpus)}."
+                notices = [*notices, Notice("cpus-restricted", message)]
+        return process, notices
+
+    def trial(self, variant: Variant, log: Path) -> None:
+        """Start the variant's runner without a model. Raises the diagnosis if it won't."""
+        runner = variant.runners["runner"]
+        executable = posixpath.join(self._bundle_dir(runner), runner.bundle.executable)
+        command, timeout = runner.tool.trial(executable), variant.settings.timeout or _TRIAL_SECONDS
+        ended = self._launch(variant, runner, command, timeout, log, lambda _stream, _text: None)
+        self.connection.store.check(variant.trees["runner"])
+        runner.tool.judge_trial(ended)
+        log.unlink(missing_ok=True)
+
+    def _launch(
+        self,
+        variant: Variant,
+        runner: Runner,
+        command: Command,
+        timeout: float | None,
+        log: Path,
+        on_line: Callable[[Stream, str], None],
+    ) -> Ended:
+        folder, libraries = self._bundle_dir(runner), runner.bundle.library_dirs
+        try:
+            return launch.launch(
+                self.connection.device,
+                self.connection.facts,
+                self.lease,
+                command,
+                cwd=self.connection.store.scratch,
+                library_dirs=[posixpath.normpath(posixpath.join(folder, own)) for own in libraries],
+                cpus=variant.planned.cores,
+                timeout=timeout,
+                log=log,
+                on_line=on_line,
+                iterations=variant.settings.warmup + variant.settings.iterations,
+            )
+        finally:
+            self.readiness.rest()
+
+    def _bundle_dir(self, runner: Runner) -> str:
+        return runner.bundle.on_device or self.connection.store.folder(runner.bundle.tree)
+
+
+def _runner(variant: Variant, purpose: str) -> Runner:
+    return variant.runners["traced" if purpose == "profile" else "runner"]

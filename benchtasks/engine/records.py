@@ -1,0 +1,73 @@
+"""The engine's values as a result stores them."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Iterator
+from typing import Any
+
+import msgspec
+
+from benchtasks.devices import conditions, cpus
+from benchtasks.engine.planning import PlannedCase
+from benchtasks.request.base import Request
+from benchtasks.results import advice
+from benchtasks.results.model import CaseResult, Conditions, FileInfo, ModelInfo, Notice, RunnerInfo
+from benchtasks.urls import without_credentials
+
+_ALWAYS_RECORDED = ("threads", "method", "backends", "warmup", "iterations", "cpus", "cooldown")
+_NO_PARAMETERS = {"inputs", "data", "expect", "etdump"}
+
+
+def schedule(request: Request, comparing: bool) -> dict[str, int]:
+    """The parameters that say how often each case is measured."""
+    return {"pairs": request.pairs} if comparing else {"repeats": request.repeats}
+
+
+def pending(planned: PlannedCase, run_id: str, schedule: dict[str, int]) -> CaseResult:
+    """A case's result before anything has run."""
+    case, model = planned.case, planned.reading.model if planned.reading else None
+    given = msgspec.structs.asdict(case.settings)
+    params: dict[str, Any] = {key: given[key] for key in _ALWAYS_RECORDED}
+    params |= schedule | {"timeout": case.settings.timeout}
+    params |= {k: given[k] for k in given.keys() & case.values.keys() - _NO_PARAMETERS}
+    params |= {"defines": case.settings.defines} if case.settings.defines else {}
+    params |= {"source": without_credentials(case.settings.source)} if case.settings.source else {}
+    about = ModelInfo(name=case.name, path=case.model.path)
+    if model:
+        about.method = model.method
+        about.inputs = None if model.inputs is None else list(model.inputs)
+    return CaseResult(
+        id=planned.id,
+        run_id=run_id,
+        label=case.label,
+        model=about,
+        runner=RunnerInfo(),
+        runtime=case.runtime,
+        backends=list(model.backends) if model else [],
+        device=planned.device.info,
+        params=msgspec.to_builtins(params | case.settings.extra, order="sorted"),
+        files={  # hashed later; named now, so that a case that fails early can be replayed
+            role: [FileInfo(name=os.path.basename(path), path=path) for path in given[role]]
+            for role in ("inputs", "data", "expect")
+            if given[role]
+        },
+        tags=case.model.tags,
+    )
+
+
+def warnings(planned: PlannedCase, result: CaseResult) -> Iterator[Notice | None]:
+    """What lessens the trust in a case that has its statistics.
+
+    They come from its processes alone, so those that a resumed run took over count too.
+    """
+    assert planned.device.connection
+    facts, processes = planned.device.connection.facts, result.processes
+    for process in processes:
+        yield from conditions.preflight(facts, process.before or Conditions())
+    yield conditions.screen_changed(now for one in processes for now in (one.before, one.after))
+    if throttled := conditions.throttling(processes):
+        cause = f"Measured while the device was held back ({throttled})."
+        yield Notice("throttled", f"{cause} Cool it, or add --cooldown.")
+    fast = cpus.fast(facts)
+    yield from advice.advise(result, len(fast) if fast else None)

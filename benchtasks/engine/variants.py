@@ -1,0 +1,124 @@
+"""A variant: a case whose runner is built, and whose files are known by their hashes."""
+
+from __future__ import annotations
+
+import os
+import posixpath
+from collections.abc import Callable, Mapping
+
+from msgspec import Struct
+
+from benchtasks.build.base import Build, Bundle
+from benchtasks.cache import digests
+from benchtasks.cache.tree import Tree
+from benchtasks.engine.planning import PlannedCase
+from benchtasks.errors import BenchError
+from benchtasks.options import ON_DEVICE
+from benchtasks.progress import Progress
+from benchtasks.request.finder import mismatch
+from benchtasks.results.model import FileInfo, Notice, RunnerInfo
+from benchtasks.runtimes import tensors
+from benchtasks.runtimes.base import Model, Settings, Tool
+
+RUNNER_ROLES = ("runner", "traced")
+
+
+class Runner(Struct, frozen=True, eq=False):
+    """A finished build, and the means to drive its program."""
+
+    build: Build
+    bundle: Bundle
+    tool: Tool
+
+
+class Variant(Struct, frozen=True, eq=False, kw_only=True):
+    planned: PlannedCase
+    model: Model
+    runners: dict[str, Runner]  # by role, as `planned.builds`
+    trees: dict[str, list[Tree]]  # what must be in the device's store, by role
+    model_tree: Tree
+    runner_info: RunnerInfo
+    files: dict[str, list[FileInfo]]  # its inputs, data and expected outputs
+    warnings: list[Notice]
+
+    @property
+    def settings(self) -> Settings:
+        return self.planned.case.settings
+
+    @property
+    def needs(self) -> dict[str, Tree]:
+        """Its trees, by their keys."""
+        return {tree.key: tree for own in self.trees.values() for tree in own}
+
+
+def identify(
+    planned: PlannedCase,
+    runners: dict[str, Runner],
+    on_device: Callable[[str], Tree],
+    progress: Progress,
+) -> Variant:
+    """Hash the case's files. Raises if a runner can't run it, or if a file isn't what it was.
+
+    `on_device` describes what lies at a path on the case's device.
+    """
+    assert planned.reading
+    case, model, own = planned.case, planned.reading.model, runners["runner"]
+    warnings = [*model.warnings, *own.tool.accept(model, case.settings)]
+    if (traced := runners.get("traced", own)) is not own:
+        traced.tool.accept(model, case.settings)
+    tensors.check_expected(case.settings.expect, model)
+
+    trees = trees_of(model, {role: runner.bundle for role, runner in runners.items()}, progress)
+    if planned.reading.is_outdated():
+        cause = f"{case.name} or one of its inputs changed after the run had read it."
+        raise BenchError("model-changed", cause, "Run again.")
+    model_tree = (trees["model"] or [on_device(case.model.path.removeprefix(ON_DEVICE))])[0]
+    if case.model.sha256 not in (None, model_tree.sha256):
+        raise mismatch(case.model.path, case.name, case.model.sha256 or "")
+    executable = posixpath.join(own.bundle.on_device or "", own.bundle.executable)
+    runner_tree = (trees["runner"] or [on_device(executable)])[0]
+    built = own.build.provenance()
+    if traced is not own and trees["traced"]:
+        built = built | {"traced_sha256": trees["traced"][0].sha256}
+    given = {"inputs": case.settings.inputs, "data": model.data, "expect": case.settings.expect}
+    files = {
+        role: [
+            FileInfo(name=file.name, sha256=file.sha256, bytes=file.size, path=file.path)
+            for path in paths
+            for file in digests.tree({os.path.basename(path): path}, progress).files
+        ]
+        for role, paths in given.items()
+        if paths
+    }
+    return Variant(
+        planned=planned,
+        model=model,
+        runners=runners,
+        trees=trees,
+        model_tree=model_tree,
+        runner_info=RunnerInfo(sha256=runner_tree.sha256, name=own.bundle.executable, build=built),
+        files=files,
+        warnings=warnings,
+    )
+
+
+def trees_of(
+    model: Model, bundles: Mapping[str, Bundle | None], progress: Progress, remember: bool = True
+) -> dict[str, list[Tree]]:
+    """What must be in the store, by role. Without `remember`, nothing is written."""
+
+    def single(path: str) -> Tree:
+        return digests.tree({os.path.basename(path): path}, progress, remember)
+
+    runners = {role: [b.tree] if b and b.tree.files else [] for role, b in bundles.items()}
+    return runners | {
+        "model": [digests.tree(model.files, progress, remember)] if model.files else [],
+        "data": [single(path) for path in model.data],
+        "inputs": [single(tensors.raw_file(tensor, stage=remember)) for tensor in model.tensors],
+    }
+
+
+def tree_name(planned: PlannedCase, role: str, tree: Tree) -> str:
+    """What the user calls one of a case's trees."""
+    named = {"model": planned.case.name, "runner": "runner", "traced": "traced runner"}
+    return named.get(role, tree.files[0].name)

@@ -1,0 +1,91 @@
+"""From some sessions and the options given to them, to a request and the steps that serve it.
+
+Only here does it matter which options were given directly.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+
+from msgspec.structs import replace
+
+from benchtasks.errors import BenchError
+from benchtasks.request import arguments, compose
+from benchtasks.request.base import Request, Texts, Values
+from benchtasks.request.table import GROUPS, OPTIONS, RUNTIME_KEYS
+from benchtasks.results.model import Notice
+from benchtasks.steps import table
+from benchtasks.steps.lifecycle import resuming
+from benchtasks.steps.table import STEPS, Step, include
+
+_OF_EVERY_COMMAND = ("config", "args", "log_format", "fail_on")
+_BUNDLES = {table.EVERYTHING: OPTIONS.keys(), table.OF_RUNTIMES: RUNTIME_KEYS} | {
+    title: [option.key for option in group]
+    for title, group in GROUPS.items()
+    if title not in OPTIONS
+}
+
+
+def request_for(
+    sessions: Sequence[str], texts: Texts, words: Sequence[str] | None, cwd: Path, defaults: Values
+) -> tuple[Request, list[Step]]:
+    """Compose the request. `words` say the same as `texts`, if a command line can."""
+    selected, given = [STEPS[name] for name in sessions], arguments.values(texts, cwd)
+    stored = resuming.stored_run(given, selected) if "resume" in given else None
+    if stored:
+        texts, words, cwd, given = stored.texts, stored.words, stored.cwd, stored.given | given
+    implied = {"etdump": True} if include(selected, "profile") else {}
+    request = compose.compose(given | implied, cwd, defaults, include(selected, "compare"))
+    if stored:
+        request = resuming.going_on(request, stored)
+
+    named = given.keys() | ({"devices"} if "bridge" in given else set())
+    indirect: Values = {key: () for step in selected for key in step.direct if key not in named}
+    steps = selected if selected[0].alone else _steps(request, selected, given)
+    return replace(
+        request,
+        arguments=None if words is None else tuple(words),
+        options=texts,
+        session=next((s for s in steps if s.work == "compare"), selected[-1]).name,
+        notices=(*request.notices, *_unused(request, steps, given)),
+        **indirect,
+    ), steps
+
+
+def options_of(sessions: Iterable[str]) -> set[str]:
+    """The keys of the options that these sessions use, or the sessions that they require."""
+    steps = [STEPS[name] for session in sessions for name in table.with_requirements(session)]
+    names = [*_OF_EVERY_COMMAND, *(name for step in steps for name in step.options)]
+    keys = {key for name in names for key in _BUNDLES.get(name, [name])}
+    return keys | {"models"} if any(step.operands for step in steps) else keys
+
+
+def _steps(request: Request, selected: list[Step], given: Values) -> list[Step]:
+    """The selected steps, and the profile's, which Nox wouldn't reach."""
+    if request.replayed and request.replayed.comparing:  # it stays a comparison
+        selected = [STEPS["compare"] if step.work == "measure" else step for step in selected]
+    if include(selected, "measure") and include(selected, "compare"):
+        hint = "Run one at a time; compare takes --etdump too."
+        raise BenchError("sessions-clash", "bench and compare can't share a run.", hint)
+    if include(selected, "measure") and given.get("fail_on_regression"):
+        cause = "bench gives no verdict, so --fail-on-regression would never fail."
+        raise BenchError("options-clash", cause, "Use the compare session.")
+    traced = any(each.get("etdump") for each in compose.all_settings(request))
+    if traced and selected[-1].work in ("measure", "compare"):
+        return [*selected, STEPS["etdump-inspect"]]
+    return selected
+
+
+def _unused(request: Request, steps: list[Step], given: Values) -> list[Notice]:
+    """Warn of given options, and of an experiment's gate, that the command has no use for."""
+    command = next((step for step in steps if step.work in ("measure", "compare")), steps[-1])
+    used = options_of([command.name, *(s.name for s in steps if s.work != "profile")])
+    flags = [(*OPTIONS[key].flags, "A model")[0] for key in given if key not in used]
+    notices = [
+        Notice("option-unused", f"{flag} has no effect on {command.name}.") for flag in flags
+    ]
+    if command.work == "measure" and request.wants_comparison and request.fail_on_regression:
+        message = "fail_on_regression has no effect on bench; use compare."
+        notices.append(Notice("option-unused", message))
+    return notices

@@ -1,0 +1,57 @@
+"""What a run concludes from its cases: the comparisons' verdicts, and whether it passes."""
+
+from __future__ import annotations
+
+from benchtasks.errors import BenchError
+from benchtasks.results.model import Comparison, Notice
+from benchtasks.steps.run import Run, as_failure, promoted
+
+
+def give(run: Run) -> None:
+    """Judge the comparisons, then apply --fail-on-regression and --fail-on."""
+    request, result = run.request, run.result
+    if run.plan.comparing:
+        result.comparisons = _comparisons(run)
+    if request.replayed and any(step.gives_numbers for step in run.steps):
+        from benchtasks.steps.lifecycle import replayed
+
+        replayed.conclude(run, request.replayed)
+    error = None
+    if request.fail_on_regression:
+        notice, error = gate(result.comparisons)
+        run.warn(None, [notice])
+    notices = [*result.warnings, *(n for one in result.comparisons for n in one.warnings)]
+    if not result.error and (error := error or promoted(notices, request)):
+        result.error = as_failure(error)
+
+
+def gate(comparisons: list[Comparison]) -> tuple[Notice | None, BenchError | None]:
+    """A warning if a regression may have gone unseen, and an error if there is one."""
+    judged = [comparison for comparison in comparisons if not comparison.error]
+    verdicts = [comparison.verdict for comparison in judged]
+    notice = error = None
+    if count := verdicts.count("inconclusive"):
+        message = (
+            f"{count} of {len(verdicts)} comparisons passed without a verdict, so a regression "
+            f"may have gone unseen. Raise {'--pairs' if judged[0].interleaved else '--repeats'}."
+        )
+        notice = Notice("inconclusive", message)
+    if count := verdicts.count("slower"):
+        message = f"The candidate is slower in {count} of {len(verdicts)} comparisons."
+        profiled = any(comparison.operators for comparison in judged)
+        look = "See the operators that changed" if profiled else "Add --etdump to see what changed"
+        error = BenchError("regression", message, f"{look}, or raise --threshold to accept it.")
+    return notice, error
+
+
+def _comparisons(run: Run) -> list[Comparison]:
+    """Judge those that have every pair in: looking early, and stopping, raises false alarms."""
+    from benchtasks.results import compare
+
+    pairs = [(run.results[first], run.results[second]) for first, second in run.plan.groups]
+    done = [
+        pair
+        for pair in pairs
+        if "failed" in (statuses := [side.status for side in pair]) or "pending" not in statuses
+    ]
+    return compare.interleaved(done, run.request.threshold / 100, int(run.result.request["seed"]))

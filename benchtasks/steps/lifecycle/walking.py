@@ -1,0 +1,55 @@
+"""Taking a run's steps, until it has its verdicts."""
+
+from __future__ import annotations
+
+import importlib
+from typing import Any
+
+from benchtasks import interrupts
+from benchtasks.errors import BenchError, explain
+from benchtasks.steps.lifecycle import opening, verdicts
+from benchtasks.steps.run import Run, as_failure
+from benchtasks.steps.table import Step
+from benchtasks.steps.tasks import StepLog, error_fields
+
+
+def take(run: Run, step: Step) -> bool:
+    """Do one step. Returns whether a later one has anything to work on."""
+    run.step_log = StepLog(run.log, step)
+    try:
+        run.step_log.start()
+        interrupts.check()
+        if step == run.steps[0]:
+            opening.make_plan(run)
+        if run.files and not run.at_last_step and step.work != "compare":
+            run.step_log.skip("given files in place of models")
+        else:
+            perform(step, run)
+    except (KeyboardInterrupt, BenchError, OSError) as raised:
+        run.step_log.finish(explained(raised).code)
+        raise
+    run.step_log.finish()
+    alive = any(result.status != "failed" for result in run.results.values())
+    if not run.at_last_step and (alive if run.results else not run.result.error):
+        return True
+    verdicts.give(run)
+    return False
+
+
+def stop(run: Run, error: BenchError) -> None:
+    """End a run early. What it has finished still gets its verdicts."""
+    run.result.error = as_failure(error)
+    run.log.logger.error("error", **error_fields(error))
+    verdicts.give(run)
+
+
+def explained(raised: KeyboardInterrupt | BenchError | OSError) -> BenchError:
+    if isinstance(raised, KeyboardInterrupt):
+        cause = f"Stopped by {str(raised) or 'SIGINT'}."
+        return BenchError("interrupted", cause, "What was finished is kept.")
+    return explain(raised)
+
+
+def perform(step: Step, *arguments: Any) -> None:
+    """Call the step's `perform`. Its module is imported only now."""
+    importlib.import_module(step.module).perform(*arguments)

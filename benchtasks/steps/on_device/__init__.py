@@ -1,1 +1,0 @@
-"""What the steps that work on a device share: its lease, files, readiness and processes."""

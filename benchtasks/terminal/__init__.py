@@ -1,0 +1,1 @@
+"""What Nox and the command share: signals, the exit status, the screen and GitHub Actions."""
