@@ -5,13 +5,14 @@
 #   "cmake>=3.28",
 #   "msgspec>=0.19",
 #   "ninja>=1.11",
-#   "nox>=2026.10.20",
+#   "nox>=2026.10.20,<2027",
 #   "numpy>=1.26",
 #   "plotly>=6",
 #   "pyelftools>=0.31",
 #   "pyyaml>=6",
 #   "scikit-build-core>=1.2,<1.3",
 #   "structlog>=25",
+#   "virtualenv>=20.26",
 # ]
 # ///
 """Benchmark a model with `nox -s bench -- MODEL`. Bare `nox` checks benchtasks itself."""

@@ -121,7 +121,7 @@ def _install(pinned: str, progress: Progress) -> Python:
             return Python(python, pinned)
         progress.note(f"{cost(pinned)} --python names one of your own instead.")
         eviction.remove(home)
-        # Nox brings virtualenv; the standard library's venv lacks pip on Debian.
+        # The standard library's venv lacks pip on Debian.
         seed = f"--app-data={home / 'seed'}"
         run(sys.executable, "-P", "-m", "virtualenv", seed, "--no-periodic-update", str(env))
         options = ("--no-deps", "--no-compile", "--no-input", "--retries=2", "--only-binary=torch")

@@ -116,7 +116,7 @@ def _pip_download() -> list[str]:
     try:
         program, version = ["-m", "pip"], metadata.version("pip")
     except metadata.PackageNotFoundError:
-        # uv makes environments without pip. Nox brings virtualenv, which carries a copy.
+        # uv makes environments without pip. virtualenv carries a copy.
         from virtualenv.seed.wheels.embed import get_embed_wheel
 
         wheel = get_embed_wheel("pip", "{}.{}".format(*sys.version_info))

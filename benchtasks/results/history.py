@@ -34,6 +34,13 @@ _SCHEMA = (
 )
 
 
+def is_database(path: Path) -> bool:
+    if not path.is_file():
+        return False
+    with path.open("rb") as file:
+        return file.read(16) == b"SQLite format 3\0"
+
+
 def read(path: Path) -> list[rows.Row]:
     """The rows, as `rows.of` gives them, the oldest first. The file isn't changed."""
     try:

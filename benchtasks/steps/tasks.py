@@ -131,3 +131,10 @@ def warn(notice: Notice, log: Log) -> None:
     """Give a warning where there is no result to hold it."""
     log.logger.warning("warning", code=notice.code, message=notice.message)
     log.show(f"warning [{notice.code}]: {printable(notice.message)}")
+
+
+def report(error: BenchError, log: Log) -> None:
+    """Tell of a failure that no result holds."""
+    log.logger.error("error", **error_fields(error))
+    log.show(spell_out(error), failure=True)
+    log.failure(error)

@@ -100,7 +100,7 @@ class _Walk:
             if self._run:
                 walking.stop(self._run, walking.explained(raised))
             else:
-                self._report(walking.explained(raised))
+                tasks.report(walking.explained(raised), self._log)
             if isinstance(raised, interrupts.Interrupted):
                 status = 128 + raised.signum
             return self._end(status)
@@ -130,28 +130,18 @@ class _Walk:
             tasks.warn(notice, self._log)
         walking.perform(step, request, self._log)
 
-    def _report(self, error: BenchError) -> None:
-        self._log.logger.error("error", **tasks.error_fields(error))
-        self._log.show(tasks.spell_out(error), failure=True)
-        self._log.failure(error)
-
     def _end(self, status: int) -> int:
         run, self._run = self._run, None
         with interrupts.shielded(), self._stack:
-            if run:
-                succeeded, errors = closing.close(run, self._call.program)
-                for error in errors:
-                    self._report(error)
-                status = status or (0 if succeeded else FAILED)
-                outcome = "failed" if status else "ok"
-                self._log.logger.info("run.finished", status=outcome, folder=str(run.folder))
+            if run and not closing.close(run, self._call.program, finished=not status)[0]:
+                status = status or FAILED
         self._log.close()
         self._status = status
         return status
 
 
 def _views(json: bool) -> list[View]:
-    printing = views.Events() if json else views.Console()
+    printing = views.printing(json)
     if not views.under_actions():
         return [printing]
     from benchtasks.terminal.actions import Actions

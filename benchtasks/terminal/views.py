@@ -87,6 +87,10 @@ class Console(View):
             self._drawn = len(lines)
 
 
+def printing(json: bool) -> View:
+    return Events() if json else Console()
+
+
 def under_actions() -> bool:
     return os.getenv("GITHUB_ACTIONS") == "true"
 

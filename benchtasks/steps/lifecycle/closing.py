@@ -15,6 +15,7 @@ from benchtasks.request.base import Request
 from benchtasks.results import sinks, summary
 from benchtasks.results.escaping import printable
 from benchtasks.results.model import Result
+from benchtasks.steps import tasks
 from benchtasks.steps.lifecycle import opening, resuming
 from benchtasks.steps.run import Run
 from benchtasks.steps.table import include
@@ -22,8 +23,11 @@ from benchtasks.steps.table import include
 Writer = Callable[[], list[Path] | None]  # returns the files that are worth mentioning
 
 
-def close(run: Run, program: str) -> tuple[bool, list[BenchError]]:
-    """Write and show the result. Returns whether all went well, and what failed to be written."""
+def close(run: Run, program: str, finished: bool = True) -> tuple[bool, list[BenchError]]:
+    """Write and show the result. Returns whether all went well, and what failed to be written.
+
+    Without `finished`, the steps were cut short.
+    """
     result, measuring = run.result, any(step.gives_numbers for step in run.steps)
     if run.describing:
         run.describing.join()
@@ -47,7 +51,13 @@ def close(run: Run, program: str) -> tuple[bool, list[BenchError]]:
     run.log.show(_footer(run, program, measuring, written))
     if measuring or failed:
         run.log.result(result, run.folder)
-    return not failed and not errors, errors
+    for error in errors:
+        tasks.report(error, run.log)
+    succeeded = finished and not failed and not errors
+    run.log.logger.info(
+        "run.finished", status="ok" if succeeded else "failed", folder=str(run.folder)
+    )
+    return succeeded, errors
 
 
 def sink_writers(request: Request, result: Result) -> list[Writer]:
