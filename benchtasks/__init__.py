@@ -2,10 +2,11 @@
 
 from typing import TYPE_CHECKING, Any
 
+from benchtasks.version import __version__
+
 if TYPE_CHECKING:
     from benchtasks.api import BenchError, Result, bench, compare, load
 
-__version__ = "0.1.0"
 __all__ = ["BenchError", "Result", "__version__", "bench", "compare", "load"]
 
 

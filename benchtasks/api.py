@@ -130,4 +130,4 @@ def _failure(result: Result) -> model.Failure | None:
     outcomes = result.comparisons or result.cases
     if result.error or not all(one.error for one in outcomes):
         return result.error
-    return next(iter(failed or [one.error for one in outcomes]), None)
+    return next(iter(failed or [one.error for one in outcomes if one.error]), None)

@@ -7,8 +7,9 @@ import sys
 from collections.abc import Sequence
 from pathlib import Path
 
-from benchtasks import __version__, startup
+from benchtasks import startup
 from benchtasks.steps.table import STEPS, split_backend_set, with_requirements
+from benchtasks.version import __version__
 
 
 def main(argv: Sequence[str] | None = None) -> int:

@@ -10,12 +10,12 @@ from typing import Any
 
 from msgspec import Struct
 
-from benchtasks import __version__
 from benchtasks.build import bundle, cmake
 from benchtasks.build.base import CACHED, Bundle, Outcome, RunnerChoice
 from benchtasks.cache import digests, eviction, records
 from benchtasks.cache.tree import Tree
 from benchtasks.errors import BenchError
+from benchtasks.version import __version__
 
 KIND = "receipts"
 

@@ -44,3 +44,5 @@ done
 
 # Only the killed run needs more than its result.json.
 cp -r --parents {bench,compare,openvino,iree}/result.json killed history.db report "$target"
+cd source
+cp -r --parents cmake/{CMakeLists.txt,harness,adapters/{executorch.*,shapes.h}} "$target"

@@ -12,7 +12,6 @@ from contextlib import ExitStack
 from datetime import UTC, datetime
 from pathlib import Path
 
-import benchtasks
 from benchtasks.build import git
 from benchtasks.engine import records
 from benchtasks.engine.planning import PlannedCase
@@ -27,6 +26,7 @@ from benchtasks.steps.run import Run, promoted
 from benchtasks.steps.table import Step, include
 from benchtasks.steps.tasks import LoggedProgress
 from benchtasks.urls import without_credentials
+from benchtasks.version import __version__
 
 _CI_VARIABLES = ("GITHUB_REPOSITORY", "GITHUB_RUN_ID", "GITHUB_SHA", "GITHUB_REF", "RUNNER_NAME")
 
@@ -147,7 +147,7 @@ def _result(request: Request, steps: list[Step], program: str, run_id: str) -> R
         provenance={
             "host": socket.gethostname(),
             "platform": f"{system.sysname} {system.release} {system.machine}",
-            "versions": {"benchtasks": benchtasks.__version__, "python": sys.version.split()[0]},
+            "versions": {"benchtasks": __version__, "python": sys.version.split()[0]},
             "git": None,
             "ci": {name: os.environ[name] for name in _CI_VARIABLES if name in os.environ} or None,
         },

@@ -1,0 +1,27 @@
+# Our runner: the measuring harness plus one runtime's adapter.
+#   cmake -S cmake -B build -DBENCHTASKS_ADAPTER=executorch -Dexecutorch_DIR=...
+cmake_minimum_required(VERSION 3.28)
+project(benchtasks LANGUAGES CXX)
+
+set(BENCHTASKS_ADAPTER "" CACHE STRING "The runtime to measure: a name in adapters/")
+if(NOT EXISTS "${PROJECT_SOURCE_DIR}/adapters/${BENCHTASKS_ADAPTER}.cmake")
+  message(FATAL_ERROR "BENCHTASKS_ADAPTER must name one of ${PROJECT_SOURCE_DIR}/adapters/*.cmake")
+endif()
+
+set(CMAKE_CXX_STANDARD 17)
+set(CMAKE_CXX_STANDARD_REQUIRED ON)
+
+set(runner "benchtasks-${BENCHTASKS_ADAPTER}")
+add_executable(${runner}
+  harness/main.cpp harness/options.cpp harness/support.cpp "adapters/${BENCHTASKS_ADAPTER}.cpp")
+target_include_directories(${runner} PRIVATE harness)
+
+# No path of this machine may reach the file: equal sources then give equal bytes, which a
+# device already has. The libraries lie beside the runner in its bundle.
+target_compile_options(${runner} PRIVATE -Wall -Wextra "-ffile-prefix-map=${PROJECT_SOURCE_DIR}=.")
+set_target_properties(${runner} PROPERTIES
+  BUILD_WITH_INSTALL_RPATH ON
+  INSTALL_RPATH "$<IF:$<PLATFORM_ID:Darwin>,@loader_path,$ORIGIN>")
+
+# Links ${runner} to the runtime.
+include("adapters/${BENCHTASKS_ADAPTER}.cmake")

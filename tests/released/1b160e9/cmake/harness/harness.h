@@ -1,0 +1,111 @@
+// What an adapter gives the measuring harness, and what it may use in return.
+//
+// The harness calls, in this order:
+//   make_adapter                    not timed: process-wide set-up, such as the thread pool
+//   load                            timed, as the load time
+//   prepare                         not timed: input and output buffers
+//   set_inputs, run                 once for each warm-up iteration; only `run` is timed
+//   warmed_up
+//   set_inputs, run                 once for each measured iteration
+//   outputs                         only when they were asked for
+//   effective, finish
+// Any of them may throw. A Failure reaches the user with its code.
+#pragma once
+
+#include <chrono>
+#include <cstddef>
+#include <cstdint>
+#include <map>
+#include <memory>
+#include <optional>
+#include <stdexcept>
+#include <string>
+#include <variant>
+#include <vector>
+
+namespace benchtasks {
+
+using Clock = std::chrono::steady_clock;
+using Shape = std::vector<int64_t>;
+using Bytes = std::vector<uint8_t>;
+
+struct Input {
+  std::string path;            // raw values
+  std::optional<Shape> shape;  // as it is to be run, where the host knows it
+};
+
+struct Options {
+  std::string model;
+  std::string method;  // empty: the runtime's default
+  int threads = 0;     // 0: the runtime's default
+  int64_t warmup = 1;
+  int64_t iterations = 10;
+  std::vector<Input> inputs;               // in order; without any, the inputs are ones
+  std::vector<std::string> data;           // other files that the model needs
+  std::string trace;                       // where the tracer writes; empty: attach none
+  bool outputs = false;                    // whether to write the last iteration's outputs
+  std::map<std::string, std::string> set;  // the adapter's own, from --set KEY=VALUE
+
+  std::string setting(const std::string& key, const std::string& otherwise = "") const {
+    const auto found = set.find(key);
+    return found == set.end() ? otherwise : found->second;
+  }
+};
+
+struct Output {
+  std::string dtype;           // NumPy's name; for what is no tensor, its kind: int, string, ...
+  std::optional<Shape> shape;  // none for what is no tensor
+  Bytes bytes;                 // in C order
+};
+
+// Settings as the runtime reports them, such as {"threads", int64_t{4}}.
+using Effective = std::map<std::string, std::variant<int64_t, std::string>>;
+
+// Requests that ran at the same time, so that their latencies don't add up to `elapsed`.
+struct Batch {
+  std::vector<Clock::duration> latencies;
+  Clock::duration elapsed;
+};
+
+class Adapter {
+ public:
+  virtual ~Adapter() = default;
+
+  virtual void load() = 0;
+  virtual void prepare() {}
+  virtual void set_inputs() {}
+  virtual void run() = 0;
+
+  // For an asynchronous API: run exactly `count` overlapping requests, in place of as many
+  // `set_inputs` and `run`. It is asked once for the warm-up and once for the measurement,
+  // never for none. Call `progress` as requests end.
+  virtual std::optional<Batch> run_batch(int64_t /*count*/) { return std::nullopt; }
+
+  virtual void warmed_up() {}
+  virtual std::vector<Output> outputs() = 0;
+  virtual Effective effective() = 0;
+  virtual void finish() {}  // write the trace
+};
+
+// Each adapter defines this. `options` outlives the adapter.
+std::unique_ptr<Adapter> make_adapter(const Options& options);
+
+struct Failure : std::runtime_error {
+  Failure(std::string code, const std::string& message)
+      : std::runtime_error(message), code(std::move(code)) {}
+  std::string code;
+};
+
+// Say that `done` iterations of this phase are over. Cheap, as it rarely prints.
+// Call it from the thread that the harness called.
+void progress(int64_t done);
+
+// The values of input `index`: its file, which must hold `size` bytes, or else ones of `dtype`.
+Bytes input_bytes(const Options& options, size_t index, const std::string& dtype, size_t size);
+
+Bytes read_file(const std::string& path);
+void write_file(const std::string& path, const void* data, size_t size);
+
+Options parse_options(int argc, char** argv);
+
+}  // namespace benchtasks
