@@ -45,7 +45,6 @@ def merge(results: Sequence[Result], run_id: str) -> Result:
         name=_shared(run.name for run in runs),
         label=_shared(run.label for run in runs),
         description=_shared(run.description for run in runs),
-        session="report",
         started=next((run.started for run in runs if run.started), None),
         finished=max(ends, key=_moment, default=None),
         warnings=[*_missing_shards(runs), *kept],

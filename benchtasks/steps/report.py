@@ -27,6 +27,7 @@ def perform(request: Request, log: Log) -> None:
     if request.labels:  # a job that left nothing is reported as missing
         paths = [path for path in paths if path.is_file() or (path / journal.RESULT).is_file()]
     result = merge.load(paths, run_id)
+    result.session = request.session
     result.tags |= request.tags
     if request.labels:
         result.warnings += matrix.missing(request, result)

@@ -53,8 +53,10 @@ def test_without_an_observer_a_failure_is_raised(tmp_path):
 
 
 def test_no_module_below_the_steps_knows_a_session():
-    # The others' names are everyday words too: an option's key, adb's command, CMake's stage.
-    names = set(STEPS) - {"warmup", "devices", "push", "configure"}
+    # These are also the names of an option, or of a command of adb, CMake or git.
+    names = set(STEPS) - {"warmup", "devices", "push", "configure", "clean"}
+    # And an experiment file has sections named compare and report.
+    formats = ("table.py", "layout.py", "ovmobilebench.py")
     above = re.compile(r"(steps|terminal)/|(__init__|api|cli|sessions)\.py")
     found = [
         f"{file.name}: {node.value}"
@@ -62,5 +64,6 @@ def test_no_module_below_the_steps_knows_a_session():
         if not above.match(file.relative_to(ROOT / "benchtasks").as_posix())
         for node in ast.walk(ast.parse(file.read_text()))
         if isinstance(node, ast.Constant) and node.value in names
+        if not (file.name in formats and node.value in ("compare", "report"))
     ]
     assert found == [], "\n".join(found)
