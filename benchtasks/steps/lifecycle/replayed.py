@@ -61,7 +61,7 @@ def _between(
         unknown_then = original.status != "ok" and ": none -> " in line
         implied = not same_origin and name.startswith("runner build ") and name != _ORIGIN
         # How the same bytes were come by is no difference.
-        implied |= same_runner and name.startswith(_HOW_BUILT)
+        implied |= same_runner and name.startswith(_HOW_BUILT) and name != _ORIGIN
         if name not in _NAMES_OF_COMMITS and not unknown_then and not implied:
             yield f"{name} differ" if name in _LONG else line
     before, now = _host(replay.runs[original.run_id]), _host(result)
