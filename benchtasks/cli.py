@@ -8,6 +8,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from benchtasks import startup
+from benchtasks.options import suggest
 from benchtasks.steps.table import STEPS, split_backend_set, with_requirements
 from benchtasks.version import __version__
 
@@ -20,25 +21,24 @@ def main(argv: Sequence[str] | None = None) -> int:
 
 
 def _command(name: str, *words: str) -> int:
+    with startup.importing():
+        from benchtasks.terminal import views
+        from benchtasks.terminal.invocation import Call, Invocation
+
     if name == "--version":
-        print(f"benchtasks {__version__}")
+        views.put(f"benchtasks {__version__}\n")
         return 0
     if name in ("-h", "--help"):
-        print("usage: benchtasks COMMAND [MODEL ...] [options]\n")
-        print("\n".join(f"  {step.name:<16}{step.help}" for step in STEPS.values()))
-        print("\nbenchtasks COMMAND --help lists the options.")
+        views.put("usage: benchtasks COMMAND [MODEL ...] [options]\n\n")
+        views.put("".join(f"  {step.name:<16}{step.help}\n" for step in STEPS.values()))
+        views.put("\nbenchtasks COMMAND --help lists the options.\n")
         return 0
     if split_backend_set(name)[0] not in STEPS:
-        from benchtasks.options import suggest
-
         cause = f"There is no command {name!r}{suggest(name, STEPS)}."
-        print(
-            f"error [unknown-command]: {cause}\n  Use one of {', '.join(STEPS)}.", file=sys.stderr
+        views.put(
+            f"error [unknown-command]: {cause}\n  Use one of {', '.join(STEPS)}.\n", sys.stderr
         )
         return 2
-
-    with startup.importing():
-        from benchtasks.terminal.invocation import Call, Invocation
 
     names = with_requirements(name) if name in STEPS else [name]
     words = words[1:] if words[:1] == ("--",) else words

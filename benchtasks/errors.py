@@ -37,6 +37,17 @@ class DeviceLost(BenchError):
         )
 
 
+class DeviceSilent(DeviceLost):
+    """The device has stopped answering, so even a clean-up would only wait for it."""
+
+
+class DeviceChanged(DeviceLost):
+    """The address now leads to another device, whose numbers must not join the first one's."""
+
+    def __init__(self, device: str) -> None:
+        super().__init__(device, "that address now leads to another device")
+
+
 class LeaseLost(BenchError):
     """Another run may have the device now, so work on it must begin again under a new lease."""
 

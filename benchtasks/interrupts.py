@@ -32,6 +32,21 @@ class Interrupted(KeyboardInterrupt):
         self.signum = signum
 
 
+class Stopwatch:
+    """Times a wait that polls, less any time for which this process was suspended.
+
+    What was awaited may have come long ago by then, and lie unread.
+    """
+
+    def __init__(self) -> None:
+        self._seconds, self._read_at = 0.0, time.monotonic()
+
+    def seconds(self) -> float:
+        now = time.monotonic()
+        self._seconds, self._read_at = self._seconds + min(now - self._read_at, 5 * POLL), now
+        return self._seconds
+
+
 def requested() -> int | None:
     """The signal that asked this thread to stop, if one has."""
     return next(iter(_signals or getattr(_thread, "signals", [])), None)
@@ -40,6 +55,19 @@ def requested() -> int | None:
 def check() -> None:
     if (signum := requested()) and not getattr(_thread, "shielded", False):
         raise Interrupted(signum)
+    for alarm in getattr(_thread, "alarms", ()):
+        alarm()
+
+
+@contextmanager
+def alarmed_by(alarm: Callable[[], None]) -> Iterator[None]:
+    """Have `check` call `alarm` too, which ends any wait of this thread by raising."""
+    before = getattr(_thread, "alarms", ())
+    _thread.alarms = (*before, alarm)
+    try:
+        yield
+    finally:
+        _thread.alarms = before
 
 
 def sleep(seconds: float) -> None:

@@ -6,6 +6,10 @@ import re
 
 _SCHEME = r"[A-Za-z][A-Za-z0-9+.-]*://"
 _PLAIN_HOST = re.compile(r"(\[[^\]]*\]|[^:@]*)(:\d*)?")
+# As in user:12/34@example.com, where the password begins with digits and holds a slash.
+_LOGIN_LIKE_A_PORT = re.compile(
+    r"(?!localhost:)[^.:/@\[]+:\d*/[^?]*@[\w.-]+\.[a-z]{2,}(:\d+)?(/|$)"
+)
 _SECRET_NAME = re.compile(r"token|key|sig|secret|pass|auth|credential", re.IGNORECASE)
 
 
@@ -13,7 +17,7 @@ def split_login(url: str) -> tuple[str, str, str]:
     """Split one URL into its `scheme://`, what stands before the `@` if anything, and the rest."""
     scheme, mark, rest = url.partition("://")
     authority = re.split(r"[/?#]", rest)[0]
-    if not mark or _PLAIN_HOST.fullmatch(authority):
+    if not mark or (_PLAIN_HOST.fullmatch(authority) and not _LOGIN_LIKE_A_PORT.match(rest)):
         return scheme + mark, "", rest
     # A password may hold a / or an @, typed as it is.
     has_password = ":" in authority.partition("@")[0]

@@ -16,7 +16,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
 
-from benchtasks import interrupts
+from benchtasks import interrupts, private
 from benchtasks.errors import BenchError
 from benchtasks.progress import Progress
 
@@ -68,7 +68,7 @@ def run(
             if match := pattern.search(line):
                 progress.update(what, int(match[1]), int(match[2]) or None, unit)
                 return
-        tail.append(line[:300])
+        tail.append(private.public(line[:300]))
         if not errors and _ERROR.search(line):
             errors.extend(list(tail)[-3:])  # what comes just before says where
         elif 0 < len(errors) < _SHOWN:
@@ -102,12 +102,12 @@ def _execute(
             stdout=subprocess.PIPE,
             stderr=subprocess.STDOUT,
             cwd=cwd,
-            env=env,
+            env=private.environment(env),
             start_new_session=True,
         ) as child,
     ):
         try:
-            file.write(os.fsencode(f"$ {shlex.join(command)}\n"))
+            file.write(os.fsencode(f"$ {shlex.join(private.public(command))}\n"))
             rest = b""
             for chunk in _output(child):
                 interrupts.check()

@@ -6,13 +6,13 @@ import os
 import selectors
 import socket
 import sys
-import time
 
 from benchtasks import interrupts
-from benchtasks.errors import DeviceLost
+from benchtasks.devices.lease import LEAVING_SECONDS
+from benchtasks.errors import DeviceLost, DeviceSilent
 
 PORT_VARIABLE = "ANDROID_ADB_SERVER_PORT"
-SILENCE_SECONDS = 120.0  # where an answer is due
+SILENCE_SECONDS = 60.0  # where an answer is due
 
 # adbutils reads the port as it is imported, and crashes on one that is no number.
 _port = os.environ.pop(PORT_VARIABLE, None)
@@ -86,22 +86,22 @@ class Link(AdbConnection):  # type: ignore[misc]
             raise DeviceLost(self.peer, "what answers is not an adb server") from None
 
     def send(self, data: bytes) -> None:
-        rest, since = memoryview(data), time.monotonic()
+        rest, waited = memoryview(data), interrupts.Stopwatch()
         while rest:
             try:
-                rest, since = rest[self.conn.send(rest) :], time.monotonic()
+                rest, waited = rest[self.conn.send(rest) :], interrupts.Stopwatch()
             except BlockingIOError:
                 self._wait(selectors.EVENT_WRITE, interrupts.POLL)
-                self._be_patient(since)
+                self._be_patient(waited)
             except OSError as error:
                 raise DeviceLost(self.peer, "adb closed the connection") from error
 
     def read(self, n: int) -> bytes:
         """Wait for exactly `n` bytes."""
-        since = time.monotonic()
+        waited = interrupts.Stopwatch()
         while len(self.buffer) < n:
             if not self.fill(interrupts.POLL):
-                self._be_patient(since)
+                self._be_patient(waited)
         data = bytes(self.buffer[:n])
         del self.buffer[:n]
         return data
@@ -131,7 +131,10 @@ class Link(AdbConnection):  # type: ignore[misc]
             selector.register(self.conn, event)
             return bool(selector.select(timeout))
 
-    def _be_patient(self, since: float) -> None:
+    def _be_patient(self, waited: interrupts.Stopwatch) -> None:
         interrupts.check()
-        if time.monotonic() - since > SILENCE_SECONDS:
-            raise DeviceLost(self.peer, f"no answer in {SILENCE_SECONDS:g} s")
+        patience = (
+            min(SILENCE_SECONDS, LEAVING_SECONDS) if interrupts.requested() else SILENCE_SECONDS
+        )
+        if waited.seconds() > patience:
+            raise DeviceSilent(self.peer, f"no answer in {patience:g} s")

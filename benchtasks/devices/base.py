@@ -110,6 +110,8 @@ class Facts(Struct, frozen=True, kw_only=True):
     """What the probe reads once per run."""
 
     target: Target
+    identity: str | None = None  # the same under any address, and after a restart or an update
+    instance: str | None = None  # the same only for connections to one running system
     model: str | None = None  # such as "Pixel 8"
     os: str | None = None  # such as "Android 14"
     kernel: str | None = None

@@ -12,7 +12,7 @@ from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from subprocess import DEVNULL, PIPE
 
-from benchtasks import interrupts
+from benchtasks import interrupts, private
 from benchtasks.devices.base import Chunk, Exit
 
 
@@ -25,6 +25,7 @@ class Client:
     def __init__(
         self, argv: Sequence[str], env: Mapping[str, str] | None = None, watched: bool = False
     ) -> None:
+        env = private.environment() if env is None else env
         self._process = process = subprocess.Popen(
             argv, env=env, bufsize=0, stdin=PIPE, stdout=PIPE, stderr=PIPE, start_new_session=True
         )

@@ -48,6 +48,10 @@ def select(spec: DeviceSpec, *, may_fall_back: bool, progress: Progress) -> list
     return [_open("local", DeviceSpec("local"))]
 
 
+def listed_by(bridge: str) -> list[Device]:
+    return [_open_or_defer(device) for device in _list(bridge)]
+
+
 def attached() -> list[Attached]:
     """What the bridges list, then this machine. A bridge that fails is a row of its own."""
     rows = []

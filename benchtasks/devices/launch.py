@@ -193,13 +193,12 @@ class _Watch:
         )
 
     def _go(self, timeout: float | None, follower: logcat.Follower | None) -> float:
-        started = time.monotonic()
+        started, waited = time.monotonic(), interrupts.Stopwatch()
         self._channel.write(b"\n")
         while self._open_streams:
             busy = follower is not None and follower.read(0)
             self._read(0 if busy else _LOGCAT_POLL if follower else interrupts.POLL)
-            late = timeout is not None and time.monotonic() - started > timeout
-            if late and self._status is None:
+            if timeout is not None and waited.seconds() > timeout and self._status is None:
                 raise BenchError(
                     "timeout",
                     f"The runner was still running after {timeout:g} s, and was stopped.",

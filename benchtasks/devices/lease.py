@@ -11,14 +11,15 @@ from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 
 from benchtasks import interrupts
+from benchtasks.devices import identity
 from benchtasks.devices.base import Channel, Device, Exit, Facts
-from benchtasks.errors import BenchError, DeviceLost, LeaseLost
+from benchtasks.errors import BenchError, DeviceChanged, DeviceLost, DeviceSilent, LeaseLost
 from benchtasks.progress import Progress
 
 BEAT_SECONDS = 10.0
 PATIENCE_SECONDS = 60  # after this much silence, either end gives the other up
+LEAVING_SECONDS = 10  # likewise, once the run is to stop
 
-_LEAVING_SECONDS = 10
 # mksh keeps a descriptor from its children unless the command names it. macOS has no flock.
 _FLOCK = 'lock() { flock "$@" 9 9<&9; }'
 _PERL = """lock() { perl -e 'exit !flock STDIN, @ARGV ? 6 : 2' -- "$@" <&9; }"""
@@ -34,8 +35,9 @@ def hold(
     """
     script = _script(device, facts, holder, look_for)
     with closing(Lease(device.id, device.start(script))) as held:
-        held.acquire(progress)
-        yield held
+        held.acquire(facts.identity, progress)
+        with interrupts.alarmed_by(held.check_answering):
+            yield held
 
 
 class Lease:
@@ -53,11 +55,15 @@ class Lease:
         self._thread = threading.Thread(target=self._keep, daemon=True)
         self._thread.start()
 
-    def acquire(self, progress: Progress) -> None:
+    def acquire(self, expected: str | None, progress: Progress) -> None:
+        """Wait for the lease of the device whose identity is `expected`."""
         named = None
         while (answer := self._answer()) != "@held":
             if answer == "@free":
                 self._say("take")
+            elif answer.startswith("@identity"):
+                if expected and identity.of(answer) != expected:
+                    raise DeviceChanged(self._device)
             elif answer == "@found":
                 self.found = True
             elif answer == "@broken":
@@ -72,8 +78,14 @@ class Lease:
                 named = name
         self._taken = True
 
+    def check_answering(self) -> None:
+        """Raise if the device has fallen silent. Nothing is gained by asking it again."""
+        if isinstance(self._unreachable, DeviceSilent):
+            raise self._unreachable
+
     def check(self) -> None:
         if self._ended:
+            self.check_answering()
             raise LeaseLost(self._device, self._ended)
 
     def record(self, pid: int) -> None:
@@ -86,13 +98,13 @@ class Lease:
 
     def abort(self) -> None:
         """`reap` as a clean-up: it never raises, and gives a silent device up soon."""
-        self._leave_by = time.monotonic() + _LEAVING_SECONDS
+        self._leave_by = time.monotonic() + LEAVING_SECONDS
         with interrupts.shielded(), suppress(BenchError):
             self.reap()
             self._leave_by = float("inf")
 
     def close(self) -> None:
-        self._leave_by = time.monotonic() + _LEAVING_SECONDS
+        self._leave_by = time.monotonic() + LEAVING_SECONDS
         with interrupts.shielded():
             self._say("bye")
         self._thread.join()
@@ -145,12 +157,15 @@ class Lease:
         """Returns why the lease ended."""
         rest, complaint, unanswered, last_beat = b"", "", 0.0, time.monotonic()
         while (now := time.monotonic()) < self._leave_by:
-            # A waiter asks more often, to learn when the device changes hands.
-            interval = BEAT_SECONDS if self._taken else min(BEAT_SECONDS, 1.0)
+            # A waiter asks more often, to learn when the device changes hands; and so does a run
+            # that is to stop, which has less patience.
+            stopping = bool(interrupts.requested())
+            interval = BEAT_SECONDS if self._taken and not stopping else min(BEAT_SECONDS, 1.0)
+            patience = min(PATIENCE_SECONDS, LEAVING_SECONDS) if stopping else PATIENCE_SECONDS
             if now - last_beat >= interval:
                 # Counted in beats, so that our own suspension isn't held against the device.
-                if unanswered >= PATIENCE_SECONDS:
-                    raise DeviceLost(self._device, f"no answer in {PATIENCE_SECONDS} s")
+                if unanswered >= patience:
+                    raise DeviceSilent(self._device, f"no answer in {patience} s")
                 self._say("beat")
                 unanswered, last_beat = unanswered + interval, now
             event = self._channel.read(min(interval, 1.0))
@@ -164,7 +179,7 @@ class Lease:
                 for line in lines:
                     if line != b"@alive":
                         self._answers.put(line.decode(errors="replace"))
-        return "the device didn't answer"
+        raise DeviceSilent(self._device, f"no answer in {LEAVING_SECONDS} s")
 
 
 def _script(device: Device, facts: Facts, holder: str, look_for: str) -> str:
@@ -176,6 +191,7 @@ def _script(device: Device, facts: Facts, holder: str, look_for: str) -> str:
         [
             f"holder={shlex.quote(name)} patience='{f'-t {PATIENCE_SECONDS}' if timed else ''}'",
             f"look_for={shlex.quote(look_for)}",
+            identity.SCRIPT,
             _FLOCK if "flock" in facts.tools else _PERL,
             *(line for line in lines if not line.startswith("#")),
         ]

@@ -2,7 +2,7 @@
 # $look_for and lock(). Between questions it sleeps in `read`, and a heartbeat forks nothing.
 #
 #   host says   answer
-#   (start)     @held, or @busy NAME and later @free
+#   (start)     @identity ..., from identity.py; then @held, or @busy NAME and later @free
 #   take        @held; before every @held, @found if the file $look_for exists
 #   beat        @alive, or @busy NAME
 #   run PID     @run: that process dies with the lease

@@ -36,7 +36,7 @@ class Follower:
             f"exec logcat {self._options}"
         )
         try:
-            self._old = self._read_old(started + _DUMP_SECONDS)
+            self._old = self._read_old()
         except BaseException:
             self.close()
             raise
@@ -63,26 +63,27 @@ class Follower:
         if done():
             return
         newest = [line for line in self._newest() if line not in self._old]
-        heard = time.monotonic()
+        silence = interrupts.Stopwatch()
         while newest and self._last != newest[-1] and not done():
             interrupts.check()
             if self.read(interrupts.POLL):
-                heard = time.monotonic()
-            elif time.monotonic() - heard > _SILENCE_SECONDS:
+                silence = interrupts.Stopwatch()
+            elif silence.seconds() > _SILENCE_SECONDS:
                 return
 
     def close(self) -> None:
         self._channel.close()
 
-    def _read_old(self, deadline: float) -> set[str]:
+    def _read_old(self) -> set[str]:
         """The entries of the dump that comes before the stream."""
         said, divider = b"\n", f"\n{_LIVE}\n".encode()
+        waited = interrupts.Stopwatch()
         while divider not in said:
             interrupts.check()
             event = self._channel.read(interrupts.POLL)
             if isinstance(event, Exit):
                 break
-            if time.monotonic() > deadline:
+            if waited.seconds() > _DUMP_SECONDS:
                 raise shell.timed_out(self._device, _DUMP_SECONDS)
             if event and event.stream == "stdout":
                 said += event.data

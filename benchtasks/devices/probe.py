@@ -10,7 +10,7 @@ from typing import Literal
 
 from benchtasks.cache import folder
 from benchtasks.cache.tree import File, Tree
-from benchtasks.devices import cpus, shell
+from benchtasks.devices import cpus, identity, shell
 from benchtasks.devices.base import Device, Facts, Target
 from benchtasks.errors import BenchError
 
@@ -71,7 +71,8 @@ def probe(device: Device, paths: Iterable[str] = ()) -> Facts:
     asked = list(dict.fromkeys(paths))
     tools = " ".join([*(tool for choices in _NEEDED for tool in choices), *_WANTED])
     looks = "".join(f"[ ! -e {shlex.quote(p)} ] || echo @found {i}\n" for i, p in enumerate(asked))
-    output = shell.run(device, f"tools='{tools}'{_SCRIPT}{looks}{cpus.SCRIPT}").stdout
+    script = [_SCRIPT, identity.SCRIPT, identity.INSTANCE_SCRIPT, looks, cpus.SCRIPT]
+    output = shell.run(device, f"tools='{tools}'{''.join(script)}").stdout
 
     def every(key: str) -> list[str]:
         return re.findall(rf"^@{key} (.+)$", output, re.MULTILINE)
@@ -109,6 +110,8 @@ def probe(device: Device, paths: Iterable[str] = ()) -> Facts:
     kilobytes = first(r"^@meminfo MemTotal: *(\d+)") or 0
     return Facts(
         target=target,
+        identity=identity.of(output),
+        instance=identity.instance(output),
         model=prop("ro.product.model") or first(r"^@model (.+)"),
         os=f"Android {release}" if android and release else system,
         kernel=" ".join(uname[:2]),

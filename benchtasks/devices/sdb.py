@@ -10,7 +10,6 @@ import re
 import shlex
 import shutil
 import tempfile
-import time
 from collections.abc import Callable
 from contextlib import closing
 from pathlib import Path
@@ -139,10 +138,10 @@ def _complaint(said: str) -> str:
 
 def _sdb(*arguments: str, timeout: float = float("inf")) -> str:
     """Everything it printed before it ended or the time ran out."""
-    said, deadline = bytearray(), time.monotonic() + timeout
+    said, waited = bytearray(), interrupts.Stopwatch()
     argv = ["sh", "-c", 'exec sdb "$@" </dev/null', "sh", *arguments]
     with closing(Client(argv, watched=True)) as client:
-        while time.monotonic() < deadline:
+        while waited.seconds() < timeout:
             interrupts.check()
             if isinstance(event := client.read(interrupts.POLL), Exit):
                 break

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import os
-import time
 from collections.abc import Callable
 from contextlib import closing
 
@@ -34,12 +33,12 @@ def run(device: Device, script: str, timeout: float | None = 30.0) -> Completed:
 def finish(device: Device, channel: Channel, timeout: float | None) -> Completed:
     """Wait for a script that was started earlier."""
     stdout, stderr = bytearray(), bytearray()
-    started = time.monotonic()
+    waited = interrupts.Stopwatch()
     while not isinstance(event := channel.read(interrupts.POLL), Exit):
         interrupts.check()
         if event:
             (stdout if event.stream == "stdout" else stderr).extend(event.data)
-        if timeout is not None and time.monotonic() - started > timeout:
+        if timeout is not None and waited.seconds() > timeout:
             raise timed_out(device, timeout)
     return Completed(event.status, stdout.decode(errors="replace"), stderr.decode(errors="replace"))
 

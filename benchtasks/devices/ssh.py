@@ -29,11 +29,11 @@ from benchtasks.devices.base import (
 from benchtasks.devices.client import Client
 from benchtasks.devices.tunnel import Tunnel
 from benchtasks.errors import BenchError, DeviceLost
+from benchtasks.private import SSH_PASSWORD
 
 KEEP_ALIVE_SECONDS = 5  # after three that go unanswered, the link is dead
 
 _CONFIG = "BENCHTASKS_SSH_CONFIG"
-_PASSWORD = "BENCHTASKS_SSH_PASSWORD"
 _LOGIN_SECONDS = 60
 _BLOCK = 256 * 1024
 # Copies this many bytes. Android 8's head can't count them; dd is slow, but never reads too many.
@@ -61,7 +61,7 @@ _FAILURES = (
         r"Permission denied \(|Too many authentication failures",
         "ssh-auth-failed",
         "{id} accepted none of the keys or passwords offered.",
-        f"Check the user name; then add a key to your agent, set key_file, or set {_PASSWORD}.",
+        f"Check the user name; then add a key to your agent, set key_file, or set {SSH_PASSWORD}.",
     ),
     (
         r"Connection refused",
@@ -92,7 +92,7 @@ def open(spec: DeviceSpec) -> Device:
         raise BenchError(
             "bad-ssh-url",
             "An ssh device's name is not of the form ssh://[user@]host[:port].",
-            f"Put an IPv6 address in brackets, and a password in {_PASSWORD}.",
+            f"Put an IPv6 address in brackets, and a password in {SSH_PASSWORD}.",
         )
     if not shutil.which("ssh"):
         raise BenchError("ssh-missing", "There is no ssh on PATH.", "Install the OpenSSH client.")
@@ -107,7 +107,7 @@ def open(spec: DeviceSpec) -> Device:
         "-p": url["port"],
     }
     login = [word for flag, value in options.items() if value for word in (flag, value)]
-    password = spec.password or (Secret(text) if (text := os.environ.get(_PASSWORD)) else None)
+    password = spec.password or (Secret(text) if (text := os.environ.get(SSH_PASSWORD)) else None)
     return Ssh(url[0].removesuffix("/"), [*login, url["host"] or url["ipv6"]], password)
 
 
@@ -203,7 +203,7 @@ class Ssh:
         env = dict(os.environ)
         if self._password:
             argv = ["sh", "-c", 'BENCHTASKS_SSH_PID=$$ exec "$@"', "sh", *argv]
-            env[_PASSWORD] = self._password.reveal()
+            env[SSH_PASSWORD] = self._password.reveal()
             env["SSH_ASKPASS"] = str(Path(__file__).with_name("askpass.sh"))
             env["SSH_ASKPASS_REQUIRE"] = "force"
             env.setdefault("DISPLAY", "none")  # does the same before OpenSSH 8.4

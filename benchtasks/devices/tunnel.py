@@ -49,10 +49,10 @@ class Tunnel:
         self._chunks: deque[Chunk] = deque()
 
     def wait_for_wrapper(self, seconds: float) -> None:
-        deadline = time.monotonic() + seconds
+        waited = interrupts.Stopwatch()
         while not self._begun:
             interrupts.check()
-            if time.monotonic() > deadline:
+            if waited.seconds() > seconds:
                 raise DeviceLost(self._device.id, f"no shell answered in {seconds:g} s")
             self._receive(interrupts.POLL)
 

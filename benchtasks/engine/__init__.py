@@ -19,12 +19,16 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, contextmanager
+from functools import cache
 from pathlib import Path
 from typing import Self
 
+from msgspec.structs import replace
+
 from benchtasks import interrupts
 from benchtasks.build.base import Build, Bundle, Outcome
-from benchtasks.engine import found, planning, variants
+from benchtasks.devices.base import DeviceSpec
+from benchtasks.engine import found, planning, recognising, variants
 from benchtasks.engine.folders import CaseFolders
 from benchtasks.engine.found import FoundDevice
 from benchtasks.engine.held import Held
@@ -47,6 +51,7 @@ class Engine:
     def __init__(self, request: Request, folder: Path, observer: Observer | None = None) -> None:
         self._request, self._observer = request, observer or Observer()
         self.folders = CaseFolders(folder)
+        self._found: list[FoundDevice] = []
         self._devices: dict[FoundDevice, DeviceInUse] = {}
         self._bundles: dict[str, Bundle] = {}  # these two by the build's key
         self._runners: dict[str, Runner] = {}
@@ -55,12 +60,21 @@ class Engine:
         return self
 
     def __exit__(self, *_exception: object) -> None:
-        for device in self._devices:
+        for device in self._found:
             device.close()
 
     def connect(self, progress: Progress = SILENT) -> list[FoundDevice]:
-        """Find and probe the request's devices."""
-        devices = found.find(self._request, progress)
+        """Find and probe the request's devices, each once. A resumed run gets those it had."""
+
+        @cache
+        def attached() -> list[FoundDevice]:
+            return self._find(replace(self._request, devices=(DeviceSpec("all"),)), SILENT)
+
+        devices = self._find(self._request, progress)
+        if resumed := self._request.resumed:
+            earlier = (case.device for case in resumed.cases)
+            devices = recognising.as_before(devices, earlier, attached, progress)
+        devices = recognising.each_once(devices, progress)
         for device in devices:
             if device.connection:
                 self._devices[device] = DeviceInUse(
@@ -130,6 +144,10 @@ class Engine:
             for device, state in self._devices.items()
             if device.connection and state.files.left
         }
+
+    def _find(self, request: Request, progress: Progress) -> list[FoundDevice]:
+        self._found += (devices := found.find(request, progress))
+        return devices
 
     def _runner(self, build: Build, runtime: str) -> Runner:
         if build.key not in self._runners:

@@ -1,9 +1,10 @@
-"""Whether a comparison measures what the user thinks it does."""
+"""Whether variants that are set side by side differ as the user thinks they do."""
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
+from benchtasks.engine.processes import job_for
 from benchtasks.engine.variants import Variant
 from benchtasks.results.model import Notice
 from benchtasks.runtimes import tensors
@@ -46,6 +47,24 @@ def of_runners(baseline: Variant, candidate: Variant) -> Iterator[Notice]:
             "the latency too. Pass --runner-cache none to build both here, or --upstream-tool "
             "if only one side can take benchtasks' runner.",
         )
+
+
+def of_backends(variants: Sequence[Variant]) -> Iterator[tuple[Variant, Notice]]:
+    """Warn of variants whose backend sets differ, though they run the very same command."""
+    if len({variant.settings.backends for variant in variants}) < 2:
+        return
+    alike: dict[str, list[Variant]] = {}
+    for variant in variants:
+        command = variant.runners["runner"].tool.command(job_for(variant, "measure", 0, 1))
+        alike.setdefault(ascii((variant.planned.device.id, command)), []).append(variant)
+    for same in alike.values():
+        if len(sets := dict.fromkeys("+".join(v.model.backends) or "portable" for v in same)) > 1:
+            message = (
+                f"The backend sets {' and '.join(sets)} ran the same binary in the same way, so "
+                "their numbers differ only by noise. Give each set a runner that was built for it, "
+                "or let --source build them."
+            )
+            yield from ((variant, Notice("same-runner", message)) for variant in same)
 
 
 def of_outputs(

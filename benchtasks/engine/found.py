@@ -18,10 +18,11 @@ from benchtasks.errors import BenchError, explain
 from benchtasks.options import ON_DEVICE
 from benchtasks.progress import Progress
 from benchtasks.request.base import WILDCARDS, Request
+from benchtasks.results import naming
 from benchtasks.results.model import DeviceInfo
 from benchtasks.runtimes import RUNTIMES
 
-_NOT_RECORDED = ("tools", "found", "push_dir")
+_NOT_RECORDED = ("tools", "found", "push_dir", "identity", "instance")
 
 
 class Connection(Struct, frozen=True, eq=False):
@@ -65,8 +66,21 @@ def find(request: Request, progress: Progress) -> list[FoundDevice]:
             for device in discovery.select(spec, may_fall_back=may_fall_back, progress=progress):
                 selected.setdefault(device.id, (spec, device))
         except BenchError as error:
-            selected.setdefault(named(spec.name).id, (spec, error))
+            only = error.code == "device-ambiguous" and _only_one(spec)
+            selected.setdefault(only.id if only else named(spec.name).id, (spec, only or error))
     return interrupts.side_by_side(lambda one: _examine(*one, request), selected.values())
+
+
+def _only_one(spec: DeviceSpec) -> Device | None:
+    """The device that a bridge lists, if all that it lists are that one: by cable and by Wi-Fi."""
+    try:
+        listed = discovery.listed_by(spec.name or "adb") if spec.name in WILDCARDS else []
+        instances = {probe.probe(device).instance for device in listed}
+    except BenchError:
+        return None
+    if len(instances) != 1 or None in instances:
+        return None
+    return min(listed, key=lambda device: naming.is_address(device.id))
 
 
 def _examine(spec: DeviceSpec, device: Device | BenchError, request: Request) -> FoundDevice:
@@ -81,6 +95,7 @@ def _examine(spec: DeviceSpec, device: Device | BenchError, request: Request) ->
         device.close()
         return FoundDevice(info, error=explain(error), by_wildcard=by_wildcard)
     known = msgspec.to_builtins(facts) | {"target": str(facts.target)}
+    info.identity = facts.identity
     info.facts = {key: value for key, value in known.items() if key not in _NOT_RECORDED}
     connection = Connection(device, facts, store)
     return FoundDevice(info, facts.target, connection, by_wildcard=by_wildcard)

@@ -11,7 +11,7 @@ from benchtasks.engine.checks import Checked
 from benchtasks.engine.folders import CaseFolders
 from benchtasks.engine.found import FoundDevice
 from benchtasks.engine.observer import Observer, Task
-from benchtasks.engine.processes import Launcher
+from benchtasks.engine.processes import Launcher, job_for
 from benchtasks.engine.schedules import Round
 from benchtasks.engine.storing import DeviceFiles, Group
 from benchtasks.engine.variants import RUNNER_ROLES, Variant, tree_name
@@ -60,7 +60,7 @@ class Held:
         planned, launcher = variant.planned, self._launchers[variant.planned.device]
         doubts = launcher.readiness.preflight(variant.settings.cooldown, progress)
         self._observer.warn(planned, doubts)
-        folder, job = self._folders.of(planned), launcher.job(variant, "check", 0, 1)
+        folder, job = self._folders.of(planned), job_for(variant, "check", 0, 1)
         _, notices = launcher.execute(variant, job, folder / "check.log", progress, "first run")
         launcher.connection.store.collect(folder)
         outputs = variant.runners["runner"].tool.outputs(job, folder)
@@ -89,7 +89,7 @@ class Held:
         asked, folder = variant.settings, self._folders.of(planned)
         self._observer.warn(planned, launcher.readiness.settle(asked.cooldown, progress)[1])
         counts = (min(n, _MOST_TRACED_ITERATIONS) for n in (asked.warmup, asked.iterations))
-        job = launcher.job(variant, "profile", *counts)
+        job = job_for(variant, "profile", *counts)
         launcher.execute(variant, job, folder / "profile.log", progress, "tracing")
         launcher.connection.store.collect(folder)
         return self._folders.locate(variant.runners["traced"].tool.profile(job, folder), folder)
@@ -142,6 +142,8 @@ class Held:
             except BenchError as error:  # the device or its lease is gone
                 self._report({variant: Process()} | taken, discarded_since=error.message)
                 raise
+            if turn.interleaved and variant in self._failed:
+                break
         return taken
 
     def _process(self, variant: Variant, progress: Progress, doing: str) -> Process:
@@ -149,7 +151,7 @@ class Held:
         asked = variant.settings
         before, doubts = launcher.readiness.settle(asked.cooldown, progress)
         self._observer.warn(planned, doubts)
-        job = launcher.job(variant, "measure", asked.warmup, asked.iterations)
+        job = job_for(variant, "measure", asked.warmup, asked.iterations)
         log = self._folders.next_log(planned)
         process, notices = launcher.execute(variant, job, log, progress, doing)
         process.before, process.log = before, self._folders.relative(log)

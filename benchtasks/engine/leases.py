@@ -16,7 +16,7 @@ from benchtasks.engine.observer import Observer
 from benchtasks.engine.processes import Launcher
 from benchtasks.engine.readiness import Readiness
 from benchtasks.engine.storing import DeviceFiles
-from benchtasks.errors import BenchError, LeaseLost, explain
+from benchtasks.errors import BenchError, DeviceSilent, LeaseLost, explain
 from benchtasks.request.base import Request
 from benchtasks.results.model import Notice
 
@@ -29,6 +29,7 @@ class DeviceInUse:
         self._id, self._cleanup = connection.device.id, request.cleanup
         self.files = DeviceFiles(connection)
         self._readiness = Readiness(connection, request)
+        self._silence: DeviceSilent | None = None  # once it has been waited for in vain
 
     @property
     def untidy(self) -> bool:
@@ -55,6 +56,8 @@ class DeviceInUse:
     def tidy(self, purpose: str) -> None:
         """Take the lease only to tidy up."""
         try:
+            if self._silence:
+                raise self._silence
             with interrupts.shielded(), self._hold(purpose) as held:
                 self._tidy(held)
         except (BenchError, OSError) as error:
@@ -63,11 +66,15 @@ class DeviceInUse:
     @contextmanager
     def _hold(self, purpose: str) -> Iterator[Lease]:
         device, facts = self._connection.device, self._connection.facts
-        with (
-            (waiting := self._observer.task("", self._id)).working(),
-            lease.hold(device, facts, holder(purpose), waiting, performance.MARKER) as held,
-        ):
-            yield held
+        try:
+            with (
+                (waiting := self._observer.task("", self._id)).working(),
+                lease.hold(device, facts, holder(purpose), waiting, performance.MARKER) as held,
+            ):
+                yield held
+        except DeviceSilent as error:
+            self._silence = error
+            raise
 
     def _tidy(self, held: Lease) -> None:
         try:

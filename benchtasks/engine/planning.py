@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Sequence
+from functools import cached_property
 
 from msgspec import Struct
 from msgspec.structs import replace
@@ -40,7 +41,7 @@ class PlannedCase(Struct, frozen=True, eq=False):
         return self.case.id(self.device.id)
 
 
-class Plan(Struct, frozen=True):
+class Plan(Struct, frozen=True, dict=True):
     """All that a run works on. A group's cases are measured together; the first is the baseline."""
 
     groups: Sequence[tuple[PlannedCase, ...]] = ()
@@ -52,6 +53,10 @@ class Plan(Struct, frozen=True):
     @property
     def cases(self) -> list[PlannedCase]:
         return [case for group in self.groups for case in group]
+
+    @cached_property
+    def group_of(self) -> dict[PlannedCase, tuple[PlannedCase, ...]]:
+        return {case: group for group in self.groups for case in group}
 
     def wants_check(self, case: PlannedCase) -> bool:
         """Whether the case runs once before it is measured. A comparison needs the outputs."""

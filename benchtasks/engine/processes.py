@@ -26,42 +26,42 @@ from benchtasks.runtimes.base import Job
 _TRIAL_SECONDS = 60.0
 
 
+def job_for(
+    variant: Variant,
+    purpose: Literal["check", "measure", "profile"],
+    warmup: int,
+    iterations: int,
+) -> Job:
+    """Describe a process, with the paths that the variant's files have on the device."""
+    folder, runner = variant.connection.store.folder, _runner(variant, purpose)
+    model_path = variant.planned.case.model.path.removeprefix(ON_DEVICE)
+    for tree in variant.trees["model"]:
+        model_path = posixpath.normpath(f"{folder(tree)}/{variant.model.entry}")
+
+    def paths(role: str) -> tuple[str, ...]:
+        return tuple(f"{folder(tree)}/{tree.files[0].name}" for tree in variant.trees[role])
+
+    return Job(
+        purpose=purpose,
+        settings=variant.settings,
+        model=variant.model,
+        target=variant.connection.facts.target,
+        bundle_dir=_bundle_dir(variant, runner),
+        executable=posixpath.join(_bundle_dir(variant, runner), runner.bundle.executable),
+        model_path=model_path,
+        inputs=paths("inputs"),
+        data=paths("data"),
+        warmup=warmup,
+        iterations=iterations,
+    )
+
+
 class Launcher(Struct, frozen=True):
     """Runs processes on a device whose lease is held."""
 
     connection: Connection
     lease: Lease
     readiness: Readiness
-
-    def job(
-        self,
-        variant: Variant,
-        purpose: Literal["check", "measure", "profile"],
-        warmup: int,
-        iterations: int,
-    ) -> Job:
-        """Describe a process, with the paths that the variant's files have on the device."""
-        folder, runner = self.connection.store.folder, _runner(variant, purpose)
-        model_path = variant.planned.case.model.path.removeprefix(ON_DEVICE)
-        for tree in variant.trees["model"]:
-            model_path = posixpath.normpath(f"{folder(tree)}/{variant.model.entry}")
-
-        def paths(role: str) -> tuple[str, ...]:
-            return tuple(f"{folder(tree)}/{tree.files[0].name}" for tree in variant.trees[role])
-
-        return Job(
-            purpose=purpose,
-            settings=variant.settings,
-            model=variant.model,
-            target=self.connection.facts.target,
-            bundle_dir=self._bundle_dir(runner),
-            executable=posixpath.join(self._bundle_dir(runner), runner.bundle.executable),
-            model_path=model_path,
-            inputs=paths("inputs"),
-            data=paths("data"),
-            warmup=warmup,
-            iterations=iterations,
-        )
 
     def execute(
         self, variant: Variant, job: Job, log: Path, progress: Progress, doing: str
@@ -109,7 +109,7 @@ class Launcher(Struct, frozen=True):
     def trial(self, variant: Variant, log: Path) -> None:
         """Start the variant's runner without a model. Raises the diagnosis if it won't."""
         runner = variant.runners["runner"]
-        executable = posixpath.join(self._bundle_dir(runner), runner.bundle.executable)
+        executable = posixpath.join(_bundle_dir(variant, runner), runner.bundle.executable)
         command, timeout = runner.tool.trial(executable), variant.settings.timeout or _TRIAL_SECONDS
         ended = self._launch(variant, runner, command, timeout, log, lambda _stream, _text: None)
         self.connection.store.check(variant.trees["runner"])
@@ -125,7 +125,7 @@ class Launcher(Struct, frozen=True):
         log: Path,
         on_line: Callable[[Stream, str], None],
     ) -> Ended:
-        folder, libraries = self._bundle_dir(runner), runner.bundle.library_dirs
+        folder, libraries = _bundle_dir(variant, runner), runner.bundle.library_dirs
         try:
             return launch.launch(
                 self.connection.device,
@@ -143,8 +143,9 @@ class Launcher(Struct, frozen=True):
         finally:
             self.readiness.rest()
 
-    def _bundle_dir(self, runner: Runner) -> str:
-        return runner.bundle.on_device or self.connection.store.folder(runner.bundle.tree)
+
+def _bundle_dir(variant: Variant, runner: Runner) -> str:
+    return runner.bundle.on_device or variant.connection.store.folder(runner.bundle.tree)
 
 
 def _runner(variant: Variant, purpose: str) -> Runner:

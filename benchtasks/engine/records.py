@@ -10,10 +10,10 @@ import msgspec
 
 from benchtasks.devices import conditions, cpus
 from benchtasks.engine.planning import PlannedCase
+from benchtasks.private import public
 from benchtasks.request.base import Request
-from benchtasks.results import advice
+from benchtasks.results import advice, naming
 from benchtasks.results.model import CaseResult, Conditions, FileInfo, ModelInfo, Notice, RunnerInfo
-from benchtasks.urls import without_credentials
 
 _ALWAYS_RECORDED = ("threads", "method", "backends", "warmup", "iterations", "cpus", "cooldown")
 _NO_PARAMETERS = {"inputs", "data", "expect", "etdump"}
@@ -32,7 +32,9 @@ def pending(planned: PlannedCase, run_id: str, schedule: dict[str, int]) -> Case
     params |= schedule | {"timeout": case.settings.timeout}
     params |= {k: given[k] for k in given.keys() & case.values.keys() - _NO_PARAMETERS}
     params |= {"defines": case.settings.defines} if case.settings.defines else {}
-    params |= {"source": without_credentials(case.settings.source)} if case.settings.source else {}
+    params |= {"source": case.settings.source} if case.settings.source else {}
+    device = planned.device.info
+    lasting = device.identity if naming.is_address(device.id) else None
     about = ModelInfo(name=case.name, path=case.model.path)
     if model:
         about.method = model.method
@@ -40,19 +42,20 @@ def pending(planned: PlannedCase, run_id: str, schedule: dict[str, int]) -> Case
     return CaseResult(
         id=planned.id,
         run_id=run_id,
+        series_id=case.id(lasting or device.id),
         label=case.label,
         model=about,
         runner=RunnerInfo(),
         runtime=case.runtime,
         backends=list(model.backends) if model else [],
-        device=planned.device.info,
-        params=msgspec.to_builtins(params | case.settings.extra, order="sorted"),
+        device=device,
+        params=msgspec.to_builtins(public(params | case.settings.extra), order="sorted"),
         files={  # hashed later; named now, so that a case that fails early can be replayed
             role: [FileInfo(name=os.path.basename(path), path=path) for path in given[role]]
             for role in ("inputs", "data", "expect")
             if given[role]
         },
-        tags=case.model.tags,
+        tags=public(case.model.tags),
     )
 
 

@@ -41,7 +41,7 @@ class Fixed(Generic[T]):
     """A fixed number of rounds. The groups take turns, so that drift falls on all alike.
 
     `taken` names the members to measure, each with the processes that it has already. With
-    `orders`, a group's members are interleaved in those orders.
+    `orders`, a group's members are interleaved in those orders, until one of them fails.
     """
 
     def __init__(
@@ -70,11 +70,14 @@ class Fixed(Generic[T]):
     ) -> Iterator[Round[T] | Conclusion[T]]:
         for index in range(rounds):
             for group in groups:
+                if orders and not all(member in self._taken for member in group):
+                    continue
                 order = orders[group][index] if orders else group
                 self._due = tuple(one for one in order if self._taken.get(one) == index)
                 if self._due:
                     yield Round(self._due, index, rounds, interleaved=bool(orders))
-                if index == rounds - 1 and (left := tuple(m for m in group if m in self._taken)):
+                left = tuple(member for member in group if member in self._taken)
+                if index == rounds - 1 and left and (left == group or not orders):
                     yield Conclusion(left)
 
 

@@ -11,9 +11,11 @@ from msgspec import Struct
 from benchtasks.build.base import Build, Bundle
 from benchtasks.cache import digests
 from benchtasks.cache.tree import Tree
+from benchtasks.engine.found import Connection
 from benchtasks.engine.planning import PlannedCase
 from benchtasks.errors import BenchError
 from benchtasks.options import ON_DEVICE
+from benchtasks.private import public
 from benchtasks.progress import Progress
 from benchtasks.request.finder import mismatch
 from benchtasks.results.model import FileInfo, Notice, RunnerInfo
@@ -44,6 +46,11 @@ class Variant(Struct, frozen=True, eq=False, kw_only=True):
     @property
     def settings(self) -> Settings:
         return self.planned.case.settings
+
+    @property
+    def connection(self) -> Connection:
+        assert self.planned.device.connection
+        return self.planned.device.connection
 
     @property
     def needs(self) -> dict[str, Tree]:
@@ -77,11 +84,25 @@ def identify(
         raise mismatch(case.model.path, case.name, case.model.sha256 or "")
     executable = posixpath.join(own.bundle.on_device or "", own.bundle.executable)
     runner_tree = (trees["runner"] or [on_device(executable)])[0]
-    built = own.build.provenance()
+    built = public(own.build.provenance())
     if traced is not own and trees["traced"]:
         built = built | {"traced_sha256": trees["traced"][0].sha256}
-    given = {"inputs": case.settings.inputs, "data": model.data, "expect": case.settings.expect}
-    files = {
+    return Variant(
+        planned=planned,
+        model=model,
+        runners=runners,
+        trees=trees,
+        model_tree=model_tree,
+        runner_info=RunnerInfo(sha256=runner_tree.sha256, name=own.bundle.executable, build=built),
+        files=files_of(case.settings, model, progress),
+        warnings=warnings,
+    )
+
+
+def files_of(settings: Settings, model: Model, progress: Progress) -> dict[str, list[FileInfo]]:
+    """A case's inputs, data and expected outputs, with their hashes."""
+    given = {"inputs": settings.inputs, "data": model.data, "expect": settings.expect}
+    return {
         role: [
             FileInfo(name=file.name, sha256=file.sha256, bytes=file.size, path=file.path)
             for path in paths
@@ -90,16 +111,6 @@ def identify(
         for role, paths in given.items()
         if paths
     }
-    return Variant(
-        planned=planned,
-        model=model,
-        runners=runners,
-        trees=trees,
-        model_tree=model_tree,
-        runner_info=RunnerInfo(sha256=runner_tree.sha256, name=own.bundle.executable, build=built),
-        files=files,
-        warnings=warnings,
-    )
 
 
 def trees_of(

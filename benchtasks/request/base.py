@@ -76,6 +76,7 @@ class Request(Struct, frozen=True, kw_only=True):
     rebuild: bool = False
     runner_cache: str | None = None  # a folder, or a URL that may hold credentials
     publish: str | None = None
+    keep_outputs: bool = False
     verify: bool = False
     cleanup: bool = False
     push_dir: str | None = None

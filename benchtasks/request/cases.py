@@ -16,6 +16,7 @@ import msgspec
 from msgspec import Struct
 
 from benchtasks.errors import BenchError
+from benchtasks.private import public
 from benchtasks.request.base import ModelSpec, Request, Sweep, Values
 from benchtasks.request.table import OPTIONS, RUNTIME_KEYS
 from benchtasks.runtimes import RUNTIMES
@@ -78,6 +79,7 @@ def expand(request: Request) -> list[Case]:
             identity = [name, runtime, _identity(shown, swept)]
             while (key := _digest(identity)) in cases and cases[key].model != model:
                 identity.append("another model of the same name")
+            settings_shown = (public(f"{key}={text(shown[key])}") for key in swept)
             case = Case(
                 model=model,
                 name=name,
@@ -85,25 +87,38 @@ def expand(request: Request) -> list[Case]:
                 values=values,
                 settings=settings(values, request.cwd),
                 key=key,
-                label=" ".join([model.label or name, *(f"{k}={text(shown[k])}" for k in swept)]),
+                label=" ".join([model.label or name, *settings_shown]),
             )
             cases.setdefault(key, case)
     return list(cases.values())
 
 
-def excluded(case: Case, device: str, rules: Iterable[Values]) -> bool:
-    """Whether a rule matches. Its keys are axes, `models` (a name or path) or `devices`."""
+class Exclusions:
+    """Rules that leave cases out. Their keys are axes, `models` (a name or path) or `devices`."""
 
-    def matches(key: str, wanted: Any) -> bool:
-        if key == "models":
-            names = (case.name, case.model.path, os.path.basename(case.model.path))
-            return wanted in (*names, os.path.splitext(names[2])[0])
-        if key == "defines":
-            return bool(wanted.items() <= case.settings.defines.items())
+    def __init__(self, rules: Iterable[Values]) -> None:
+        self._rules = [frozenset(_conditions(rule)) for rule in rules]
+        self._keys = {key for rule in self._rules for key, _ in rule} - {"models"}
+
+    def match(self, case: Case, device: str) -> bool:
+        """Whether the case, on that device, meets every condition of some rule."""
+        if not self._rules:
+            return False
         known = case.values | {"devices": device, "runtime": case.runtime}
-        return bool(known.get(key, getattr(case.settings, key, None)) == wanted)
+        facts = {(key, known.get(key, getattr(case.settings, key, None))) for key in self._keys}
+        file = os.path.basename(case.model.path)
+        facts |= {
+            ("models", n) for n in (case.name, case.model.path, file, os.path.splitext(file)[0])
+        }
+        return any(map(facts.issuperset, self._rules))
 
-    return any(all(matches(*item) for item in rule.items()) for rule in rules)
+
+def _conditions(rule: Values) -> Iterator[tuple[str, Any]]:
+    for key, wanted in rule.items():
+        if key == "defines":
+            yield from ((DEFINE + name, value) for name, value in wanted.items())
+        else:
+            yield key, wanted
 
 
 def shard(keys: Iterable[str], part: tuple[int, int] | None) -> set[str]:

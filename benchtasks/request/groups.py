@@ -24,7 +24,8 @@ def choose(request: Request, comparing: bool) -> Chosen:
     groups: list[tuple[Case, ...]] = [(pair.baseline, pair.candidate) for pair in paired]
     groups = groups or [(case,) for case in cases.expand(request)]
     # Dealt out after these exclusions, so that the shards come out even.
-    groups = [g for g in groups if not any(cases.excluded(c, "", request.exclude) for c in g)]
+    rules = cases.Exclusions(request.exclude)
+    groups = [group for group in groups if not any(rules.match(case, "") for case in group)]
     if not groups:
         raise _all_excluded()
     keys = [group[0].key for group in groups]
@@ -44,7 +45,8 @@ def place(chosen: Chosen, devices: Sequence[str], request: Request) -> list[list
         placed = [list(zip(group, devices, strict=True)) for group in chosen.groups]
     else:
         raise sides.refusal(f"There are {len(devices)} devices to compare, not two.")
-    kept = [g for g in placed if not any(cases.excluded(*one, request.exclude) for one in g)]
+    rules = cases.Exclusions(rule for rule in request.exclude if "devices" in rule)
+    kept = [group for group in placed if not any(rules.match(*one) for one in group)]
     if not kept and not request.shard:
         raise _all_excluded()
     return kept

@@ -141,6 +141,8 @@ GROUPS: dict[str, tuple[Option, ...]] = {
                f"relative tolerance (default: {Settings().rtol:g})"),
         Option("atol", ("--atol",), _TOLERANCE, "X",
                f"absolute tolerance (default: {Settings().atol:g})"),
+        Option("keep_outputs", ("--keep-outputs",), o.SWITCH, "",
+               "keep the output tensors in the run's folder (default: with --expect or --validate)"),
         Option("validate", ("--validate",), o.TEXT, "COMMAND",
                "your own check; it gets the case's folder as its last argument"),
     ),
@@ -238,6 +240,8 @@ GROUPS: dict[str, tuple[Option, ...]] = {
     "experiments and output": (
         Option("config", ("--config",), o.PATH, "FILE", "an experiment file; options override it"),
         Option("resume", ("--resume",), o.PATH, "DIR", "finish the interrupted run in this folder"),
+        Option("trust", ("--trust",), o.SWITCH, "",
+               "let a resumed run that isn't your own execute and write what its options say"),
         Option("replay", ("--replay",), o.PATH, "RESULT",
                "run a stored result's cases here; its files are looked for among the paths given"),
         Option("allow_mismatch", ("--allow-mismatch",), o.SWITCH, "",

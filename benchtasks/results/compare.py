@@ -122,10 +122,11 @@ def _undecided(baseline: CaseResult, candidate: CaseResult, threshold: float) ->
 
 
 def _failure(baseline: CaseResult, candidate: CaseResult) -> Failure | None:
+    blamed = "failed" if "failed" in (baseline.status, candidate.status) else "pending"
     faults = {
         side: f"failed: {case.error.message}" if case.error else "did not finish."
         for side, case in (("The baseline", baseline), ("The candidate", candidate))
-        if case.status != "ok"
+        if case.status == blamed
     }
     if not faults:
         return None

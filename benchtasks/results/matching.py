@@ -15,6 +15,7 @@ def _variant(case: CaseResult) -> Hashable:
 
 # From the surest sign that two cases are the same measurement to the weakest.
 _KEYS: tuple[Callable[[CaseResult], Hashable], ...] = (
+    lambda case: case.series_id or case.id,
     lambda case: case.id,
     lambda case: (case.model.name, case.device.id, _variant(case)),
     lambda case: (case.model.name, _variant(case)),
@@ -48,6 +49,9 @@ def _unique(keys: Sequence[Hashable]) -> dict[Hashable, int]:
 def differences(baseline: CaseResult, candidate: CaseResult) -> list[str]:
     """What differs between two cases' setups, such as "threads: 2 -> 4"."""
     old, new = dict(_flatten(_setup(baseline))), dict(_flatten(_setup(candidate)))
+    if baseline.device.identity and candidate.device.identity:
+        old["device identity"] = baseline.device.identity
+        new["device identity"] = candidate.device.identity
     return [
         f"{name}: {old.get(name, 'none')} -> {new.get(name, 'none')}"
         for name in old | new

@@ -138,12 +138,14 @@ class DeviceInfo(Struct, kw_only=True):
     id: str
     kind: str | None = None
     host: str | None = None  # the machine that drove it
+    identity: str | None = None  # what it is, whatever its address: a serial number, or a hash
     facts: dict[str, Any] = {}
 
 
 class CaseResult(Struct, kw_only=True):
     id: str
     run_id: str
+    series_id: str | None = None  # as `id`, but for the device's identity in place of an address
     label: str = ""  # what sets it apart from the run's other cases
     status: Literal["ok", "failed", "pending"] = "pending"
     error: Failure | None = None

@@ -22,6 +22,7 @@ _NAMED = ("method", "threads", "cpus", *IN_SERIES_NAMES)
 _COUNTS = {"repeats", "pairs"}
 _PLACES = ("source", "build_dir", "runner")
 _AGAIN = " (again)"  # in the label of the second side, when a case is compared with itself
+_ADDRESS = re.compile(r":\d+$|^ssh://|^emulator-|\._adb")
 _ONLY_ON_ITS_HOST = re.compile(r"^local$|^emulator-|\blocalhost\b|\b127\.0\.0\.1\b")
 
 
@@ -45,6 +46,18 @@ def origins(result: Result) -> list[Result]:
     """For each case, the run that measured it."""
     runs = {run.run_id: run for run in result.runs}
     return [runs.get(case.run_id, result) for case in result.cases]
+
+
+def is_address(device_id: str) -> bool:
+    """Whether the id says where a device is reached, and may lead to another tomorrow."""
+    return bool(_ADDRESS.search(device_id))
+
+
+def same_device(first: DeviceInfo, second: DeviceInfo) -> bool:
+    """Whether two records may be of one device. Without identities, its hardware has to tell."""
+    if first.identity and second.identity:
+        return first.identity == second.identity
+    return all(first.facts.get(key) == second.facts.get(key) for key in ("target", "model", "soc"))
 
 
 def device_name(device: DeviceInfo) -> str:
@@ -145,22 +158,42 @@ def beside_device(label: str, case: CaseResult) -> str:
 def series(case: CaseResult, run: Result) -> str:
     """The name under which a case's history is kept. It depends on no other case.
 
-    A runner label stands for identical hosts, any of which may take the job.
+    A device is named by what it is, not by its address. A runner label stands for identical
+    hosts, any of which may take the job.
     """
     words = [case.model.name, runtime_name(case)]
     words += [f"{key}={text}" for key in _NAMED if (text := spell(case.params.get(key)))]
     what = printable(" ".join(filter(None, words)), keep="")[:160]
+    if _goes_by_identity(case, run):
+        return f"{what} on {printable(case.device.identity or '', keep='')[:60]} [{case.series_id}]"
     device = replace(case.device, host=run.runner_label or case.device.host)
     where = printable(device_name(device), keep="")[:60]
     return f"{what} on {where} [{case.id}]"
 
 
+def _goes_by_identity(case: CaseResult, run: Result) -> bool:
+    pooled = run.runner_label and _ONLY_ON_ITS_HOST.search(case.device.id)
+    return case.series_id not in (None, case.id) and not pooled
+
+
 def histories(result: Result) -> dict[str, list[int]]:
     """Each series' cases, oldest first, as indices into `result.cases`."""
-    runs = origins(result)
+    runs, cases = origins(result), result.cases
+    order = sorted(range(len(runs)), key=lambda index: instant(runs[index].started) or 0)
+    identified: dict[tuple[str, str], list[int]] = {}
+    for index in order:
+        if _goes_by_identity(cases[index], runs[index]):
+            place = cases[index].id, device_name(cases[index].device)
+            identified.setdefault(place, []).append(index)
+
     found: dict[str, list[int]] = {}
-    for index in sorted(range(len(runs)), key=lambda index: instant(runs[index].started) or 0):
-        found.setdefault(series(result.cases[index], runs[index]), []).append(index)
+    for index in order:
+        case, named_by = cases[index], index
+        if not case.device.identity:  # it is older, or its device didn't answer
+            peers = identified.get((case.id, device_name(case.device)), ())
+            alike = (i for i in peers if same_device(case.device, cases[i].device))
+            named_by = next(alike, index) if case.device.facts or not peers else peers[-1]
+        found.setdefault(series(cases[named_by], runs[named_by]), []).append(index)
     return found
 
 

@@ -22,6 +22,7 @@ COLUMNS = (
     *("error", "error_message", "warnings", "model_sha256", "runner_sha256"),
     *("device_kind", "runner_label", "project", "run_label", "started"),
 )
+LATER = ("device_identity", "series_id")  # these follow the released ones
 RAW = ("warmup_ms", "samples_ms")
 
 
@@ -52,8 +53,8 @@ def build(result: Result, shape: Shape) -> tuple[list[str], list[Row]]:
                 own = {"repeat": repeat, "started": process.started or run.started}
                 numbers = _numbers(metrics.of_process(case, process), shape)
                 rows.append(numbers | identity | own | _prefixed("effective", process.effective))
-    varying = {name for row in rows for name in row}.difference(COLUMNS, RAW, measured)
-    columns = [*COLUMNS, *sorted(varying), *(RAW if shape.include_raw else ()), *measured]
+    varying = {name for row in rows for name in row}.difference(COLUMNS, RAW, LATER, measured)
+    columns = [*COLUMNS, *sorted(varying), *(RAW if shape.include_raw else ()), *LATER, *measured]
     return columns, [{name: row.get(name) for name in columns} for row in rows]
 
 
@@ -83,6 +84,8 @@ def _identity(case: CaseResult, run: Result) -> Row:
         "warnings": ",".join(naming.warning_codes(case)) or None,
         "model_sha256": case.model.sha256,
         "runner_sha256": case.runner.sha256,
+        "device_identity": case.device.identity,
+        "series_id": case.series_id or case.id,
         "device_kind": case.device.kind,
         "runner_label": run.runner_label,
         "project": run.name,

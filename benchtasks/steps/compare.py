@@ -27,16 +27,20 @@ def perform(run: Run) -> None:
                     run.recorder.case(run.results[case])
 
     drawn = schedules.random_orders(run.plan.groups, pairs, int(run.result.request["seed"]))
-    orders = {case: drawn[group] for group in run.plan.groups for case in group}
 
     def schedule(batch: list[Group], taken: dict[Variant, int]) -> schedules.Fixed[Variant]:
         of_variants = {
-            group: [leasing.variants(run, one, run.is_pending) for one in orders[group[0].planned]]
+            group: [
+                leasing.variants(run, order, run.is_pending)
+                for order in drawn[run.plan.group_of[group[0].planned]]
+            ]
             for group in batch
         }
         return schedules.Fixed(batch, pairs, taken, of_variants)
 
     measuring.measure(run, schedule)
+    for case in filter(run.is_abandoned, run.plan.cases):
+        run.case_task(case).finish("skipped", "the other side failed")
 
 
 def _stored(run: Run) -> None:

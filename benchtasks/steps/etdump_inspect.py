@@ -21,7 +21,7 @@ def perform(run: Run) -> None:
     def is_due(case: PlannedCase) -> bool:
         result = run.results[case]
         failed = result.error or any(one.code == "profile-failed" for one in result.warnings)
-        return "traced" in case.builds and not result.profile and not failed
+        return "traced" in case.builds and not (result.profile or failed or run.is_abandoned(case))
 
     def work(held: Held, groups: list[Group]) -> None:
         for batch in held.batches(groups):

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Iterable
 
 from benchtasks import interrupts
+from benchtasks.engine import fairness
 from benchtasks.engine.found import FoundDevice
 from benchtasks.engine.held import Held
 from benchtasks.engine.planning import PlannedCase
@@ -20,7 +21,8 @@ Work = Callable[[Held, list[Group]], None]
 
 def prepare(run: Run) -> None:
     """Make a variant of each unfinished case. No lease is held while their files are hashed."""
-    for case in (case for case in run.pending() if case not in run.variants):
+    due = [case for case in run.pending() if case not in run.variants]
+    for case in due:
         with run.attempt(task := run.case_task(case), [case]):
             result, variant = run.results[case], run.engine.prepare(case, task)
             earlier, notices = _hashes(result), list(variant.warnings)  # a resumed case has some
@@ -40,6 +42,9 @@ def prepare(run: Run) -> None:
             run.variants[case] = variant
             run.warn(case, notices)
             run.recorder.case(result)
+    for variant, notice in fairness.of_backends(variants(run, due, run.is_pending)):
+        with run.attempt(run.case_task(variant.planned), [variant.planned]):
+            run.warn(variant.planned, [notice])
 
 
 def variants(

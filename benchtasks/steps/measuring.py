@@ -23,10 +23,13 @@ Scheduler = Callable[[list[Group], dict[Variant, int]], Schedule[Variant]]
 def measure(run: Run, scheduler: Scheduler) -> None:
     """Measure the unfinished cases, a batch at a time."""
 
+    def is_due(case: PlannedCase) -> bool:
+        return run.is_pending(case) and not run.is_abandoned(case)
+
     def work(held: Held, groups: list[Group]) -> None:
         for batch in held.batches(groups):
             _get_ready(run, held, batch)
-            due = [variant for variant in chain(*batch) if run.is_pending(variant.planned)]
+            due = [variant for variant in chain(*batch) if is_due(variant.planned)]
             schedule = scheduler(batch, {v: len(run.results[v.planned].processes) for v in due})
             while step := schedule.next():
                 if isinstance(step, Round):
@@ -35,7 +38,7 @@ def measure(run: Run, scheduler: Scheduler) -> None:
                     for variant in step.members:
                         _conclude(run, variant.planned)
 
-    leasing.on_devices(run, run.is_pending, work)
+    leasing.on_devices(run, is_due, work)
 
 
 def _get_ready(run: Run, held: Held, batch: list[Group]) -> None:
@@ -52,6 +55,8 @@ def _get_ready(run: Run, held: Held, batch: list[Group]) -> None:
                     tolerances = baseline.settings.rtol, baseline.settings.atol
                     run.warn(second, fairness.of_runners(baseline, candidate))
                     run.warn(second, fairness.of_outputs(*outputs, *tolerances))
+    for variant in chain(*batch):
+        warmup.drop_outputs(run, variant)
 
 
 def _conclude(run: Run, case: PlannedCase) -> None:

@@ -10,6 +10,7 @@ from msgspec.structs import replace
 from benchtasks import units
 from benchtasks.errors import BenchError
 from benchtasks.log import Log
+from benchtasks.private import public
 from benchtasks.request.base import Request
 from benchtasks.results import journal, merge, summary
 from benchtasks.results.escaping import printable
@@ -28,7 +29,7 @@ def perform(request: Request, log: Log) -> None:
         paths = [path for path in paths if path.is_file() or (path / journal.RESULT).is_file()]
     result = merge.load(paths, run_id)
     result.session = request.session
-    result.tags |= request.tags
+    result.tags |= public(request.tags)
     if request.labels:
         result.warnings += matrix.missing(request, result)
 

@@ -37,7 +37,7 @@ class Run(Observer):
         self.request, self.steps, self.result = request, steps, result
         self.files = files  # dumps or stored runs, given in place of models
         self.folder, self.log = folder, log
-        self.recorder = Recorder(folder, result)
+        self._recorder: Recorder | None = None
         self.engine = Engine(request, folder, self)
         self.step_log = StepLog(log, steps[0])  # of the step under way
         self.describing: threading.Thread | None = None  # is reading the git state
@@ -47,6 +47,24 @@ class Run(Observer):
         self.unconfigured: set[str] = set()  # the keys of builds that failed to
         self.variants: dict[PlannedCase, Variant] = {}
         self.checked: dict[PlannedCase, Checked] = {}
+
+    def begin(self) -> None:
+        """Write the result as it stands. Until then, a resumed run's files stay as they were."""
+        self.result.error = self.result.finished = None
+        self.result.warnings = [one for one in self.result.warnings if one.code != "inconclusive"]
+        if self._recorder:
+            self._recorder.save()
+        else:
+            self._recorder = Recorder(self.folder, self.result)
+
+    @property
+    def has_begun(self) -> bool:
+        return self._recorder is not None
+
+    @property
+    def recorder(self) -> Recorder:
+        assert self._recorder
+        return self._recorder
 
     @property
     def step(self) -> Step:
@@ -63,6 +81,11 @@ class Run(Observer):
 
     def is_pending(self, case: PlannedCase) -> bool:
         return self.results[case].status == "pending"
+
+    def is_abandoned(self, case: PlannedCase) -> bool:
+        """Whether it is unfinished, and the other side of its comparison has failed."""
+        sides = self.plan.group_of[case]
+        return self.is_pending(case) and any(self.results[s].status == "failed" for s in sides)
 
     def pending(self) -> list[PlannedCase]:
         return list(filter(self.is_pending, self.results))

@@ -35,7 +35,16 @@ EVERYTHING = "every option"
 OF_RUNTIMES = "the runtimes' own"
 _CHOOSING_RUNNERS = ("the runner", OF_RUNTIMES, "runtime", "backends", "etdump")
 _FINDING_DEVICES = ("devices", "bridge")
-_OF_ANY_RUN = ("output", "tags", "shard", "runner_label", "resume", "replay", "allow_mismatch")
+_OF_ANY_RUN = (
+    "output",
+    "tags",
+    "shard",
+    "runner_label",
+    "resume",
+    "trust",
+    "replay",
+    "allow_mismatch",
+)
 _OF_SINKS = ("sinks", "aggregate", "include_raw")
 
 # fmt: off

@@ -3,6 +3,9 @@
 from __future__ import annotations
 
 from itertools import chain
+from pathlib import Path
+
+from msgspec.structs import replace
 
 from benchtasks.engine.held import Held
 from benchtasks.engine.storing import Group
@@ -35,4 +38,15 @@ def check(run: Run, held: Held, variant: Variant) -> str | None:
     case = variant.planned
     run.checked[case] = held.check(variant, run.case_task(case))
     run.results[case].checked = run.checked[case].passed
+    if not run.plan.comparing:
+        drop_outputs(run, variant)
     return run.checked[case].passed
+
+
+def drop_outputs(run: Run, variant: Variant) -> None:
+    """Delete a checked variant's output tensors, which can be large, unless they were asked for."""
+    checked = run.checked.get(variant.planned)
+    if checked and not (run.request.keep_outputs or checked.passed):
+        for tensor in checked.outputs or ():
+            Path(tensor.path).unlink(missing_ok=True)
+        run.checked[variant.planned] = replace(checked, outputs=None)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import errno
 import os
 import re
 import shutil
@@ -28,7 +29,8 @@ class Console(View):
     """A line per task. Below them, on a terminal, a live line for each device."""
 
     def __init__(self) -> None:
-        self._live = sys.stdout.isatty() and not (os.getenv("CI") or os.getenv("TERM") == "dumb")
+        terminal = sys.stdout is not None and sys.stdout.isatty()
+        self._live = terminal and not (os.getenv("CI") or os.getenv("TERM") == "dumb")
         self._slots: dict[str, str] = {}
         self._said: dict[str, float] = {}
         self._drawn = 0
@@ -105,9 +107,14 @@ def put(text: str, stream: TextIO | None = None) -> None:
     write(defused(text) if under_actions() else text, stream or sys.stdout)
 
 
-def write(text: str, stream: TextIO) -> None:
+def write(text: str, stream: TextIO | None) -> None:
+    if stream is None:  # it was closed before we started
+        return
+    encoding = stream.encoding or "utf-8"
     try:
-        stream.write(text.encode(stream.encoding, "backslashreplace").decode(stream.encoding))
+        stream.write(text.encode(encoding, "backslashreplace").decode(encoding))
         stream.flush()
-    except OSError:  # nobody reads any more (`| head`, a closed terminal): the run goes on
+    except OSError as error:  # `| head`, a closed terminal or a full disk: the run goes on
         os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())
+        if stream is sys.stdout and error.errno != errno.EPIPE:
+            write(f"Can't print any more ({error.strerror}), so output is missing.\n", sys.stderr)

@@ -1,4 +1,4 @@
-"""`run.exclude`, as the rules that `cases.excluded` applies."""
+"""`run.exclude`, as the rules that `cases.Exclusions` applies."""
 
 from __future__ import annotations
 

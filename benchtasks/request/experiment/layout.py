@@ -9,7 +9,7 @@ from benchtasks.options import NAMES, Option, suggest
 from benchtasks.request.table import CASE_KEYS, GROUPS
 
 _COMMAND_LINE_ONLY = (
-    *("config", "resume", "replay", "allow_mismatch", "args"),
+    *("config", "resume", "trust", "replay", "allow_mismatch", "args"),
     *("job_matrix", "baseline", "runner_label"),
 )
 _SECTION_OF_GROUP = {

@@ -28,6 +28,8 @@ def close(run: Run, program: str, finished: bool = True) -> tuple[bool, list[Ben
 
     Without `finished`, the steps were cut short.
     """
+    if not run.has_begun:
+        return False, []
     result, measuring = run.result, any(step.gives_numbers for step in run.steps)
     if run.describing:
         run.describing.join()

@@ -17,15 +17,15 @@ from benchtasks.engine import records
 from benchtasks.engine.planning import PlannedCase
 from benchtasks.errors import BenchError
 from benchtasks.log import Log
+from benchtasks.private import public
 from benchtasks.request import arguments, compose, sides
 from benchtasks.request.base import RUN_SETTINGS, Request
 from benchtasks.results import journal
 from benchtasks.results.model import Result
-from benchtasks.steps.lifecycle import destinations, resuming
+from benchtasks.steps.lifecycle import destinations, ownership, resuming
 from benchtasks.steps.run import Run, promoted
 from benchtasks.steps.table import Step, include
 from benchtasks.steps.tasks import LoggedProgress
-from benchtasks.urls import without_credentials
 from benchtasks.version import __version__
 
 _CI_VARIABLES = ("GITHUB_REPOSITORY", "GITHUB_RUN_ID", "GITHUB_SHA", "GITHUB_REF", "RUNNER_NAME")
@@ -49,12 +49,12 @@ def open_run(request: Request, steps: list[Step], program: str, log: Log, stack:
     folder = destinations.claim(request, log.run_id, compose.files_read(request), stack)
     log.open(folder / destinations.EVENTS)
     result = request.resumed or _result(request, steps, program, log.run_id)
-    result.error = result.finished = None
-    result.warnings = [notice for notice in result.warnings if notice.code != "inconclusive"]
     run = Run(request, steps, files, result, folder, log)
     stack.enter_context(run.engine)
     log.logger.info("run.started", command=result.command, folder=str(folder))
     if not request.resumed:
+        ownership.sign(result)
+        run.begin()
         # In a large checkout this takes longer than all of a warm run's own work.
         run.describing = threading.Thread(
             target=lambda: result.provenance.update(git=git.describe(request.cwd))
@@ -70,6 +70,7 @@ def make_plan(run: Run) -> None:
         raise error
     run.warn(None, request.notices)
     if run.files:
+        run.begin()
         return
     comparing, builds_only = include(run.steps, "compare"), _builds_only(run.steps)
     run.plan = run.engine.plan(
@@ -81,10 +82,11 @@ def make_plan(run: Run) -> None:
         resuming.take_over(run)
     elif request.models:
         found = result.request["found"] = [one.id for one in run.plan.devices if one.by_wildcard]
+        ownership.sign(result)
         if found and result.command and not request.devices and not builds_only:
             result.command = f"{result.command} {shlex.join(['--device', found[0]])}"
     result.cases, result.shard_of = list(run.results.values()), run.plan.shard_of
-    run.recorder.save()
+    run.begin()
 
     # One line for each cause, however many cases share it.
     causes: dict[tuple[str, str], tuple[BenchError, list[PlannedCase]]] = {}
@@ -115,11 +117,7 @@ def _files(request: Request, steps: Sequence[Step]) -> list[str]:
 
 
 def _result(request: Request, steps: list[Step], program: str, run_id: str) -> Result:
-    words = request.arguments and [without_credentials(word) for word in request.arguments]
-    options = {
-        key: said if isinstance(said, bool) else [without_credentials(text) for text in said]
-        for key, said in request.options.items()
-    }
+    words, options = public(request.arguments), public(request.options)
     seed = int.from_bytes(os.urandom(4)) if request.seed is None else request.seed
     repeat = arguments.without(words or (), "--output")
     if include(steps, "compare") and request.seed is None:
@@ -128,7 +126,7 @@ def _result(request: Request, steps: list[Step], program: str, run_id: str) -> R
     system = os.uname()
     return Result(
         run_id=run_id,
-        tags=request.tags,
+        tags=public(request.tags),
         name=request.name,
         label=request.label,
         description=request.description,
@@ -138,6 +136,7 @@ def _result(request: Request, steps: list[Step], program: str, run_id: str) -> R
         request={
             "arguments": words,
             "options": options,
+            "withheld": [key for key in options if options[key] != request.options[key]],
             "cwd": request.cwd,
             "seed": seed,
             "settings": settings,

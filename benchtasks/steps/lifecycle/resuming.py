@@ -9,26 +9,40 @@ import msgspec
 from msgspec import Struct
 from msgspec.structs import replace
 
+from benchtasks.cache import digests
 from benchtasks.devices.base import DeviceSpec
+from benchtasks.engine import variants
+from benchtasks.engine.planning import PlannedCase
 from benchtasks.errors import BenchError
+from benchtasks.private import public
+from benchtasks.progress import SILENT
 from benchtasks.request import arguments
 from benchtasks.request.base import WILDCARDS, Request, Texts, Values
 from benchtasks.request.table import OPTIONS
 from benchtasks.results import journal
-from benchtasks.results.model import Result
+from benchtasks.results.model import CaseResult, Notice, Result
+from benchtasks.steps.lifecycle import ownership
 from benchtasks.steps.run import Run
 from benchtasks.steps.table import STEPS, Step, include
 
 # Failures that say nothing about a case: what it had measured by then still counts.
 MISHAPS = frozenset(
     {
-        *("interrupted", "device-lost", "device-not-found", "lease-lost"),
+        *("interrupted", "device-lost", "device-not-found", "device-timeout", "lease-lost"),
         *("store-changed", "device-full", "host-disk-full"),
     }
 )
 _MAY_CHANGE = frozenset(
     {"resume", "log_format", "sinks", "cleanup", "verify", "timeout", "cool_timeout", "store_cap"}
-    | {"runner_cache"}
+    | {"runner_cache", "trust"}
+)
+_USABLE_WITHOUT_SECRETS = {"source", "runner_cache", "tags"}
+
+
+_OUTDATED = Notice(
+    "changed-since",
+    "The model or its inputs have changed since this case was measured, so its numbers are those "
+    "of the old files. Start a new run to measure the new ones.",
 )
 
 
@@ -38,6 +52,7 @@ class _Recorded(Struct, frozen=True):
     cwd: str
     arguments: list[str] | None
     options: Texts | None = None  # an older result has only the arguments
+    withheld: list[str] = []  # the options whose secrets weren't stored
     found: list[str] | None = None  # the devices that were attached
 
 
@@ -78,11 +93,21 @@ def stored_run(given: Values, steps: list[Step]) -> StoredRun:
     if began == "profile":
         first["etdump"] = True
     for key in sorted(given.keys() - _MAY_CHANGE):
-        if given[key] != first.get(key) and (key, given[key]) != ("output", str(path)):
+        if public(given[key]) != public(first.get(key)) and (key, given[key]) != (
+            "output",
+            str(path),
+        ):
             raise _refusal(
-                f"A resumed run keeps its plan, so {(*OPTIONS[key].flags, key)[0]} can't change.",
+                f"A resumed run keeps its plan, so {_flag(key)} can't change.",
                 "Pass --resume alone, or start a new run.",
             )
+    if lacking := set(recorded.withheld) - _USABLE_WITHOUT_SECRETS - given.keys():
+        flags = " and ".join(_flag(key) for key in sorted(lacking & OPTIONS.keys()))
+        cause = f"{flags} held a password or a token, which wasn't stored."
+        raise _refusal(cause, f"Pass {flags} again, beside --resume.")
+    if not given.get("trust") and not ownership.is_own(result):
+        unconfirmed = {key: said for key, said in texts.items() if key not in given}
+        ownership.refuse_effects(unconfirmed, recorded.found or [], recorded.cwd)
     folder = path if path.is_dir() else path.parent
     return StoredRun(result, folder, cwd, recorded.arguments, texts, first, recorded.found or [])
 
@@ -112,6 +137,9 @@ def take_over(run: Run) -> None:
             for case, old in earlier.items()
         ):
             run.results |= earlier
+            for case, old in earlier.items():
+                if _has_changed(case, old):
+                    run.warn(case, [_OUTDATED])
             continue
         for case, old in earlier.items():  # its warnings come anew, from the processes it keeps
             new = run.results[case]
@@ -119,6 +147,25 @@ def take_over(run: Run) -> None:
             new.model.sha256, new.runner, new.files = old.model.sha256, old.runner, old.files
             if old.error and old.error.code not in MISHAPS:
                 run.set_aside(case, f"the case then failed ({old.error.code})")
+
+
+def _has_changed(case: PlannedCase, old: CaseResult) -> bool:
+    """Whether the files of a finished case are others by now, or gone."""
+    if not case.reading:
+        return True
+    model = case.reading.model
+    hashes = {
+        role: [file.sha256 for file in own]
+        for role, own in variants.files_of(case.case.settings, model, SILENT).items()
+    }
+    return (bool(model.files) and digests.tree(model.files).sha256 != old.model.sha256) or any(
+        hashes.get(role, []) != [file.sha256 for file in old.files.get(role, ())]
+        for role in ("inputs", "data")
+    )
+
+
+def _flag(key: str) -> str:
+    return (*OPTIONS[key].flags, key)[0]
 
 
 def _refusal(cause: str, hint: str) -> BenchError:

@@ -10,7 +10,7 @@ from benchtasks.errors import BenchError, explain
 from benchtasks.steps.lifecycle import opening, verdicts
 from benchtasks.steps.run import Run, as_failure
 from benchtasks.steps.table import Step
-from benchtasks.steps.tasks import StepLog, error_fields
+from benchtasks.steps.tasks import StepLog, error_fields, report
 
 
 def take(run: Run, step: Step) -> bool:
@@ -38,6 +38,9 @@ def take(run: Run, step: Step) -> bool:
 
 def stop(run: Run, error: BenchError) -> None:
     """End a run early. What it has finished still gets its verdicts."""
+    if not run.has_begun:
+        report(error, run.log)
+        return
     run.result.error = as_failure(error)
     run.log.logger.error("error", **error_fields(error))
     verdicts.give(run)
