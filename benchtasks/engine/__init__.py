@@ -71,7 +71,7 @@ class Engine:
             return self._find(replace(self._request, devices=(DeviceSpec("all"),)), SILENT)
 
         devices = self._find(self._request, progress)
-        if resumed := self._request.resumed:
+        if (resumed := self._request.resumed) and not recognising.is_complete(resumed):
             earlier = (case.device for case in resumed.cases)
             devices = recognising.as_before(devices, earlier, attached, progress)
         devices = recognising.each_once(devices, progress)

@@ -10,7 +10,7 @@ from benchtasks.engine.found import FoundDevice
 from benchtasks.errors import BenchError
 from benchtasks.progress import Progress
 from benchtasks.results import naming
-from benchtasks.results.model import DeviceInfo
+from benchtasks.results.model import DeviceInfo, Result
 
 
 def each_once(devices: Sequence[FoundDevice], progress: Progress) -> list[FoundDevice]:
@@ -26,6 +26,13 @@ def each_once(devices: Sequence[FoundDevice], progress: Progress) -> list[FoundD
             raise BenchError("same-device", cause, "Name only one of them.")
         progress.note(f"{device.id} is {kept.id} again, and is left out.")
     return [device for device in devices if device in first.values()]
+
+
+def is_complete(result: Result) -> bool:
+    """Whether a run has nothing left to measure, so that it needs none of its devices."""
+    return (
+        bool(result.finished) and not result.error and all(c.status == "ok" for c in result.cases)
+    )
 
 
 def as_before(

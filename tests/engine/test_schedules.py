@@ -59,3 +59,10 @@ def test_a_recorded_seed_gives_pairs_the_order_that_it_always_has():
     groups, draws = [("a", "b"), ("c", "d")], random.Random(7)
     expected = {g: [g[::-1] if draws.random() < 0.5 else g for _ in range(20)] for g in groups}
     assert random_orders(groups, 20, seed=7) == expected
+
+
+def test_an_interleaved_group_ends_with_its_first_failure_and_the_others_go_on():
+    groups = [("a", "b"), ("c", "d")]
+    orders = {group: [group] * 2 for group in groups}
+    schedule = Fixed(groups, 2, dict.fromkeys("abcd", 0), orders)
+    assert followed(schedule, fails=lambda member, _: member == "b") == ["ab", "cd", "cd", "CD"]

@@ -2,6 +2,7 @@
 
 import contextlib
 import errno
+import json
 import os
 import signal
 from functools import partial
@@ -24,6 +25,36 @@ def _disconnect(how, world, run, rng):
         yield
     finally:
         world.rig.replug()
+
+
+@contextlib.contextmanager
+def _swap(world, run, rng):
+    world.rig.swap(0, now=1)
+    try:
+        yield
+        stored = run.folder / journal.RESULT
+        cases = journal.load(stored).cases if stored.exists() else []
+        if any(case.device.identity == "RIG0001" for case in cases):
+            if run.status:
+                before = stored.read_bytes()
+                refused = world.resume(json.loads(before)["session"], run).wait()
+                assert "[cannot-resume]" in refused.output, refused.output
+                assert stored.read_bytes() == before
+            assert not list(world.rig.data(1).rglob("*.pte")), "the other device was used"
+    finally:
+        world.rig.swap(0, now=0)
+        world.empty(world.rig.data(1) / "local/tmp")
+
+
+@contextlib.contextmanager
+def _list_twice(world, run, rng):
+    name = world.rig.connect_again()
+    try:
+        yield
+        other = world.start("bench", world.project.models[0], "--device", "all").ok()
+        assert len(world.project.checked(other.folder).cases) == 1
+    finally:
+        world.rig.adb("disconnect", name)
 
 
 @contextlib.contextmanager
@@ -128,6 +159,8 @@ FAULTS = {
     **{f"{s.name}{front}": partial(_signal, s) for s in _SIGNALS for front in ("", "-nox")},
     "unplugged": partial(_disconnect, "unplug"),
     "server-killed": partial(_disconnect, "kill_server"),
+    "swapped": _swap,
+    "listed-twice": _list_twice,
     "full-cache": partial(_full, "cache"),
     "full-results": partial(_full, "results"),
     "full-device": partial(_full, "tmp"),
@@ -141,7 +174,7 @@ FAULTS = {
 # The errors that a fault may cause. Any other would be a wrong diagnosis.
 CODES = {
     **{name: {"interrupted"} for name in ("SIGINT", "SIGTERM", "runner-hang")},
-    **{name: {"device-lost", "no-device"} for name in ("unplugged", "server-killed")},
+    **{name: {"device-lost", "no-device"} for name in ("unplugged", "server-killed", "swapped")},
     "full-cache": {"host-disk-full"},
     "full-results": {"host-disk-full", "sink-unwritable"},
     "full-device": {"device-full", "incomplete-run"},  # the rig's logcat lies on that disk

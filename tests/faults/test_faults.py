@@ -16,6 +16,8 @@ QUICK = (
     ("push", "unplugged"),
     ("warmup", "runner-hang"),
     ("warmup", "server-killed"),
+    ("bench", "swapped"),
+    ("opening", "listed-twice"),
     ("bench", "corrupt-store"),
     ("bench", "full-results"),
     ("bench", "SIGTERM-nox"),

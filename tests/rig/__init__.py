@@ -45,6 +45,7 @@ class Rig:
         self.folder = folder
         self.serials: list[str] = []
         self._children: list[subprocess.Popen[bytes]] = []
+        self._at: dict[int, subprocess.Popen[bytes]] = {}  # the device behind each port
         self._adb = folder / "bin/adb"
         self._adb.parent.mkdir(parents=True)
         # A home of its own keeps the server away from the user's keys.
@@ -61,10 +62,9 @@ class Rig:
 
     def start(self, devices: int = 1, android: bool = False, mbps: int = 0) -> None:
         ports = [next(_ports) for _ in range(devices)]
+        self._android = android
         for i, port in enumerate(ports):
-            isolate = ["env", "--default-signal", "unshare", "--mount", "--pid", "--uts", "--fork"]
-            device = [HERE / "device.sh", self.folder / f"dev{i}", i + 1, port]
-            self._spawn(*isolate, *device, "android" if android else "")
+            self._boot(i, port)
         self.adb("start-server")
         for i, port in enumerate(ports):
             self._await(port)
@@ -113,8 +113,37 @@ class Rig:
         self.adb("connect", self.serials[i])
         self.adb("-s", self.serials[i], "wait-for-device")
 
+    def swap(self, i: int, now: int) -> None:
+        """Switch off the device at address `i`, and start device number `now` there."""
+        port = int(self.serials[i].partition(":")[2])
+        self.unplug(i)
+        os.killpg(self._at[port].pid, signal.SIGKILL)
+        self._at[port].wait()
+        self._children.remove(self._at[port])
+        self._await(port, listening=False)
+        self._boot(now, port)
+        self._await(port)
+        self.replug(i)
+
+    def connect_again(self, i: int = 0) -> str:
+        """List the device a second time, as a phone on both USB and Wi-Fi is. Returns that name."""
+        name = self.serials[i].replace("127.0.0.1", "localhost")
+        self.adb("connect", name)
+        self.adb("-s", name, "wait-for-device")
+        return name
+
+    def send_signal(self, i: int, number: int) -> None:
+        """Send a signal, such as SIGSTOP, to the device's adbd."""
+        os.killpg(self._at[int(self.serials[i].partition(":")[2])].pid, number)
+
     def kill_server(self) -> None:
         self.adb("kill-server")
+
+    def _boot(self, i: int, port: int) -> None:
+        isolate = ["env", "--default-signal", "unshare", "--mount", "--pid", "--uts", "--fork"]
+        device = [HERE / "device.sh", self.folder / f"dev{i}", i + 1, port]
+        self._spawn(*isolate, *device, "android" if self._android else "")
+        self._at[port] = self._children[-1]
 
     def _spawn(self, *argv: object) -> None:
         with (self.folder / "devices.log").open("ab") as log:
@@ -127,8 +156,8 @@ class Rig:
             )
         self._children.append(child)
 
-    def _await(self, port: int) -> None:
+    def _await(self, port: int, listening: bool = True) -> None:
         deadline = time.monotonic() + 60
-        while not subprocess.check_output(["ss", "-Hltn", f"sport = {port}"]):
+        while bool(subprocess.check_output(["ss", "-Hltn", f"sport = {port}"])) != listening:
             assert time.monotonic() < deadline, (self.folder / "devices.log").read_text()
             time.sleep(0.02)
