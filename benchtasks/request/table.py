@@ -142,7 +142,7 @@ GROUPS: dict[str, tuple[Option, ...]] = {
         Option("atol", ("--atol",), _TOLERANCE, "X",
                f"absolute tolerance (default: {Settings().atol:g})"),
         Option("keep_outputs", ("--keep-outputs",), o.SWITCH, "",
-               "keep the output tensors in the run's folder (default: with --expect or --validate)"),
+               "keep the output tensors (default: only with --expect or --validate)"),
         Option("validate", ("--validate",), o.TEXT, "COMMAND",
                "your own check; it gets the case's folder as its last argument"),
     ),
