@@ -64,7 +64,8 @@ def find(request: Request, progress: Progress) -> list[FoundDevice]:
         try:
             may_fall_back = not spec.name and _may_fall_back(request)
             for device in discovery.select(spec, may_fall_back=may_fall_back, progress=progress):
-                selected.setdefault(device.id, (spec, device))
+                if device.id not in selected or spec.name not in WILDCARDS:
+                    selected[device.id] = spec, device
         except BenchError as error:
             only = error.code == "device-ambiguous" and _only_one(spec)
             selected.setdefault(only.id if only else named(spec.name).id, (spec, only or error))
