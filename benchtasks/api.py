@@ -12,7 +12,7 @@ from msgspec.structs import asdict
 from benchtasks.errors import BenchError, explain
 from benchtasks.log import Log
 from benchtasks.request import keywords
-from benchtasks.results import history, journal, merge, model, rows, summary
+from benchtasks.results import gathering, history, journal, limits, merge, model, rows, summary
 from benchtasks.steps import table
 from benchtasks.steps.lifecycle import closing, opening, requesting, walking
 from benchtasks.terminal import views
@@ -75,21 +75,27 @@ def compare(*models: StrPath, verbose: bool = False, **options: Any) -> Result:
 def load(*paths: StrPath) -> Result:
     """Read run folders, folders of runs, result files and SQLite histories as one result.
 
-    A history holds rows, not whole cases, so it shows in `rows()` alone.
+    A history holds rows, not whole cases, so it shows in `rows()` alone. What is left out, such as
+    an earlier report that lies among the runs, is named in `warnings`.
     """
     if not paths:
         raise BenchError("no-runs", "No run was given.", "Name run folders, or a SQLite history.")
     try:
         given = [Path(keywords.path(path)).expanduser().absolute() for path in paths]
         databases = [path for path in given if history.is_database(path)]
-        runs = [run for path in given if path not in databases for run in merge.find_runs(path)]
+        found = gathering.gather(path for path in given if path not in databases)
         past = [row for path in databases for row in history.read(path)]
-        if len(runs) != 1:
-            return Result(**asdict(merge.load(runs, opening.new_run_id())), history=past)
-        folder = runs[0] if runs[0].is_dir() else runs[0].parent
-        return Result(**asdict(journal.load(runs[0])), folder=folder, history=past)
+        if len(found.results) == 1 and not found.comparisons:
+            [(path, whole)] = found.results.items()
+            folder = path if path.is_dir() else path.parent
+        else:
+            whole, folder = merge.of(found, opening.new_run_id()), None
     except OSError as error:
         raise explain(error) from error
+    except MemoryError:
+        raise limits.out_of_memory() from None
+    whole.warnings += [model.Notice(code="left-out", message=note) for note in found.notes()]
+    return Result(**asdict(whole), folder=folder, history=past)
 
 
 def _run(
@@ -115,7 +121,10 @@ def _run(
                 unwritten = closing.close(run, program)[1]
     except OSError as error:
         raise explain(error) from error
-    result = load(run.folder)
+    # Read back, it is just what `load` gives. One that is too large for that is still at hand.
+    readable = all(notice.code != "result-unreadable" for notice in run.result.warnings)
+    stored = journal.load(run.folder) if readable else run.result
+    result = Result(**asdict(stored), folder=run.folder.absolute())
     if failure := _failure(result):
         hint = f"{failure.hint} The run is in {run.folder}."
         raise BenchError(failure.code, failure.message, hint, failure.detail)

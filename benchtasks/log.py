@@ -44,6 +44,7 @@ class Log:
         self._views = views
         self._lock = threading.RLock()
         self._file: BinaryIO | None = None
+        self._torn = False  # the file ends in half a line
         self.write_error: OSError | None = None
         self._root = structlog.wrap_logger(
             structlog.ReturnLogger(),
@@ -65,7 +66,7 @@ class Log:
         with path.open("rb") as earlier:  # a killed run may have left half a line
             if size := self._file.tell():
                 earlier.seek(size - 1)
-                self._file.write(b"" if earlier.read() == b"\n" else b"\n")
+                self._torn = earlier.read() != b"\n"
 
     def close(self) -> None:
         if self._file:
@@ -96,7 +97,14 @@ class Log:
                 view.event(event)
             try:
                 if self._file:
-                    self._file.write(as_line(event).encode())
+                    self._append(self._file, as_line(event).encode())
             except OSError as error:  # reporting a failure must not fail in turn
                 self.write_error = error
         return ""
+
+    def _append(self, file: BinaryIO, line: bytes) -> None:
+        """Write a line of its own. A disk that fills up takes a part, without an error."""
+        rest = b"\n" + line if self._torn else line
+        while rest:
+            written = file.write(rest)
+            self._torn, rest = not rest[:written].endswith(b"\n"), rest[written:]

@@ -36,7 +36,7 @@ def write(path: Path, result: Result, shape: Shape) -> list[Path]:
         started = starts.get(cases[0].run_id)
         timestamp = None if started is None else int(started) * 1000
         footer = _block("metadata", git_hash=git_hash, timestamp_ms=timestamp, benchmark_key=key)
-        atomic.write(Path(name), "".join([*blocks, footer]).encode())
+        atomic.write(atomic.through_link(Path(name)), "".join([*blocks, footer]).encode())
     return [Path(name) for name in logs]
 
 

@@ -12,7 +12,8 @@ _CODES = """
     fixed-performance-left-on fixed-performance-unsupported inconclusive journal-damaged
     low-battery means-compared missing-shard model-folder-missing no-delegate no-latency
     no-variation noisy non-finite-output not-interleaved option-unused outputs-differ
-    profile-failed replay-differs replay-left-out replay-mismatch runner-cache-miss runners-differ
+    profile-failed replay-differs replay-left-out replay-mismatch result-unreadable
+    runner-cache-miss runners-differ
     same-runner screen-changed screen-off setting-ignored still-hot temperature-unknown throttled
     too-few-processes too-little-warmup too-many-threads traced-latency unmatched-cases
     unsupported-key

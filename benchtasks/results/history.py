@@ -10,11 +10,14 @@ from collections.abc import Iterable, Iterator
 from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 
-from benchtasks import interrupts
+from msgspec.structs import replace
+
+from benchtasks import atomic, interrupts
 from benchtasks.errors import BenchError
 from benchtasks.results import released, rows
+from benchtasks.results.copies import OUTCOMES, Rank, Ranks, moment
 from benchtasks.results.escaping import printable
-from benchtasks.results.model import Result
+from benchtasks.results.model import CaseResult, Result
 
 APPLICATION_ID = int.from_bytes(b"BnTk")
 VERSION = 1
@@ -32,6 +35,11 @@ _SCHEMA = (
     " verdict, ratio, ci_low, ci_high, confidence, pairs, interleaved, error,"
     " PRIMARY KEY (baseline_run, baseline, candidate_run, candidate, threshold))",
 )
+# How far the stored copy of each run, case and comparison had got. An older file lacks this table.
+_PROGRESS = "CREATE TABLE IF NOT EXISTS progress (item PRIMARY KEY, outcome, reached, work)"
+_OF_A_CASE = "FROM results WHERE case_id = ? AND run_id = ?"
+_LARGEST_INTEGER = 2**63 - 1
+_ABSENT = Rank(-1, 0, 0)
 
 
 def is_database(path: Path) -> bool:
@@ -57,13 +65,14 @@ def read(path: Path) -> list[rows.Row]:
 
 
 def _restored(row: rows.Row) -> rows.Row:
-    """The row with its lists and mappings as they were, and the metrics that it may predate."""
+    """The row with its lists and mappings as they were, and the columns that it may predate."""
     for column, cell in row.items():
         may_be_json = column.startswith(("param_", "effective_", *rows.RAW))
         if may_be_json and isinstance(cell, str) and cell.startswith(("[", "{")):
-            with suppress(ValueError):
+            with suppress(ValueError, RecursionError):
                 row[column] = json.loads(cell)
     derived = released.metrics_of_row(row)
+    derived |= dict.fromkeys(rows.LATER)
     return row | {name: value for name, value in derived.items() if row.get(name) is None}
 
 
@@ -74,18 +83,33 @@ def check(path: Path) -> None:
 
 
 def write(path: Path, result: Result, shape: rows.Shape) -> None:
-    """Add a result's rows, runs and comparisons, in place of any earlier copies."""
-    columns, table = rows.build(result, shape)
+    """Add a result's rows, runs and comparisons, unless the history has newer copies of them."""
+    ranks = Ranks(result)
     path.parent.mkdir(parents=True, exist_ok=True)
     with _opened(path) as db:
+        _patiently(db, "PRAGMA synchronous = EXTRA")
         _patiently(db, "BEGIN EXCLUSIVE")
         if _is_new(db, path):
             for statement in _SCHEMA:
                 db.execute(statement)
-        _store_results(db, columns, table)
-        _store_runs(db, result)
-        _store_comparisons(db, result)
+        db.execute(_PROGRESS)
+        db.execute("CREATE INDEX IF NOT EXISTS results_by_run ON results (run_id, case_id)")
+        # What an older file holds is ranked by its rows and its runs, so those change last.
+        _store_comparisons(db, result, ranks)
+        runs = [
+            run
+            for run in result.runs or [result]
+            if _advances(db, [run.run_id], ranks.run(run), _rank_of_run(db, run))
+        ]
+        cases = [
+            case
+            for case in result.cases
+            if _advances(db, [case.run_id, case.id], ranks.case(case), _rank_of_case(db, case))
+        ]
+        _store_results(db, *rows.build(replace(result, cases=cases), shape))
+        _store_runs(db, runs)
         db.execute("COMMIT")
+    atomic.sync_folder(path.parent)
 
 
 @contextmanager
@@ -96,7 +120,7 @@ def _opened(path: Path, mode: str = "rwc") -> Iterator[sqlite3.Connection]:
         db = sqlite3.connect(uri, timeout=interrupts.POLL, isolation_level=None, uri=True)
         with closing(db):
             yield db
-    except sqlite3.Error as error:
+    except (sqlite3.Error, UnicodeDecodeError) as error:  # a damaged file's text may be anything
         if getattr(error, "sqlite_errorcode", None) == sqlite3.SQLITE_NOTADB:
             raise _foreign(path, "is not an SQLite database") from error
         raise OSError(str(error)) from error
@@ -109,7 +133,8 @@ def _patiently(db: sqlite3.Connection, statement: str) -> sqlite3.Cursor:
         try:
             return db.execute(statement)
         except sqlite3.OperationalError as error:
-            if error.sqlite_errorcode != sqlite3.SQLITE_BUSY or time.monotonic() > deadline:
+            busy = getattr(error, "sqlite_errorcode", None) == sqlite3.SQLITE_BUSY
+            if not busy or time.monotonic() > deadline:
                 raise
         interrupts.check()
 
@@ -134,27 +159,72 @@ def _is_new(db: sqlite3.Connection, path: Path) -> bool:
     return False
 
 
+def _advances(db: sqlite3.Connection, key: list[object], rank: Rank, stored: Rank) -> bool:
+    """Record the rank of a run, case or comparison, unless the stored copy has got further.
+
+    `stored` is what the other tables tell of that copy, which is all that an older file has.
+    """
+    item = json.dumps(key)
+    found = db.execute("SELECT outcome, reached, work FROM progress WHERE item = ?", [item])
+    # Where the outcomes differ, the rows were deleted or written by something else since.
+    if (cells := found.fetchone()) and cells[0] == stored.outcome:
+        stored = Rank(*map(_number, cells))
+    _replace(db, "progress", (item, *max(rank, stored)))
+    return rank >= stored
+
+
+def _number(cell: object) -> float:
+    return cell if isinstance(cell, int | float) else 0
+
+
+def _finished(db: sqlite3.Connection, run_id: str) -> float:
+    found = db.execute("SELECT finished FROM runs WHERE run_id = ?", [run_id]).fetchone()
+    return moment(str(found[0])) if found else 0
+
+
+def _rank_of_run(db: sqlite3.Connection, run: Result) -> Rank:
+    if not db.execute("SELECT 1 FROM runs WHERE run_id = ?", [run.run_id]).fetchone():
+        return _ABSENT
+    ok = "SELECT count(DISTINCT case_id) FROM results WHERE run_id = ? AND status = 'ok'"
+    return Rank(db.execute(ok, [run.run_id]).fetchone()[0], _finished(db, run.run_id), 0)
+
+
+def _rank_of_case(db: sqlite3.Connection, case: CaseResult) -> Rank:
+    found = db.execute(f"SELECT status, processes {_OF_A_CASE}", [case.id, case.run_id]).fetchall()
+    if not found:
+        return _ABSENT
+    processes = sum(_number(count) for _, count in found)
+    return Rank(OUTCOMES.get(found[0][0], 0), _finished(db, case.run_id), processes)
+
+
+def _rank_of_comparison(db: sqlite3.Connection, key: tuple[str, str, str, str, float]) -> Rank:
+    found = db.execute(
+        "SELECT error IS NULL, pairs FROM comparisons"
+        " WHERE (baseline_run, baseline, candidate_run, candidate, threshold) = (?, ?, ?, ?, ?)",
+        key,
+    ).fetchone()
+    reached = max(_finished(db, key[0]), _finished(db, key[2]))
+    return Rank(found[0], reached, _number(found[1])) if found else _ABSENT
+
+
+def _cell(value: object) -> object:
+    too_large = isinstance(value, int) and abs(value) > _LARGEST_INTEGER
+    return str(value) if too_large else rows.scalar(value)
+
+
 def _store_results(db: sqlite3.Connection, columns: list[str], table: list[rows.Row]) -> None:
-    """Replace each case's earlier rows, except that an old copy of a run undoes no work."""
-    case = "FROM results WHERE case_id = :case_id AND run_id = :run_id"
-    table = [
-        row
-        for row in table
-        if row["status"] != "pending"
-        or not db.execute(f"SELECT 1 {case} AND status != 'pending'", row).fetchone()
-    ]
-    db.executemany(f"DELETE {case}", table)
+    db.executemany(f"DELETE {_OF_A_CASE}", ((row["case_id"], row["run_id"]) for row in table))
     names = ", ".join(_columns(db, columns))
     db.executemany(
         f"INSERT INTO results ({names}) VALUES ({', '.join('?' * len(columns))})",
-        ([rows.scalar(value) for value in row.values()] for row in table),
+        (list(map(_cell, row.values())) for row in table),
     )
 
 
 def _columns(db: sqlite3.Connection, wanted: list[str]) -> Iterator[str]:
     """Each column's quoted name, added to the table if it is new."""
     present = {
-        name.lower(): name
+        str(name).lower(): name
         for (name,) in db.execute("SELECT name FROM pragma_table_info('results')")
     }
     for name in (printable(column, keep="") for column in wanted):
@@ -168,21 +238,23 @@ def _columns(db: sqlite3.Connection, wanted: list[str]) -> Iterator[str]:
 
 
 def _replace(db: sqlite3.Connection, table: str, values: Iterable[object]) -> None:
-    cells = [rows.scalar(value) for value in values]
+    cells = list(map(_cell, values))
     db.execute(f"REPLACE INTO {table} VALUES ({', '.join('?' * len(cells))})", cells)
 
 
-def _store_runs(db: sqlite3.Connection, result: Result) -> None:
-    for run in result.runs or [result]:
+def _store_runs(db: sqlite3.Connection, runs: list[Result]) -> None:
+    for run in runs:
         about = (run.run_id, run.name, run.label, run.started, run.finished, run.command)
         error = run.error and run.error.code
         _replace(db, "runs", (*about, run.runner_label, run.shard, error, run.tags, run.provenance))
 
 
-def _store_comparisons(db: sqlite3.Connection, result: Result) -> None:
+def _store_comparisons(db: sqlite3.Connection, result: Result, ranks: Ranks) -> None:
     for one in result.comparisons:
         baseline = (one.baseline_run or result.run_id, one.baseline)
         candidate = (one.candidate_run or result.run_id, one.candidate)
         outcome = (one.verdict, one.ratio, *(one.ci or (None, None)), one.confidence)
         method = (one.pairs, one.interleaved, one.error and one.error.code)
-        _replace(db, "comparisons", (*baseline, *candidate, one.threshold, *outcome, *method))
+        key = (*baseline, *candidate, one.threshold)
+        if _advances(db, [*key], ranks.comparison(one), _rank_of_comparison(db, key)):
+            _replace(db, "comparisons", (*key, *outcome, *method))

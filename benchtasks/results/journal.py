@@ -7,6 +7,7 @@ and says how much of the journal it holds; loading applies the rest.
 from __future__ import annotations
 
 import json
+import os
 import threading
 import time
 import zlib
@@ -17,9 +18,9 @@ import msgspec
 from msgspec import Struct
 from msgspec.structs import replace
 
-from benchtasks import atomic
+from benchtasks import atomic, units
 from benchtasks.errors import BenchError
-from benchtasks.results import metrics
+from benchtasks.results import limits, metrics
 from benchtasks.results.model import SCHEMA, CaseResult, Notice, Process, Result
 
 RESULT = "result.json"
@@ -41,7 +42,7 @@ class _Entry(Struct, frozen=True, kw_only=True, omit_defaults=True):
 class Recorder:
     """Writes `result` into `folder`, replacing what an earlier run left. Thread-safe."""
 
-    def __init__(self, folder: Path, result: Result) -> None:
+    def __init__(self, folder: Path, result: Result, sync: bool = False) -> None:
         self.folder = folder
         self.result = result
         self._lock = threading.RLock()
@@ -49,12 +50,13 @@ class Recorder:
         self._indices: dict[int, int] = {}
         self._due = 0.0
         self._size = self._journal.stat().st_size if self._journal.exists() else 0
-        self.save()
+        self._saved = 0  # how much of the journal result.json holds
+        self.save(sync or bool(self._size))
         if self._size:
             # Only now that result.json needs none of it can a resumed run's journal go.
             self._journal.unlink()
             self._size = 0
-            self.save()
+            self.save(sync=True)
 
     def process(self, case: CaseResult, process: Process, discarded: bool = False) -> None:
         """Add a finished process to the case."""
@@ -72,16 +74,35 @@ class Recorder:
             case.metrics = metrics.of(case)
             self._append(_Entry(run_id=self.result.run_id, index=self._index(case), case=case))
 
-    def save(self) -> None:
+    def save(self, sync: bool = False) -> None:
+        """Replace result.json. That of a finished run, or with `sync`, survives a power cut."""
         with self._lock:
             began = time.monotonic()
             cases = list(self.result.cases)
-            stored = list(map(_as_stored, cases))
-            result = replace(self.result, cases=stored, journal_bytes=self._size)
-            atomic.write(self.folder / RESULT, encode(result, indent=2))
+            file, final = atomic.through_link(self.folder / RESULT), bool(self.result.finished)
+            data = self._encoded(cases, final)
+            if sync or final:
+                atomic.write(file, data, sync=True)
+            else:
+                atomic.write(file, data)
+            self._saved = self._size
             self._indices = {id(case): index for index, case in enumerate(cases)}
             now = time.monotonic()
             self._due = now + _PATIENCE * (now - began)
+
+    def _encoded(self, cases: list[CaseResult], final: bool) -> bytes:
+        """The file's content. If `load` would refuse it, the result gets a warning."""
+        warnings = self.result.warnings
+        if earlier := [notice for notice in warnings if notice.code == "result-unreadable"]:
+            warnings.remove(earlier[0])
+        result = replace(self.result, cases=list(map(_as_stored, cases)), journal_bytes=self._size)
+        data, indent = encode(result, indent=2), 2
+        if len(data) > limits.largest():
+            data, indent = encode(result), 0  # indentation is most of a long list of samples
+        if why := _why_unreadable(result, len(data), final):
+            warnings.append(Notice("result-unreadable", f"{self.folder / RESULT} {why}"))
+            return encode(result, indent)
+        return data
 
     def _index(self, case: CaseResult) -> int:
         cases = self.result.cases
@@ -93,12 +114,30 @@ class Recorder:
     def _append(self, entry: _Entry) -> None:
         fields = encode(entry)[1:-1]
         line = _opening(fields) + fields + b"\n"
-        with self._journal.open("ab") as file:
+        with open(self._journal, "ab", opener=self._as_private_as_the_result) as file:
             file.truncate(self._size)  # drops half a line that a full disk left
             file.write(line)
         self._size += len(line)
-        if time.monotonic() >= self._due:
+        if time.monotonic() >= self._due or self._size - self._saved > limits.largest() // 2:
             self.save()
+
+    def _as_private_as_the_result(self, path: str, flags: int) -> int:
+        result = self.folder / RESULT
+        return os.open(
+            path, flags, result.stat().st_mode & 0o666 | 0o600 if result.exists() else 0o666
+        )
+
+
+def _why_unreadable(result: Result, size: int, thorough: bool) -> str | None:
+    if size > limits.largest():
+        limit = units.size(limits.largest())
+        later = limits.remedy(size + 10_000)  # the warning itself takes room
+        return f"holds {units.size(size)}, and no more than {limit} is read back. {later}"
+    try:
+        limits.check(result if thorough else None)
+    except ValueError as error:
+        return f"can't be read back, as {error}. Check the runner's output."
+    return None
 
 
 def encode(value: object, indent: int | None = None) -> bytes:
@@ -122,9 +161,12 @@ def load(path: Path | str) -> Result:
             f"There is no result at {file}.",
             f"Give a run's folder, such as bench-results/RUN, or its {RESULT}.",
         )
-    result = _parse(file)
-    if file.name == RESULT and (journal := file.with_name(JOURNAL)).is_file():
-        _replay(journal, result)
+    try:
+        result = _parse(file)
+        if file.name == RESULT and (journal := file.with_name(JOURNAL)).is_file():
+            _replay(journal, result)
+    except MemoryError:
+        raise limits.out_of_memory() from None
     return replace(result, cases=list(map(_as_stored, result.cases)), journal_bytes=0)
 
 
@@ -144,9 +186,9 @@ def _parse(file: Path) -> Result:
         head = stream.read(1024)
         if head and b"{" not in head:  # perhaps a model of several GB
             raise foreign
-        data = head + stream.read()
+        limits.require_size(file, os.fstat(stream.fileno()).st_size)
     try:
-        document = _decode(data)
+        document = _decode(file.read_bytes())
         if not isinstance(document, dict) or not {"schema", "run_id"} <= document.keys():
             raise foreign
         if isinstance(document["schema"], int) and document["schema"] > SCHEMA:
@@ -155,7 +197,8 @@ def _parse(file: Path) -> Result:
                 f"{file} has schema {document['schema']}, and this benchtasks reads {SCHEMA}.",
                 "Upgrade benchtasks.",
             )
-        return msgspec.convert(document, Result, str_keys=True)
+        result = msgspec.convert(document, Result, str_keys=True)
+        limits.check(result)
     except (ValueError, RecursionError, msgspec.ValidationError) as error:
         if file.name != RESULT and b'"schema"' not in head:
             raise foreign from None
@@ -164,6 +207,7 @@ def _parse(file: Path) -> Result:
             f"{file} is damaged ({error}).",
             "Copy it again from where it was made, or measure again.",
         ) from None
+    return result
 
 
 def _decode(data: bytes) -> Any:
@@ -182,12 +226,15 @@ def _opening(fields: bytes) -> bytes:
 def _entry(line: bytes) -> _Entry:
     if not line.startswith(_opening(line.partition(b",")[2].removesuffix(b"\n"))):
         raise ValueError("wrong checksum")
-    return msgspec.convert(_decode(line), _Entry, str_keys=True)
+    entry = msgspec.convert(_decode(line), _Entry, str_keys=True)
+    limits.check(entry)
+    return entry
 
 
 def _replay(journal: Path, result: Result) -> None:
     with journal.open("rb") as lines:
-        lines.seek(max(result.journal_bytes, 0))
+        size = os.fstat(lines.fileno()).st_size
+        limits.require_size(journal, size - lines.seek(min(max(result.journal_bytes, 0), size)))
         damaged = False
         for line in lines:
             try:

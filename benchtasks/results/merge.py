@@ -8,35 +8,36 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
-from benchtasks.results import journal, naming
+from benchtasks.results import gathering, naming
+from benchtasks.results.copies import Rank, Ranks, moment
 from benchtasks.results.model import CaseResult, Comparison, Notice, Result
 
-_PROGRESS = {"pending": 0, "failed": 1, "ok": 2}
 _SHARDS_NAMED = 256  # the most jobs that a GitHub matrix may have
+_OF_ONE_MERGE = ("missing-shard", "result-unreadable")
 
-
-def find_runs(path: Path) -> list[Path]:
-    """A run, or the runs within a folder such as bench-results or a CI job's downloads."""
-    if (path / journal.RESULT).is_file() or not path.is_dir():
-        return [path]
-    within = (f"*/{journal.RESULT}", f"*/*/{journal.RESULT}")
-    return sorted(file.parent for pattern in within for file in path.glob(pattern)) or [path]
+_Ranked = Sequence[tuple[Result, Ranks]]
 
 
 def load(paths: Iterable[Path], run_id: str) -> Result:
     """Read and merge run folders, folders of them and result files."""
-    return merge([journal.load(run) for path in paths for run in find_runs(path)], run_id)
+    return of(gathering.gather(paths), run_id)
 
 
-def merge(results: Sequence[Result], run_id: str) -> Result:
-    """Join results. Of two copies of a run, as before and after --resume, the further counts."""
-    runs = _runs(results)
-    cases = _cases(results)
+def of(found: gathering.Gathered, run_id: str) -> Result:
+    """Merge what was gathered."""
+    return merge(list(found.results.values()), run_id, found.comparisons)
+
+
+def merge(results: Sequence[Result], run_id: str, verdicts: Sequence[Comparison] = ()) -> Result:
+    """Join results, and further verdicts on their cases. Of two copies, the further counts."""
+    ranked = [(result, Ranks(result)) for result in results]
+    runs, cases = _runs(ranked), _cases(ranked)
+    beside = Result(run_id=run_id, comparisons=list(verdicts))
     if len(runs) > 1:
         labels = naming.labels(cases)
         cases = [replace(case, label=label) for case, label in zip(cases, labels, strict=True)]
     own = [notice for result in results if result.runs for notice in result.warnings]
-    kept = dict.fromkeys(notice for notice in own if notice.code != "missing-shard")
+    kept = dict.fromkeys(notice for notice in own if notice.code not in _OF_ONE_MERGE)
     tags = {key: _shared(run.tags.get(key) for run in runs) for run in runs[:1] for key in run.tags}
     ends = [run.finished for run in runs if run.finished]
     return Result(
@@ -46,16 +47,12 @@ def merge(results: Sequence[Result], run_id: str) -> Result:
         label=_shared(run.label for run in runs),
         description=_shared(run.description for run in runs),
         started=next((run.started for run in runs if run.started), None),
-        finished=max(ends, key=_moment, default=None),
+        finished=max(ends, key=moment, default=None),
         warnings=[*_missing_shards(runs), *kept],
         cases=cases,
-        comparisons=_comparisons(results),
+        comparisons=_comparisons([*ranked, (beside, Ranks(beside))]),
         runs=runs,
     )
-
-
-def _moment(timestamp: str | None) -> float:
-    return naming.instant(timestamp) or 0
 
 
 def _shared(values: Iterable[str | None]) -> str | None:
@@ -63,39 +60,28 @@ def _shared(values: Iterable[str | None]) -> str | None:
     return distinct.pop() if len(distinct) == 1 else None
 
 
-def _progress(case: CaseResult) -> tuple[int, int, bool]:
-    return _PROGRESS[case.status], len(case.processes), case.profile is not None
-
-
-def _runs(results: Sequence[Result]) -> list[Result]:
-    best: dict[str, tuple[tuple[int, float], Result]] = {}
-    for result in results:
-        done: dict[str, int] = {}
-        for case in result.cases:
-            done[case.run_id] = done.get(case.run_id, 0) + sum(_progress(case))
+def _runs(ranked: _Ranked) -> list[Result]:
+    best: dict[str, tuple[Rank, Result]] = {}
+    for result, ranks in ranked:
         for run in result.runs or [result]:
-            rank = (done.get(run.run_id, 0), _moment(run.finished))
-            if run.run_id not in best or rank > best[run.run_id][0]:
-                best[run.run_id] = (rank, replace(run, cases=[], comparisons=[]))
-    return sorted((run for _, run in best.values()), key=lambda run: _moment(run.started))
+            if run.run_id not in best or ranks.run(run) > best[run.run_id][0]:
+                best[run.run_id] = ranks.run(run), replace(run, cases=[], comparisons=[], runs=[])
+    return sorted((run for _, run in best.values()), key=lambda run: moment(run.started))
 
 
-def _cases(results: Sequence[Result]) -> list[CaseResult]:
-    best: dict[tuple[str, str], CaseResult] = {}
-    for result in results:
+def _cases(ranked: _Ranked) -> list[CaseResult]:
+    best: dict[tuple[str, str], tuple[Rank, CaseResult]] = {}
+    for result, ranks in ranked:
         for case, run in zip(result.cases, naming.origins(result), strict=True):
             key = (case.run_id, case.id)
-            if key not in best or _progress(case) > _progress(best[key]):
-                best[key] = replace(case, tags=run.tags | case.tags)
-    return list(best.values())
+            if key not in best or ranks.case(case) > best[key][0]:
+                best[key] = ranks.case(case), replace(case, tags=run.tags | case.tags)
+    return [case for _, case in best.values()]
 
 
-def _comparisons(results: Sequence[Result]) -> list[Comparison]:
-    def rank(comparison: Comparison) -> tuple[bool, int]:
-        return comparison.error is None, comparison.pairs or 0
-
-    best: dict[tuple[object, ...], Comparison] = {}
-    for result in results:
+def _comparisons(ranked: _Ranked) -> list[Comparison]:
+    best: dict[tuple[object, ...], tuple[Rank, Comparison]] = {}
+    for result, ranks in ranked:
         for given in result.comparisons:
             one = replace(
                 given,
@@ -103,9 +89,9 @@ def _comparisons(results: Sequence[Result]) -> list[Comparison]:
                 candidate_run=given.candidate_run or result.run_id,
             )
             key = (one.baseline_run, one.baseline, one.candidate_run, one.candidate, one.threshold)
-            if key not in best or rank(one) > rank(best[key]):
-                best[key] = one
-    return list(best.values())
+            if key not in best or ranks.comparison(one) > best[key][0]:
+                best[key] = ranks.comparison(one), one
+    return [one for _, one in best.values()]
 
 
 def _missing_shards(runs: Sequence[Result]) -> Iterator[Notice]:

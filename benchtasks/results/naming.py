@@ -38,7 +38,7 @@ def instant(timestamp: str | None) -> float | None:
     """Seconds since the epoch, by which runs from different time zones can be ordered."""
     try:
         return datetime.fromisoformat(timestamp or "").timestamp()
-    except ValueError:
+    except (ValueError, OverflowError, OSError):
         return None
 
 

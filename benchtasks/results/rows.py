@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import hashlib
 from typing import Any
 
 import msgspec
@@ -22,8 +23,13 @@ COLUMNS = (
     *("error", "error_message", "warnings", "model_sha256", "runner_sha256"),
     *("device_kind", "runner_label", "project", "run_label", "started"),
 )
-LATER = ("device_identity", "series_id")  # these follow the released ones
+# Columns that came after the first release. They follow the metrics, so that no other column moves.
+LATER = (
+    *("device_identity", "series_id", "input_shapes", "input_files", "input_sha256"),
+    *("data_files", "data_sha256", "expect_files", "expect_sha256"),
+)
 RAW = ("warmup_ms", "samples_ms")
+_FIXED = {*COLUMNS, *LATER, *RAW}
 
 
 class Shape(Struct, frozen=True):
@@ -39,11 +45,11 @@ def of(result: Result, aggregate: bool = True, include_raw: bool = False) -> lis
 
 
 def build(result: Result, shape: Shape) -> tuple[list[str], list[Row]]:
-    """The columns and the rows. The metrics come last, so that no other column moves."""
+    """The columns and the rows."""
     rows, measured = [], dict.fromkeys(metrics.REGISTRY)
     for case, run in zip(result.cases, naming.origins(result), strict=True):
         identity = _identity(case, run)
-        measured |= dict.fromkeys(case.metrics)
+        measured |= dict.fromkeys(name for name in case.metrics if name not in _FIXED)
         if case.status != "ok":
             rows.append(identity)
         elif shape.aggregate or not case.processes:
@@ -53,8 +59,9 @@ def build(result: Result, shape: Shape) -> tuple[list[str], list[Row]]:
                 own = {"repeat": repeat, "started": process.started or run.started}
                 numbers = _numbers(metrics.of_process(case, process), shape)
                 rows.append(numbers | identity | own | _prefixed("effective", process.effective))
-    varying = {name for row in rows for name in row}.difference(COLUMNS, RAW, LATER, measured)
-    columns = [*COLUMNS, *sorted(varying), *(RAW if shape.include_raw else ()), *LATER, *measured]
+    varying = {name for row in rows for name in row}.difference(_FIXED, measured)
+    later = dict.fromkeys([*metrics.REGISTRY, *LATER, *measured])
+    columns = [*COLUMNS, *sorted(varying), *(RAW if shape.include_raw else ()), *later]
     return columns, [{name: row.get(name) for name in columns} for row in rows]
 
 
@@ -86,6 +93,7 @@ def _identity(case: CaseResult, run: Result) -> Row:
         "runner_sha256": case.runner.sha256,
         "device_identity": case.device.identity,
         "series_id": case.series_id or case.id,
+        **_inputs(case, run),
         "device_kind": case.device.kind,
         "runner_label": run.runner_label,
         "project": run.name,
@@ -95,6 +103,25 @@ def _identity(case: CaseResult, run: Result) -> Row:
         **_prefixed("effective", case.effective),
         **_prefixed("tags", run.tags | case.tags),
     }
+
+
+def _inputs(case: CaseResult, run: Result) -> Row:
+    """What the model was given: shapes, and files by their paths from the run's working folder."""
+    row: Row = {"input_shapes": "; ".join(map(str, case.model.inputs or ())) or None}
+    folder = f"{run.request.get('cwd')}/"
+    for role, prefix in (("inputs", "input"), ("data", "data"), ("expect", "expect")):
+        files = case.files.get(role, [])
+        paths = ((file.path or file.name).removeprefix(folder) for file in files)
+        row[f"{prefix}_files"] = "; ".join(paths) or None
+        row[f"{prefix}_sha256"] = _digest([file.sha256 or "" for file in files])
+    return row
+
+
+def _digest(hashes: list[str]) -> str | None:
+    """One hash for some files in their order, if each one's is known."""
+    if not hashes or not all(hashes):
+        return None
+    return hashes[0] if len(hashes) == 1 else hashlib.sha256(ascii(hashes).encode()).hexdigest()
 
 
 def _numbers(case: CaseResult, shape: Shape) -> Row:

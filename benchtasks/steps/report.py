@@ -2,7 +2,10 @@
 
 from __future__ import annotations
 
+import os
+import zlib
 from contextlib import ExitStack
+from functools import partial
 from pathlib import Path
 
 from msgspec.structs import replace
@@ -12,33 +15,44 @@ from benchtasks.errors import BenchError
 from benchtasks.log import Log
 from benchtasks.private import public
 from benchtasks.request.base import Request
-from benchtasks.results import journal, merge, summary
+from benchtasks.results import gathering, journal, limits, merge, summary
 from benchtasks.results.escaping import printable
 from benchtasks.results.model import Result
 from benchtasks.steps.ci import matrix
 from benchtasks.steps.lifecycle import closing, destinations
 from benchtasks.steps.run import promoted
 
+_PAGE = "report.html"
+
 
 def perform(request: Request, log: Log) -> None:
     if not request.models:
         raise BenchError("no-runs", "No run was given.", "Name run folders, or folders of them.")
-    run_id = log.run_id
-    paths = [path for given in request.models for path in merge.find_runs(Path(given.path))]
-    if request.labels:  # a job that left nothing is reported as missing
-        paths = [path for path in paths if path.is_file() or (path / journal.RESULT).is_file()]
-    result = merge.load(paths, run_id)
+    try:
+        _report(request, log)
+    except MemoryError:
+        raise limits.out_of_memory() from None
+
+
+def _report(request: Request, log: Log) -> None:
+    # With labels, a job that left nothing is reported as missing.
+    found = gathering.gather((Path(one.path) for one in request.models), bool(request.labels))
+    result = merge.of(found, log.run_id)
     result.session = request.session
     result.tags |= public(request.tags)
     if request.labels:
         result.warnings += matrix.missing(request, result)
 
     with ExitStack() as stack:
-        folder = destinations.claim(request, run_id, paths, stack)
-        journal.Recorder(folder, result)
-    if not request.sinks:
-        request = replace(request, sinks=(("html", str(folder / "report.html")),))
-    written, errors = closing.each_of(closing.sink_writers(request, result))
+        folder = _claim(request, found, result, stack)
+        for note in found.notes(replaced=folder):
+            log.logger.info("note", message=note)
+        journal.Recorder(folder, result, sync=True)
+        if not request.sinks:
+            request = replace(request, sinks=(("html", str(folder / _PAGE)),))
+        written, errors = closing.each_of(closing.sink_writers(request, result))
+        if not request.output and (folder / _PAGE).resolve() not in map(Path.resolve, written):
+            (folder / _PAGE).unlink(missing_ok=True)  # it would show the last report's runs
     log.show(summary.render(result, None))
     for path in (folder / journal.RESULT, *written):
         log.show(f"{'Written:':<11} {printable(str(path))}")
@@ -48,6 +62,39 @@ def perform(request: Request, log: Log) -> None:
         raise error
     if request.labels:
         _require_success(result)
+
+
+def _claim(request: Request, found: gathering.Gathered, result: Result, stack: ExitStack) -> Path:
+    """The report's folder. That of whole folders of runs is the same each time, by default."""
+    home, standing = Path(request.cwd, gathering.RESULTS), None
+    sources = sorted({os.path.realpath(folder) for folder in found.folders})
+    if sources == [os.path.realpath(home)] and not request.output:
+        standing = home / "report"
+    elif sources and not request.output:
+        standing = home / f"report-{zlib.crc32(ascii(sources).encode()):08x}"
+    target = os.path.realpath(request.output or standing or home / result.run_id)
+    replaceable = [
+        *found.left_out,
+        *(p for p, one in found.results.items() if standing and one.runs),
+    ]
+    reads = [
+        path
+        for path in (*found.results, *found.left_out)
+        if path not in replaceable or not Path(os.path.realpath(path)).is_relative_to(target)
+    ]
+    supersedes = partial(_supersedes, result, bool(sources), standing == home / "report")
+    return destinations.claim(request, result.run_id, reads, stack, standing, supersedes)
+
+
+def _supersedes(result: Result, of_folders: bool, of_home: bool, folder: Path) -> bool:
+    """Whether the folder holds only an earlier state of this report, which needn't be kept."""
+    try:
+        old = journal.load(folder)
+    except BenchError:
+        return gathering.is_standing_report(folder)
+    present = {run.run_id for run in result.runs}
+    kept = [run.run_id in present for run in old.runs]
+    return old.session == "report" and (of_home or all(kept) or (of_folders and any(kept)))
 
 
 def _require_success(result: Result) -> None:

@@ -68,7 +68,7 @@ def test_the_same_processes_give_the_same_comparison():
 def test_the_csv_only_gains_columns_at_its_end(reported):
     old, new = (list(csv.reader(t.splitlines())) for t in (released("rows.csv"), reported("csv")))
     assert [line[: len(old[0])] for line in new] == old
-    assert new[0][len(old[0]) :] == list(metrics.REGISTRY)
+    assert new[0][len(old[0]) :] == [*metrics.REGISTRY, *rows.LATER]
 
 
 @pytest.mark.parametrize(("kind", "file"), [("json", "rows.json"), ("bencher", "bencher.json")])
@@ -119,5 +119,5 @@ def test_a_history_grows_and_loses_no_row_or_column(tmp_path):
 
 def test_a_history_s_old_rows_get_the_metrics_that_their_columns_give():
     expected = rows.of(merge.load([MADE / name for name in RUNS[:-1]], "merged"))
-    unknowable = dict.fromkeys(("first_run", "cold_start", "size"))
+    unknowable = dict.fromkeys(("first_run", "cold_start", "size", *rows.LATER))
     assert history.read(MADE / "history.db") == [row | unknowable for row in expected]

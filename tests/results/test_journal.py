@@ -144,7 +144,7 @@ def test_saving_takes_a_fixed_share_of_a_run_of_any_size(tmp_path, monkeypatch):
     """On a clock where a case takes 50 ms and the disk writes 10 MB a second."""
     clock = SimpleNamespace(now=0.0, saves=0, saving=0.0)
 
-    def write(path, data):
+    def write(path, data, sync=False):
         clock.saves += 1
         clock.saving += len(data) / 1e7
         clock.now += len(data) / 1e7

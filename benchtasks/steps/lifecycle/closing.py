@@ -97,7 +97,7 @@ def _exporters(run: Run) -> Iterator[Writer]:
 
 
 def _copy(source: Path, target: Path) -> list[Path]:
-    atomic.write(target, source.read_bytes())
+    atomic.write(atomic.through_link(target), source.read_bytes())
     return [target]
 
 

@@ -1,0 +1,58 @@
+"""Which of two copies of a run, as from before and after --resume, has got further.
+
+Merging and the history both keep the greater `Rank`, so neither depends on the copies' order.
+"""
+
+from __future__ import annotations
+
+from collections import Counter
+from typing import NamedTuple
+
+from benchtasks.results import naming
+from benchtasks.results.model import CaseResult, Comparison, Result
+
+OUTCOMES = {"pending": 0, "failed": 1, "ok": 2}
+
+
+class Rank(NamedTuple):
+    outcome: float  # first, so that a clock that was set back costs no number
+    reached: float  # the copy's last sign of life, in seconds since the epoch
+    work: float
+
+
+class Ranks:
+    """Ranks the runs, cases and comparisons of one result."""
+
+    def __init__(self, result: Result) -> None:
+        self._own = result.run_id
+        self._ok = Counter(case.run_id for case in result.cases if case.status == "ok")
+        self._work: Counter[str] = Counter()
+        self._reached = {
+            run.run_id: max(moment(run.started), moment(run.finished))
+            for run in result.runs or [result]
+        }
+        for case in result.cases:  # a killed run has no end, but its processes have times
+            times = [moment(one.started) for one in (*case.processes, *case.discarded)]
+            self._reached[case.run_id] = max([self._reached.get(case.run_id, 0), *times])
+            self._work[case.run_id] += OUTCOMES[case.status] + _work(case)
+
+    def run(self, run: Result) -> Rank:
+        work = self._work[run.run_id] + bool(run.finished)
+        return Rank(self._ok[run.run_id], self._reached[run.run_id], work)
+
+    def case(self, case: CaseResult) -> Rank:
+        return Rank(OUTCOMES[case.status], self._reached[case.run_id], _work(case))
+
+    def comparison(self, one: Comparison) -> Rank:
+        runs = (one.baseline_run or self._own, one.candidate_run or self._own)
+        reached = max(self._reached.get(run, 0) for run in runs)
+        return Rank(int(one.error is None), reached, one.pairs or 0)
+
+
+def moment(timestamp: str | None) -> float:
+    """Seconds since the epoch, or zero for a time that is unknown."""
+    return naming.instant(timestamp) or 0
+
+
+def _work(case: CaseResult) -> int:
+    return len(case.processes) + len(case.discarded) + (case.profile is not None)
