@@ -25,7 +25,7 @@ class Study:
 
     def labels(self, text, *words, device="local"):
         request = self.load(text, *words)
-        kept = (c for c in cases.expand(request) if not cases.excluded(c, device, request.exclude))
+        kept = (c for c in cases.expand(request) if not cases.Exclusions(request.exclude).match(c, device))
         return [case.label for case in kept]
 
     def refusal(self, text, *words):

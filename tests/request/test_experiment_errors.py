@@ -168,4 +168,4 @@ def test_any_value_anywhere_loads_or_is_refused_in_words(tmp_path_factory, data)
     with contextlib.suppress(BenchError):
         request = study.load(yaml.safe_dump(tree))
         for case in cases.expand(request):
-            assert cases.excluded(case, "local", request.exclude) in (True, False)
+            assert cases.Exclusions(request.exclude).match(case, "local") in (True, False)
