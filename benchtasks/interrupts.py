@@ -52,8 +52,12 @@ def requested() -> int | None:
     return next(iter(_signals or getattr(_thread, "signals", [])), None)
 
 
+def is_shielded() -> bool:
+    return getattr(_thread, "shielded", False)
+
+
 def check() -> None:
-    if (signum := requested()) and not getattr(_thread, "shielded", False):
+    if (signum := requested()) and not is_shielded():
         raise Interrupted(signum)
     for alarm in getattr(_thread, "alarms", ()):
         alarm()
@@ -100,7 +104,7 @@ def side_by_side(work: Callable[[T], R], things: Iterable[T]) -> list[R]:
 @contextmanager
 def shielded() -> Iterator[None]:
     """Let this thread finish a clean-up although a stop was asked for."""
-    before = getattr(_thread, "shielded", False)
+    before = is_shielded()
     _thread.shielded = True
     try:
         yield

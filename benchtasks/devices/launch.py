@@ -74,8 +74,8 @@ def launch(
         ended = attempt(script)
         if cpus and _cores_refused(ended) and facts.target.system == "android":
             ended = attempt(f"{wake_script(cpus, facts)}; {script}")
-    except BenchError as error:
-        if isinstance(error, LeaseLost):
+    except LeaseLost:
+        with interrupts.shielded():
             shell.run(device, ":")  # raises if the device has gone, which says more
         raise
     if isinstance(ended, str):

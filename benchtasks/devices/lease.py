@@ -36,7 +36,7 @@ def hold(
     script = _script(device, facts, holder, look_for)
     with closing(Lease(device.id, device.start(script))) as held:
         held.acquire(facts.identity, progress)
-        with interrupts.alarmed_by(held.check_answering):
+        with interrupts.alarmed_by(held.alarm), held.blamed():
             yield held
 
 
@@ -78,14 +78,26 @@ class Lease:
                 named = name
         self._taken = True
 
-    def check_answering(self) -> None:
-        """Raise if the device has fallen silent. Nothing is gained by asking it again."""
-        if isinstance(self._unreachable, DeviceSilent):
-            raise self._unreachable
+    def alarm(self) -> None:
+        """End any work once the lease has ended, and even a clean-up if the device is silent."""
+        if isinstance(self._unreachable, DeviceSilent) or not interrupts.is_shielded():
+            self.check()
+
+    @contextmanager
+    def blamed(self) -> Iterator[None]:
+        """Have a failure inside count as the lease's loss, if that is what came first."""
+        try:
+            yield
+        except (DeviceLost, LeaseLost):
+            raise
+        except BenchError:
+            self.reap()
+            raise
 
     def check(self) -> None:
+        if self._ended and isinstance(self._unreachable, DeviceSilent):
+            raise self._unreachable
         if self._ended:
-            self.check_answering()
             raise LeaseLost(self._device, self._ended)
 
     def record(self, pid: int) -> None:

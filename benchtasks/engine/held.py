@@ -61,8 +61,9 @@ class Held:
         doubts = launcher.readiness.preflight(variant.settings.cooldown, progress)
         self._observer.warn(planned, doubts)
         folder, job = self._folders.of(planned), job_for(variant, "check", 0, 1)
-        _, notices = launcher.execute(variant, job, folder / "check.log", progress, "first run")
-        launcher.connection.store.collect(folder)
+        with launcher.lease.blamed():
+            _, notices = launcher.execute(variant, job, folder / "check.log", progress, "first run")
+            launcher.connection.store.collect(folder)
         outputs = variant.runners["runner"].tool.outputs(job, folder)
         checked = checks.apply(variant, outputs, folder, progress)
         self._observer.warn(planned, [*notices, tensors.non_finite(outputs or [])])
@@ -90,8 +91,9 @@ class Held:
         self._observer.warn(planned, launcher.readiness.settle(asked.cooldown, progress)[1])
         counts = (min(n, _MOST_TRACED_ITERATIONS) for n in (asked.warmup, asked.iterations))
         job = job_for(variant, "profile", *counts)
-        launcher.execute(variant, job, folder / "profile.log", progress, "tracing")
-        launcher.connection.store.collect(folder)
+        with launcher.lease.blamed():
+            launcher.execute(variant, job, folder / "profile.log", progress, "tracing")
+            launcher.connection.store.collect(folder)
         return self._folders.locate(variant.runners["traced"].tool.profile(job, folder), folder)
 
     def _push(self, device: FoundDevice, variants: list[Variant]) -> None:
@@ -165,7 +167,11 @@ class Held:
 
     @contextmanager
     def _attempt(self, task: Task, variants: Sequence[Variant]) -> Iterator[None]:
-        with self._observer.attempt(task, [variant.planned for variant in variants]):
+        lease = self._launchers[variants[0].planned.device].lease
+        with (
+            self._observer.attempt(task, [variant.planned for variant in variants]),
+            lease.blamed(),
+        ):
             yield
             return
         self._failed.update(variants)  # the observer has taken a failure

@@ -5,6 +5,7 @@ import errno
 import json
 import os
 import signal
+from datetime import UTC, datetime
 from functools import partial
 
 from benchtasks.results import journal
@@ -30,6 +31,7 @@ def _disconnect(how, world, run, rng):
 @contextlib.contextmanager
 def _swap(world, run, rng):
     world.rig.swap(0, now=1)
+    swapped = datetime.now(UTC).isoformat(timespec="milliseconds")
     try:
         yield
         stored = run.folder / journal.RESULT
@@ -40,7 +42,7 @@ def _swap(world, run, rng):
                 refused = world.resume(json.loads(before)["session"], run).wait()
                 assert "[cannot-resume]" in refused.output, refused.output
                 assert stored.read_bytes() == before
-            assert not list(world.rig.data(1).rglob("*.pte")), "the other device was used"
+            assert all(p.started <= swapped for case in cases for p in case.processes)
     finally:
         world.rig.swap(0, now=0)
         world.empty(world.rig.data(1) / "local/tmp")
