@@ -7,19 +7,24 @@ from contextlib import ExitStack
 from pathlib import Path
 from typing import Any
 
-from msgspec.structs import asdict
+from msgspec.structs import asdict, astuple, replace
 
+from benchtasks.cache import eviction
 from benchtasks.errors import BenchError, explain
 from benchtasks.log import Log
-from benchtasks.request import keywords
+from benchtasks.request import cases, keywords
+from benchtasks.request.base import Request
 from benchtasks.results import gathering, history, journal, limits, merge, model, rows, summary
 from benchtasks.steps import table
 from benchtasks.steps.lifecycle import closing, opening, requesting, walking
+from benchtasks.steps.run import Run
 from benchtasks.terminal import views
+from benchtasks.units import plural
 
 __all__ = ["BenchError", "Result", "bench", "compare", "load"]
 
 StrPath = str | os.PathLike[str]
+_PROJECT = {"name": "name", "run_id": "label", "description": "description"}  # as Request has them
 
 
 class Result(model.Result, kw_only=True):
@@ -37,7 +42,9 @@ class Result(model.Result, kw_only=True):
         Without `aggregate` there is a row for each process, and `include_raw` adds the samples.
         A history's rows come as they were stored.
         """
-        found = [*self.history, *rows.of(self, aggregate, include_raw)]
+        whole = {(case.run_id, case.id) for case in self.cases}
+        found = [row for row in self.history if (row["run_id"], row["case_id"]) not in whole]
+        found += rows.of(self, aggregate, include_raw)
         columns = dict.fromkeys(column for row in found for column in row)
         return [columns | row for row in found]
 
@@ -47,7 +54,7 @@ class Result(model.Result, kw_only=True):
         return summary.render(self, self.folder)
 
     def __repr__(self) -> str:
-        return f"<Result {self.run_id}, with {len(self.cases) + len(self.history):,} cases>"
+        return f"<Result {self.run_id}, with {plural(len(self.cases) + len(self.history), 'case')}>"
 
 
 def bench(*models: StrPath, verbose: bool = False, **options: Any) -> Result:
@@ -57,6 +64,7 @@ def bench(*models: StrPath, verbose: bool = False, **options: Any) -> Result:
     a case for each value: `threads=[1, 2]`. With `verbose`, it prints what the command prints.
 
     Raises BenchError for a bad request, if no case gave a number, or if the run as a whole failed.
+    Unlike the command, it never takes this machine for want of a phone: pass `device="local"`.
     Where only some cases fail, those have the `status` "failed" and an `error`.
     """
     return _run("bench", models, options, verbose)
@@ -67,7 +75,8 @@ def compare(*models: StrPath, verbose: bool = False, **options: Any) -> Result:
 
     The two sides are two models, two stored runs, or an option with two values, such as
     `ref=["main", "WORKTREE"]`. The verdicts are in the result's `comparisons`. It takes and
-    raises what `bench` does; `fail_on_regression=True` makes "slower" raise too.
+    raises what `bench` does; it also raises if any side failed, and with
+    `fail_on_regression=True` on the verdict "slower".
     """
     return _run("compare", models, options, verbose)
 
@@ -84,7 +93,10 @@ def load(*paths: StrPath) -> Result:
         given = [Path(keywords.path(path)).expanduser().absolute() for path in paths]
         databases = [path for path in given if history.is_database(path)]
         found = gathering.gather(path for path in given if path not in databases)
-        past = [row for path in databases for row in history.read(path)]
+        stored = (row for path in databases for row in history.read(path))
+        past = list(
+            {(row["run_id"], row["case_id"], row["repeat"]): row for row in stored}.values()
+        )
         if len(found.results) == 1 and not found.comparisons:
             [(path, whole)] = found.results.items()
             folder = path if path.is_dir() else path.parent
@@ -102,23 +114,13 @@ def _run(
     session: str, models: tuple[StrPath, ...], options: dict[str, Any], verbose: bool
 ) -> Result:
     try:
-        cwd, program = Path.cwd(), f"benchtasks {session}"
-        texts = keywords.texts(models, options, cwd)
-        sessions = table.with_requirements(session)
-        request, steps = requesting.request_for(sessions, texts, keywords.words(texts), cwd, {})
+        request, steps = _request(session, models, options)
         run_id = request.resumed.run_id if request.resumed else opening.new_run_id()
-        printing = [views.printing(request.log_format == "json")] if verbose else []
-        log = Log(run_id, printing)
-        with ExitStack() as stack:
+        log = Log(run_id, [views.printing(request.log_format == "json")] if verbose else [])
+        with eviction.pinning(), ExitStack() as stack:
             stack.callback(log.close)
-            run = opening.open_run(request, steps, program, log, stack)
-            try:
-                all(walking.take(run, step) for step in steps)
-            except (KeyboardInterrupt, BenchError, OSError) as raised:
-                walking.stop(run, walking.explained(raised))
-                raise
-            finally:
-                unwritten = closing.close(run, program)[1]
+            run = opening.open_run(request, steps, f"benchtasks {session}", log, stack)
+            unwritten = _take_steps(run, f"benchtasks {session}")
     except OSError as error:
         raise explain(error) from error
     # Read back, it is just what `load` gives. One that is too large for that is still at hand.
@@ -126,17 +128,53 @@ def _run(
     stored = journal.load(run.folder) if readable else run.result
     result = Result(**asdict(stored), folder=run.folder.absolute())
     if failure := _failure(result):
-        hint = f"{failure.hint} The run is in {run.folder}."
-        raise BenchError(failure.code, failure.message, hint, failure.detail)
+        unwritten.insert(0, BenchError(*astuple(failure)))
     if unwritten:
+        unwritten[0].folder = run.folder
         raise unwritten[0]
     return result
 
 
+def _request(
+    session: str, models: tuple[StrPath, ...], options: dict[str, Any]
+) -> tuple[Request, list[table.Step]]:
+    project: dict[str, Any] = {
+        field: str(text) for key, field in _PROJECT.items() if (text := options.pop(key, None))
+    }
+    texts = keywords.texts(models, options, cwd := Path.cwd())
+    sessions = table.with_requirements(session)
+    request, steps = requesting.request_for(sessions, texts, keywords.words(texts), cwd, {})
+    swept = [
+        k for k, v in cases.axes(request.settings).items() if k in request.given_axes and v[1:]
+    ]
+    if table.include(steps, "compare") and len(models) == 2 and swept:
+        raise BenchError(
+            "nothing-to-compare",
+            f"Both the models and {swept[0]} vary, so it isn't clear what to compare.",
+            "Call compare once for each value, or put the values in an experiment's matrix.",
+        )
+    # Nobody would see the note that this machine stood in for a missing phone.
+    return replace(request, may_be_host=False, **project), steps
+
+
+def _take_steps(run: Run, program: str) -> list[BenchError]:
+    """Walk the run, and close it however that ends. Returns what couldn't be written."""
+    try:
+        for step in run.steps:
+            if not walking.take(run, step):
+                break
+    except BaseException as raised:
+        walking.stop(run, walking.explained(raised))
+        raise
+    finally:
+        _, unwritten = closing.close(run, program)
+    return unwritten
+
+
 def _failure(result: Result) -> model.Failure | None:
-    """What ended the run, or else why it gave no number or no verdict."""
+    """What ended the run, or why it lacks a verdict, or why it gave no number at all."""
     failed = [case.error for case in result.cases if case.error]
-    outcomes = result.comparisons or result.cases
-    if result.error or not all(one.error for one in outcomes):
-        return result.error
-    return next(iter(failed or [one.error for one in outcomes if one.error]), None)
+    undecided = [one.error for one in result.comparisons if one.error]
+    if undecided or (not result.comparisons and len(failed) == len(result.cases)):
+        return result.error or next(iter(failed or undecided), None)
+    return result.error

@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import errno
+from pathlib import Path
+from typing import Any
 
 
 class BenchError(Exception):
@@ -21,6 +23,11 @@ class BenchError(Exception):
         self.hint = hint
         self.detail = detail
         self.options = options
+        self.folder: Path | None = None  # from the Python API: the run's, if there is one
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """Let it cross to another process, as from a pool's worker."""
+        return BenchError, (self.code, self.message, self.hint), self.__dict__
 
     def __str__(self) -> str:
         return f"[{self.code}] {self.message} {self.hint}"

@@ -68,7 +68,7 @@ def nearest_difference(entry: Path, family: str, inputs: Mapping[str, str]) -> s
 
 
 def not_configured(label: str) -> BenchError:
-    hint = "Run the configure session first, or let build-runner run it."
+    hint = "Configure it first, or let Nox do so: leave out --no-dependencies."
     return BenchError("not-configured", f"{label} has not been configured.", hint)
 
 

@@ -9,7 +9,7 @@ from typing import Any
 from msgspec import Struct
 
 from benchtasks.build import bundle, receipts, runner_cache
-from benchtasks.build.base import ALREADY_BUILT, Build, Bundle, Outcome, Shareable
+from benchtasks.build.base import Build, Bundle, Outcome, Shareable
 from benchtasks.build.downloads import Unavailable
 from benchtasks.build.runner_cache import Entry, Published, RunnerCache
 from benchtasks.cache import digests, eviction, records
@@ -27,6 +27,9 @@ class _Fetched(Struct, frozen=True):
     bundle: Bundle
 
 
+_FETCHED = Outcome("skipped", "the runner cache has it")
+
+
 class FetchedBuild:
     """One particular runner of a cache."""
 
@@ -41,10 +44,10 @@ class FetchedBuild:
 
     def forecast(self, force: bool) -> tuple[Outcome, Outcome, Bundle | None]:
         kept = None if force else _kept(self.key, use=False)
-        return ALREADY_BUILT, self._outcome(kept), kept.bundle if kept else None
+        return _FETCHED, self._outcome(kept), kept.bundle if kept else None
 
     def configure(self, force: bool, progress: Progress) -> Outcome:
-        return ALREADY_BUILT
+        return _FETCHED
 
     def build(self, force: bool, progress: Progress) -> tuple[Outcome, Bundle]:
         if kept := None if force else _kept(self.key, use=True):
@@ -58,6 +61,9 @@ class FetchedBuild:
                 "Check the network, and that all the published files were uploaded.",
             ) from None
         _keep(self.key, _Fetched(self.entry, fetched))
+        if commit := self.entry.provenance.get("commit"):  # a fork's tag can pass for a release
+            source = self.entry.provenance.get("source")
+            progress.note(f"The cache's runner was built from {source} at {str(commit)[:12]}.")
         return self._outcome(None), fetched
 
     def _outcome(self, kept: _Fetched | None) -> Outcome:
@@ -166,7 +172,13 @@ class SharedBuild:
             differing = [receipts.differences(each.description, wanted) for each in same_sources]
             differing.sort(key=len)
             nearest = ", ".join(differing[0])
-            return f"{has_no} like this one (the nearest differs in {nearest})"
+            try_it = "; --backends chooses another set" if "_BUILD_" in nearest else ""
+            return f"{has_no} like this one (the nearest differs in {nearest}{try_it})"
+        sources = {name for entry in candidates for name in entry.sources}
+        if releases := sorted(
+            n.removeprefix("release v") for n in sources if n.startswith("release v")
+        ):
+            return f"{has_no} from these sources (it has --sdk-version {' or '.join(releases)})"
         return f"{has_no} from these sources" if candidates else has_no
 
     def _entry(self, chosen: Build, staged: Bundle) -> Entry:

@@ -44,7 +44,8 @@ class _Pins:
 
 
 _pins: dict[Path, _Pins] = {}
-_mutex = threading.Lock()
+_runs: list[None] = []  # one for each `pinning` under way
+_mutex = threading.RLock()
 
 
 def home() -> Path:
@@ -85,6 +86,20 @@ def release() -> None:
     with _mutex:
         while _pins:
             _pins.popitem()[1].file.close()
+
+
+@contextmanager
+def pinning() -> Iterator[None]:
+    """For a process that outlives its runs: release the pins once none is under way."""
+    with _mutex:
+        _runs.append(None)
+    try:
+        yield
+    finally:
+        with _mutex:
+            _runs.pop()
+            if not _runs:
+                release()
 
 
 def cap() -> int:

@@ -51,7 +51,8 @@ class Engine:
     def __init__(self, request: Request, folder: Path, observer: Observer | None = None) -> None:
         self._request, self._observer = request, observer or Observer()
         self.folders = CaseFolders(folder)
-        self._found: list[FoundDevice] = []
+        self._found: list[FoundDevice] = []  # all that need closing
+        self._connected: list[FoundDevice] = []
         self._devices: dict[FoundDevice, DeviceInUse] = {}
         self._bundles: dict[str, Bundle] = {}  # these two by the build's key
         self._runners: dict[str, Runner] = {}
@@ -80,18 +81,27 @@ class Engine:
                 self._devices[device] = DeviceInUse(
                     device.connection, self._request, self._observer
                 )
+        self._connected = devices
         return devices
 
     def plan(
-        self, progress: Progress = SILENT, *, comparing: bool = False, builds_only: bool = False
+        self,
+        progress: Progress = SILENT,
+        *,
+        comparing: bool = False,
+        builds_only: bool = False,
+        cases_of: Request | None = None,
     ) -> Plan:
-        """Work out the cases and builds. With `builds_only`, a target can stand for a device."""
-        request = self._request
+        """Work out the cases and builds. With `builds_only`, a target can stand for a device.
+
+        `cases_of` gives other cases than the request's, on the same connected devices.
+        """
+        request = cases_of or self._request
 
         def find() -> list[FoundDevice]:
             if builds_only and request.target and not request.devices:
                 return [found.named(str(request.target), request.target)]
-            return self.connect(progress)
+            return self._connected or self.connect(progress)
 
         if not request.models:
             return planning.without_models(request, find())
@@ -162,6 +172,6 @@ def _built_earlier(build: Build) -> Bundle:
         raise BenchError(
             "not-built",
             f"The runner {build.label} isn't built ({building.reason}).",
-            "Run build-runner first, or leave out --no-dependencies.",
+            "Build it first, or let Nox do so: leave out --no-dependencies.",
         )
     return bundle

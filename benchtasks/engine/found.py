@@ -105,7 +105,7 @@ def _examine(spec: DeviceSpec, device: Device | BenchError, request: Request) ->
 def _may_fall_back(request: Request) -> bool:
     """Whether this machine may stand in for a phone. An unplugged one must not pass unnoticed."""
     given = request.settings
-    if request.config or request.target or request.resumed:
+    if request.config or request.target or request.resumed or not request.may_be_host:
         return False
     originals = request.replayed.originals.values() if request.replayed else ()
     if any(case.device.kind != "local" for cases in originals for case in cases):

@@ -58,8 +58,8 @@ class Held:
     def check(self, variant: Variant, progress: Progress) -> Checked:
         """Run the variant once, and check its outputs."""
         planned, launcher = variant.planned, self._launchers[variant.planned.device]
-        doubts = launcher.readiness.preflight(variant.settings.cooldown, progress)
-        self._observer.warn(planned, doubts)
+        unfit = launcher.readiness.preflight(variant.settings.cooldown, progress)
+        self._observer.warn(planned, unfit)
         folder, job = self._folders.of(planned), job_for(variant, "check", 0, 1)
         with launcher.lease.blamed():
             _, notices = launcher.execute(variant, job, folder / "check.log", progress, "first run")
@@ -151,8 +151,8 @@ class Held:
     def _process(self, variant: Variant, progress: Progress, doing: str) -> Process:
         planned, launcher = variant.planned, self._launchers[variant.planned.device]
         asked = variant.settings
-        before, doubts = launcher.readiness.settle(asked.cooldown, progress)
-        self._observer.warn(planned, doubts)
+        before, unfit = launcher.readiness.settle(asked.cooldown, progress)
+        self._observer.warn(planned, unfit)
         job = job_for(variant, "measure", asked.warmup, asked.iterations)
         log = self._folders.next_log(planned)
         process, notices = launcher.execute(variant, job, log, progress, doing)

@@ -66,6 +66,7 @@ class Request(Struct, frozen=True, kw_only=True):
     # What makes the cases.
     models: tuple[ModelSpec, ...] = ()
     devices: tuple[DeviceSpec, ...] = ()
+    may_be_host: bool = True  # whether this machine will do, if no device is named or attached
     settings: Values = {}  # for each case: `Settings` fields, runtimes' options and `runtime`
     exclude: tuple[Values, ...] = ()  # a case that has all of one entry's values is left out
     shard: tuple[int, int] | None = None

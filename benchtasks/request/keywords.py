@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence, Set
+from numbers import Integral, Real
 from pathlib import Path
 from typing import Any
 
@@ -16,12 +17,16 @@ from benchtasks.request.table import CASE_KEYS, MODELS, OPTIONS
 
 _HINT = "The keywords are the keys of an experiment file; see docs/python.md."
 # An option goes by its key, and by its flags: `devices` or `device`.
-_KEYWORDS = {
-    flag[2:].replace("-", "_"): option
-    for option in OPTIONS.values()
-    for flag in option.flags
-    if flag.startswith("--")
-} | OPTIONS
+_KEYWORDS = (
+    {
+        flag[2:].replace("-", "_"): option
+        for option in OPTIONS.values()
+        for flag in option.flags
+        if flag.startswith("--")
+    }
+    | OPTIONS
+    | {"model": MODELS}
+)
 del _KEYWORDS["args"]  # which is split before a command line is read
 
 
@@ -70,23 +75,23 @@ def path(value: Any) -> str:
 
 
 def _spelled(option: Option, value: Any) -> list[str]:
-    if isinstance(value, Mapping) and value.keys() == {"type", "path"}:  # a sink, as in a file
-        value = {value["type"]: value["path"]}
-    if isinstance(value, Mapping):
-        named = [(name, one) for name, given in value.items() for one in _each(given)]
-        return [f"{name}={_text(option, one)}" for name, one in named]
+    """One text for each time that the option would be given."""
     each = _each(value)
     if not each:
         raise ValueError("one or more values")
+    if option.key == "cpus" and all(isinstance(core, Integral) for core in each):
+        return [",".join(f"{core}-{core}" for core in each)]  # a bare number could be a mask
     if len(each) > 1 and option.many == "last" and option.key not in CASE_KEYS:
-        if option.metavar != "A,B":
-            raise ValueError("one value")
-        each = [each]
-    return [
-        text
-        for one in each
-        for text in (_spelled(option, one) if isinstance(one, Mapping) else [_text(option, one)])
-    ]
+        raise ValueError("one value")
+    said: list[str] = []
+    for one in each:
+        if not isinstance(one, Mapping):
+            said.append(_text(option, one))
+        elif option.key == "sinks" and one.keys() == {"type", "path"}:  # as in a file
+            said.append(f"{one['type']}={_text(option, one['path'])}")
+        else:
+            said += [f"{k}={_text(option, v)}" for k, given in one.items() for v in _each(given)]
+    return said
 
 
 def _is_empty(value: Any) -> bool:
@@ -94,14 +99,17 @@ def _is_empty(value: Any) -> bool:
 
 
 def _each(value: Any) -> list[Any]:
-    return list(value) if isinstance(value, list | tuple | range) else [value]
+    several = isinstance(value, Iterable) and not isinstance(value, str | bytes | Mapping | Set)
+    return list(value) if several else [value]
 
 
 def _text(option: Option, value: Any) -> str:
     if isinstance(value, list | tuple) and option.many != "list":  # one value with parts
         return ",".join(_text(option, part) for part in value)
-    if value is None or isinstance(value, list | tuple | set | Mapping | bytes):
-        raise ValueError(f"text, a number or a path, not {type(value).__name__}")
     if isinstance(value, bool) and option.key == "defines":
         return "ON" if value else "OFF"
-    return os.fsdecode(value) if isinstance(value, os.PathLike) else str(value)
+    if isinstance(value, str | os.PathLike):
+        return os.fsdecode(value)
+    if not isinstance(value, Real) or option.type in (options.PATH, options.LOCATION):
+        raise ValueError(f"a path or other plain value, not {type(value).__name__}")
+    return str(value)

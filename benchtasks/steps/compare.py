@@ -8,7 +8,7 @@ from benchtasks.engine import schedules
 from benchtasks.engine.storing import Group
 from benchtasks.engine.variants import Variant
 from benchtasks.results import compare, journal, merge
-from benchtasks.steps import leasing, measuring
+from benchtasks.steps import device_work, measuring
 from benchtasks.steps.run import Run
 
 
@@ -16,7 +16,7 @@ def perform(run: Run) -> None:
     if run.files:
         _stored(run)
         return
-    leasing.prepare(run)
+    device_work.prepare(run)
     pairs = run.request.pairs
     for group in run.plan.groups:
         # A resumed comparison's pairs count only if all were measured in one sitting.
@@ -31,7 +31,7 @@ def perform(run: Run) -> None:
     def schedule(batch: list[Group], taken: dict[Variant, int]) -> schedules.Fixed[Variant]:
         of_variants = {
             group: [
-                leasing.variants(run, order, run.is_pending)
+                device_work.variants(run, order, run.is_pending)
                 for order in drawn[run.plan.group_of[group[0].planned]]
             ]
             for group in batch

@@ -13,7 +13,7 @@ from benchtasks.engine.planning import PlannedCase
 from benchtasks.engine.storing import Group
 from benchtasks.results.model import CaseResult, DeviceInfo, ModelInfo, Profile, RunnerInfo
 from benchtasks.runtimes.executorch import etdump
-from benchtasks.steps import leasing
+from benchtasks.steps import device_work
 from benchtasks.steps.run import Run
 
 
@@ -34,8 +34,8 @@ def perform(run: Run) -> None:
 
     for path in run.files:
         _from_file(run, path)
-    leasing.prepare(run)
-    leasing.on_devices(run, is_due, work)
+    device_work.prepare(run)
+    device_work.on_devices(run, is_due, work)
 
 
 def _from_file(run: Run, path: str) -> None:

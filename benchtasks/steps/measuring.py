@@ -13,7 +13,7 @@ from benchtasks.engine.schedules import Round, Schedule
 from benchtasks.engine.storing import Group
 from benchtasks.engine.variants import Variant
 from benchtasks.results import findings, stats
-from benchtasks.steps import leasing, warmup
+from benchtasks.steps import device_work, warmup
 from benchtasks.steps.run import Run
 
 # Makes the schedule for a batch, given how many processes each variant to be measured has.
@@ -38,7 +38,7 @@ def measure(run: Run, scheduler: Scheduler) -> None:
                     for variant in step.members:
                         _conclude(run, variant.planned)
 
-    leasing.on_devices(run, is_due, work)
+    device_work.on_devices(run, is_due, work)
 
 
 def _get_ready(run: Run, held: Held, batch: list[Group]) -> None:

@@ -6,7 +6,7 @@ from itertools import chain
 
 from benchtasks.engine.held import Held
 from benchtasks.engine.storing import Group
-from benchtasks.steps import leasing
+from benchtasks.steps import device_work
 from benchtasks.steps.run import Run
 
 
@@ -18,5 +18,5 @@ def perform(run: Run) -> None:
             reason = "the store is full; pushed when its turn comes"
             run.case_task(variant.planned).finish("skipped", reason)
 
-    leasing.prepare(run)
-    leasing.on_devices(run, run.is_pending, work)
+    device_work.prepare(run)
+    device_work.on_devices(run, run.is_pending, work)

@@ -10,7 +10,7 @@ from msgspec.structs import replace
 from benchtasks.engine.held import Held
 from benchtasks.engine.storing import Group
 from benchtasks.engine.variants import Variant
-from benchtasks.steps import leasing
+from benchtasks.steps import device_work
 from benchtasks.steps.run import Run
 
 
@@ -26,11 +26,13 @@ def perform(run: Run) -> None:
                 with run.attempt(task := run.case_task(variant.planned), [variant.planned]):
                     task.finish("ran", check(run, held, variant) or "it runs")
 
-    leasing.prepare(run)
+    device_work.prepare(run)
     for case in run.pending():
         if not run.plan.wants_check(case):
             run.case_task(case).finish("skipped", "--warmup 0, and nothing to check")
-    leasing.on_devices(run, lambda case: run.is_pending(case) and run.plan.wants_check(case), work)
+    device_work.on_devices(
+        run, lambda case: run.is_pending(case) and run.plan.wants_check(case), work
+    )
 
 
 def check(run: Run, held: Held, variant: Variant) -> str | None:

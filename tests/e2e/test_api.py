@@ -1,6 +1,7 @@
 """The Python API, with the real runner."""
 
 import os
+import pickle
 import re
 import shlex
 import shutil
@@ -10,11 +11,14 @@ import sys
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
+import numpy
 import pandas
 import pytest
 
 import benchtasks
 from benchtasks import cli
+from benchtasks.engine.held import Held
+from benchtasks.request import keywords
 from tests.e2e import scripted
 from tests.e2e.command import MODELS, ROOT, Ran
 
@@ -182,3 +186,47 @@ def test_the_docs_frame_has_a_latency_for_each_thread_count():
     exec(EXAMPLES[2], names := {})
     assert list(names["frame"]["threads"]) == [1, 2]
     assert (names["frame"]["latency"] > 0).all()
+
+
+def test_this_machine_never_stands_in_for_a_phone(rig):
+    rig(devices=0)
+    with pytest.raises(benchtasks.BenchError, match="no-device"):
+        benchtasks.bench(ADD)
+
+
+def test_compare_never_returns_a_verdict_on_something_else_or_on_nothing():
+    with pytest.raises(benchtasks.BenchError, match="models and threads vary"):
+        benchtasks.compare(ADD, "conv.pte", device="local", threads=[1, 2])
+    with pytest.raises(benchtasks.BenchError, match="model-not-found") as raised:
+        benchtasks.compare(ADD, "a.pte", "b.pte", device="local", threads=[1, 2], pairs=2)
+    copy = pickle.loads(pickle.dumps(raised.value))
+    assert str(copy) == str(raised.value)
+    assert len(benchtasks.load(copy.folder).comparisons) == 3
+
+
+def test_keywords_mean_what_they_seem_to():
+    tags = {"type": "int8", "path": "x"}
+    result = benchtasks.bench(
+        model=ADD, device="local", tags=tags, name="study", threads=range(1, 3)
+    )
+    assert (result.tags, result.name, len(result.cases)) == (tags, "study", 2)
+    assert keywords.texts((), {"cpus": [0, 1]}, Path()) == {"cpus": ["0-0,1-1"]}
+    for unfit in ({"inputs": [numpy.ones(4)]}, {"validate": lambda: 0}, {"threads": {1, 2}}):
+        with pytest.raises(benchtasks.BenchError, match="bad-value"):
+            benchtasks.bench(ADD, device="local", **unfit)
+
+
+def test_a_run_that_the_caller_ends_is_not_recorded_as_a_success(monkeypatch):
+    monkeypatch.setattr(Held, "measure", lambda *_: sys.exit(3))
+    with pytest.raises(SystemExit):
+        benchtasks.bench(ADD, device="local", output="run")
+    assert benchtasks.load("run").error.message == "Stopped by SystemExit."
+
+
+def test_a_row_is_loaded_once():
+    benchtasks.bench(ADD, device="local", output="run", sinks={"sqlite": "h.db"})
+    assert (
+        len(benchtasks.load("h.db", "h.db").rows())
+        == len(benchtasks.load("h.db", "run").rows())
+        == 1
+    )

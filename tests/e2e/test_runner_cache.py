@@ -118,6 +118,12 @@ def test_a_miss_or_a_cache_that_cannot_be_read_builds_and_says_why(ci, copy, ben
     bench(*TARGET, "--publish", copy, session="build-runner", env=ci.env).refused("bad-publish-dir")
 
 
+def test_a_miss_names_the_releases_that_the_cache_has(ci, bench, tmp_path, cache_dir):
+    given = (*TARGET, "--runner-cache", ci.published, "--sdk-version=1.5.9")
+    env = {"HOME": str(tmp_path), "BENCHTASKS_EXECUTORCH_URL": ci.top.as_uri()}
+    assert "(it has --sdk-version 1.6.0)" in bench(*given, session="build-runner", env=env).output
+
+
 def test_a_checkout_hits_only_while_its_files_are_the_published_ones(
     ci, bench, tmp_path, cache_dir
 ):

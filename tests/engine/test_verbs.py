@@ -67,3 +67,11 @@ def test_no_module_below_the_steps_knows_a_session():
         if not (file.name in formats and node.value in ("compare", "report"))
     ]
     assert found == [], "\n".join(found)
+
+
+def test_further_cases_can_be_planned_on_the_same_device(tmp_path):
+    other = compose(arguments.parse(["nan.pte"], MODELS), MODELS, {})
+    with engine_for("add.pte --device local", tmp_path) as engine:
+        first, second = engine.plan(), engine.plan(cases_of=other)
+    assert str(second.cases[0]) == "nan.pte on local"
+    assert second.devices == first.devices

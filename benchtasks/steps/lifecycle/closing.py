@@ -112,6 +112,6 @@ def _footer(run: Run, program: str, measuring: bool, written: list[Path]) -> str
         lines.append(("Repeat:", run.result.command))
     errors = [run.result.error, *(case.error for case in run.result.cases)]
     mishap = any(error and error.code in resuming.MISHAPS for error in errors)
-    if measuring and run.results and (mishap or run.pending()):
+    if measuring and run.results and (mishap or not all(map(run.is_abandoned, run.pending()))):
         lines.append(("Finish:", f"{program} {shlex.join(['--resume', folder])}"))
     return "\n".join(f"{label:<11} {printable(text)}" for label, text in lines)

@@ -21,7 +21,7 @@ from benchtasks.steps.table import STEPS, Step, include
 
 _OF_EVERY_COMMAND = ("config", "args", "log_format", "fail_on")
 _BUNDLES = {table.EVERYTHING: OPTIONS.keys(), table.OF_RUNTIMES: RUNTIME_KEYS} | {
-    title: [option.key for option in group]
+    title: [option.key for option in group if option.key != "publish"]  # which needs a bundle
     for title, group in GROUPS.items()
     if title not in OPTIONS
 }

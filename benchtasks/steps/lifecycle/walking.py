@@ -25,7 +25,7 @@ def take(run: Run, step: Step) -> bool:
             run.step_log.skip("given files in place of models")
         else:
             perform(step, run)
-    except (KeyboardInterrupt, BenchError, OSError) as raised:
+    except BaseException as raised:
         run.step_log.finish(explained(raised).code)
         raise
     run.step_log.finish()
@@ -46,11 +46,12 @@ def stop(run: Run, error: BenchError) -> None:
     verdicts.give(run)
 
 
-def explained(raised: KeyboardInterrupt | BenchError | OSError) -> BenchError:
-    if isinstance(raised, KeyboardInterrupt):
-        cause = f"Stopped by {str(raised) or 'SIGINT'}."
-        return BenchError("interrupted", cause, "What was finished is kept.")
-    return explain(raised)
+def explained(raised: BaseException) -> BenchError:
+    """Whatever has stopped a run, as the error that its result records."""
+    if isinstance(raised, BenchError | OSError):
+        return explain(raised)
+    by = raised if isinstance(raised, interrupts.Interrupted) else type(raised).__name__
+    return BenchError("interrupted", f"Stopped by {by}.", "What was finished is kept.")
 
 
 def perform(step: Step, *arguments: Any) -> None:
