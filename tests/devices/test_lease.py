@@ -168,7 +168,7 @@ def test_a_process_measured_without_the_lease_gives_no_result(phone, how):
 def test_a_device_that_stops_answering_is_given_up(phone, monkeypatch):
     monkeypatch.setattr(lease, "BEAT_SECONDS", 0.1)
     monkeypatch.setattr(lease, "PATIENCE_SECONDS", 1)
-    with pytest.raises(BenchError, match="device-lost.*no answer"), phone.hold() as held:
+    with pytest.raises(BenchError, match=r"device-lost.*no answer"), phone.hold() as held:
         phone.launch(held, f"kill -STOP {holder_pid(phone)}; exec sleep 1000", timeout=None)
 
 
