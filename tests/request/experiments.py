@@ -25,7 +25,11 @@ class Study:
 
     def labels(self, text, *words, device="local"):
         request = self.load(text, *words)
-        kept = (c for c in cases.expand(request) if not cases.Exclusions(request.exclude).match(c, device))
+        kept = (
+            c
+            for c in cases.expand(request)
+            if not cases.Exclusions(request.exclude).match(c, device)
+        )
         return [case.label for case in kept]
 
     def refusal(self, text, *words):
