@@ -248,7 +248,7 @@ def _runner(reader: Reader, node: Node, android: bool) -> dict[str, Any]:
         raise BenchError("config-value", cause, hint)
     reader.unsupported([n for key, n in fields.items() if key not in used], f"the mode is {mode}")
     if mode == "install":
-        return {"build_dir": reader.scalar(fields["install_dir"])}
+        return {"build_dir": fields["install_dir"]}
     if mode == "link":
         why = "archives aren't fetched, so the runner is the device's or the wheel's"
         reader.unsupported([fields["archive_url"]], f"{why} (to use it, unpack it for install_dir)")
@@ -257,7 +257,7 @@ def _runner(reader: Reader, node: Node, android: bool) -> dict[str, Any]:
     if "build_type" in fields:
         defines["CMAKE_BUILD_TYPE"] = reader.scalar(fields["build_type"], _BUILD_TYPE)
     build = {
-        "source": reader.scalar(fields["source_dir"]),
+        "source": fields["source_dir"],
         "defines": defines | _texts(reader, fields.get("options")),
     }
     # For HEAD that tool checks nothing out: it builds the files as they are.

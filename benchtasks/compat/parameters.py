@@ -17,6 +17,8 @@ MATRIX_COLUMNS = {
 }
 # Those of its parameters that a dashboard's name for a case spells out, in this order.
 IN_SERIES_NAMES = ("ov_device", "api", "nireq", "nstreams", "infer_precision")
+# The precision that a runner computed in: as it was asked for, and among the effective settings.
+PRECISION = "infer_precision"
 # These label a Mako log, and change nothing that is measured.
 MAKO_LABELS = ("git_hash", "benchmark_key")
 

@@ -29,6 +29,11 @@ def translate(values: Mapping[str, Any], cwd: Path) -> list[dict[str, Any]]:
     return [found for found in (_of_iree(values, cwd), _of_one(values)) if found]
 
 
+def without_partners(values: Mapping[str, Any]) -> dict[str, str]:
+    """The scripts' options that do nothing among these values, each with the reason."""
+    return {} if "benchmark_key" in values else {"git_hash": "there is no --benchmark_key"}
+
+
 def exports(runtime: str, settings: Settings, model: Model) -> dict[str, str]:
     """What a script leaves in the user's folder: {path there: a file of the case, or "log"}."""
     if runtime == "iree" and "iree_model" in settings.extra:

@@ -12,6 +12,7 @@ from benchtasks.build import process as host
 from benchtasks.engine.variants import Variant
 from benchtasks.errors import BenchError
 from benchtasks.progress import Progress
+from benchtasks.results.model import Process
 from benchtasks.runtimes import tensors
 from benchtasks.runtimes.base import Tensor
 
@@ -19,13 +20,15 @@ from benchtasks.runtimes.base import Tensor
 class Checked(Struct, frozen=True):
     outputs: list[Tensor] | None  # None where the runner gives none
     passed: str | None  # the checks, in words
+    rounding: str | None = None  # why its values may be a little off, with a remedy
 
 
 def apply(
-    variant: Variant, outputs: list[Tensor] | None, folder: Path, progress: Progress
+    variant: Variant, ran: Process, outputs: list[Tensor] | None, folder: Path, progress: Progress
 ) -> Checked:
     """Raise unless the outputs, which lie in `folder`, pass the checks that were asked for."""
     asked, passed = variant.settings, []
+    rounding = variant.runners["runner"].tool.rounding(ran.effective)
     if asked.expect:
         if outputs is None:
             raise BenchError(
@@ -33,7 +36,12 @@ def apply(
                 f"{variant.runner_info.name} gives no outputs that --expect could check.",
                 "Use benchtasks' own runner, or check its log with --validate.",
             )
-        tensors.verify(outputs, asked.expect, asked.rtol, asked.atol)
+        try:
+            tensors.verify(outputs, asked.expect, asked.rtol, asked.atol, rounding)
+        except BenchError as error:
+            if error.code == "output-mismatch" and (inputs := variant.assumed.get("inputs")):
+                error.message += f" The inputs were {inputs}."
+            raise
         passed.append(f"outputs match (rtol {asked.rtol:g}, atol {asked.atol:g})")
     if asked.validate:
         host.run(
@@ -47,7 +55,7 @@ def apply(
             env=os.environ | {"BENCHTASKS_CASE_DIR": str(folder)},
         )
         passed.append("--validate passed")
-    return Checked(outputs, "; ".join(passed) or None)
+    return Checked(outputs, "; ".join(passed) or None, rounding)
 
 
 def _with_folder(command: str) -> str:

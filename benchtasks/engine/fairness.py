@@ -4,11 +4,11 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 
+from benchtasks.engine.checks import Checked
 from benchtasks.engine.processes import job_for
 from benchtasks.engine.variants import Variant
 from benchtasks.results.model import Notice
 from benchtasks.runtimes import tensors
-from benchtasks.runtimes.base import Tensor
 
 
 def of_runners(baseline: Variant, candidate: Variant) -> Iterator[Notice]:
@@ -67,13 +67,15 @@ def of_backends(variants: Sequence[Variant]) -> Iterator[tuple[Variant, Notice]]
             yield from ((variant, Notice("same-runner", message)) for variant in same)
 
 
-def of_outputs(
-    baseline: list[Tensor] | None, candidate: list[Tensor] | None, rtol: float, atol: float
-) -> Iterator[Notice]:
+def of_outputs(baseline: Checked, candidate: Checked, rtol: float, atol: float) -> Iterator[Notice]:
     """Warn if the two sides compute different things."""
-    if baseline and candidate and (how := tensors.differ(baseline, candidate, rtol, atol)):
-        yield Notice(
-            "outputs-differ",
-            f"The two sides give different outputs: {how.rstrip('.')}. "
-            "If that is expected, raise --rtol or --atol.",
-        )
+    first, second = baseline.outputs, candidate.outputs
+    if not (first and second and (how := tensors.differ(first, second, rtol, atol))):
+        return
+    if tensors.have_same_shapes(first, second):
+        rounding = candidate.rounding or baseline.rounding
+        remedy = rounding or "If that is expected, raise --rtol or --atol."
+    else:
+        remedy = "They don't do the same work: check that these are the sides you meant."
+    message = f"The two sides give different outputs: {how.rstrip('.')}. {remedy}"
+    yield Notice("outputs-differ", message)

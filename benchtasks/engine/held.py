@@ -62,10 +62,12 @@ class Held:
         self._observer.warn(planned, unfit)
         folder, job = self._folders.of(planned), job_for(variant, "check", 0, 1)
         with launcher.lease.blamed():
-            _, notices = launcher.execute(variant, job, folder / "check.log", progress, "first run")
+            ran, notices = launcher.execute(
+                variant, job, folder / "check.log", progress, "first run"
+            )
             launcher.connection.store.collect(folder)
         outputs = variant.runners["runner"].tool.outputs(job, folder)
-        checked = checks.apply(variant, outputs, folder, progress)
+        checked = checks.apply(variant, ran, outputs, folder, progress)
         self._observer.warn(planned, [*notices, tensors.non_finite(outputs or [])])
         return checked
 

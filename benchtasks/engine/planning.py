@@ -17,9 +17,10 @@ from benchtasks.engine.found import FoundDevice
 from benchtasks.engine.reading import Reading
 from benchtasks.errors import BenchError, explain
 from benchtasks.progress import Progress
-from benchtasks.request import cases, groups
+from benchtasks.request import cases, groups, unused
 from benchtasks.request.base import Request
 from benchtasks.request.cases import Case
+from benchtasks.results.model import Notice
 from benchtasks.runtimes import RUNTIMES
 
 
@@ -49,6 +50,7 @@ class Plan(Struct, frozen=True, dict=True):
     builds: Sequence[Build] = ()  # the distinct ones
     comparing: bool = False
     shard_of: str | None = None
+    notices: Sequence[Notice] = ()  # of options that none of its builds uses
 
     @property
     def cases(self) -> list[PlannedCase]:
@@ -85,12 +87,14 @@ def resolve(
         for group in groups.place(chosen, list(by_id), request)
     ]
     builds = list(resolver.builds.distinct.values())
-    return Plan(planned, devices, builds, comparing, chosen.shard_of)
+    idle = {} if request.shard else _in_all(resolver.idle)  # another shard may use the others
+    notices = unused.warnings(idle, request)
+    return Plan(planned, devices, builds, comparing, chosen.shard_of, notices)
 
 
 def without_models(request: Request, devices: Sequence[FoundDevice]) -> Plan:
     """A plan of builds alone: what the request would build for these devices, whatever it ran."""
-    builds = Builds(request)
+    builds, idle = Builds(request), []
     for device in devices:
         target = _target(device, request)
         for name, values in cases.combinations(cases.axes(request.settings), list(RUNTIMES)):
@@ -98,9 +102,17 @@ def without_models(request: Request, devices: Sequence[FoundDevice]) -> Plan:
             settings = cases.settings(values, request.cwd)
             if settings.backends is None and runtime.BACKEND_SETS:
                 settings = replace(settings, backends=tuple(runtime.BACKEND_SETS[0].split("+")))
+            idle.append(runtime.idle_options(settings, target))
             for traced in {False, settings.etdump}:
                 builds.get(runtime.NAME, settings, target, traced, _installed(device))
-    return Plan(devices=devices, builds=list(builds.distinct.values()))
+    notices = unused.warnings(_in_all(idle), request)
+    return Plan(devices=devices, builds=list(builds.distinct.values()), notices=notices)
+
+
+def _in_all(idle: Sequence[dict[str, str]]) -> dict[str, str]:
+    """The options that every build leaves idle."""
+    first = idle[0] if idle else {}
+    return {key: reason for key, reason in first.items() if all(key in own for own in idle)}
 
 
 class _Resolver:
@@ -109,6 +121,7 @@ class _Resolver:
     def __init__(self, request: Request, progress: Progress) -> None:
         self._request, self._progress = request, progress
         self.builds = Builds(request)
+        self.idle: list[dict[str, str]] = []  # each case's options that its build doesn't use
         self._cores: dict[tuple[FoundDevice, str], tuple[int, ...]] = {}
 
     def case(self, case: Case, device: FoundDevice, read: Reading | BenchError) -> PlannedCase:
@@ -125,6 +138,7 @@ class _Resolver:
     ) -> Iterator[tuple[str, Build]]:
         target, model = _target(device, self._request), read.model
         settings = replace(case.settings, backends=model.backends, operators=model.operators)
+        self.idle.append(RUNTIMES[read.runtime].idle_options(settings, target))
         for role in ("runner", "traced") if settings.etdump else ("runner",):
             wanted = (read.runtime, settings, target, role == "traced", _installed(device))
             yield role, self.builds.get(*wanted, case.model.runner)

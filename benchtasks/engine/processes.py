@@ -21,6 +21,7 @@ from benchtasks.errors import BenchError
 from benchtasks.options import ON_DEVICE
 from benchtasks.progress import Progress
 from benchtasks.results.model import Notice, Process
+from benchtasks.runtimes import assumptions
 from benchtasks.runtimes.base import Job
 
 _TRIAL_SECONDS = 60.0
@@ -88,7 +89,7 @@ class Launcher(Struct, frozen=True):
         telemetry = sensors.script if measured else ""
         said = self.connection.store.check(variant.needs.values(), first=telemetry)
         try:
-            process, notices = reader.finish(ended)
+            process, notices = assumptions.finish(runner.tool, reader, ended)
         except BenchError as error:
             if ended.signal and (symbols := runner.bundle.symbols) and Path(symbols).is_dir():
                 error.hint += (

@@ -13,6 +13,7 @@ from benchtasks.options import ON_DEVICE
 from benchtasks.request.cases import Case
 from benchtasks.runtimes import RUNTIMES
 from benchtasks.runtimes.base import Model
+from benchtasks.runtimes.formats import modelfile
 
 
 class Reading(Struct, frozen=True):
@@ -53,6 +54,9 @@ def _read(case: Case) -> Reading:
             f"There is no model at {path}.",
             "Check the path; a relative one starts where you typed the command.",
         )
+    if instead := modelfile.identify(path):
+        cause = f"{os.path.basename(path)} is {instead[0]}."
+        raise BenchError("unknown-model-type", cause, instead[1])
     known = sorted({suffix for runtime in RUNTIMES.values() for suffix in runtime.SUFFIXES} - {""})
     raise BenchError(
         "unknown-model-type",

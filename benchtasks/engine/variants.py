@@ -19,7 +19,7 @@ from benchtasks.private import public
 from benchtasks.progress import Progress
 from benchtasks.request.finder import mismatch
 from benchtasks.results.model import FileInfo, Notice, RunnerInfo
-from benchtasks.runtimes import tensors
+from benchtasks.runtimes import assumptions, tensors
 from benchtasks.runtimes.base import Model, Settings, Tool
 
 RUNNER_ROLES = ("runner", "traced")
@@ -41,6 +41,7 @@ class Variant(Struct, frozen=True, eq=False, kw_only=True):
     model_tree: Tree
     runner_info: RunnerInfo
     files: dict[str, list[FileInfo]]  # its inputs, data and expected outputs
+    assumed: dict[str, str]
     warnings: list[Notice]
 
     @property
@@ -95,8 +96,15 @@ def identify(
         model_tree=model_tree,
         runner_info=RunnerInfo(sha256=runner_tree.sha256, name=own.bundle.executable, build=built),
         files=files_of(case.settings, model, progress),
-        warnings=warnings,
+        assumed=assumptions.of(model, own.tool),
+        warnings=_one_of_each_code(warnings),
     )
+
+
+def _one_of_each_code(notices: list[Notice]) -> list[Notice]:
+    """Join the messages that share a code, as a case keeps only one warning of each."""
+    codes = dict.fromkeys(notice.code for notice in notices)
+    return [Notice(code, " ".join(n.message for n in notices if n.code == code)) for code in codes]
 
 
 def files_of(settings: Settings, model: Model, progress: Progress) -> dict[str, list[FileInfo]]:
@@ -132,4 +140,7 @@ def trees_of(
 def tree_name(planned: PlannedCase, role: str, tree: Tree) -> str:
     """What the user calls one of a case's trees."""
     named = {"model": planned.case.name, "runner": "runner", "traced": "traced runner"}
+    for tensor in planned.reading.model.tensors if planned.reading and role == "inputs" else ():
+        if tensors.raw_file(tensor, stage=False) == tree.files[0].path:  # which may be a copy
+            return os.path.basename(tensor.path)
     return named.get(role, tree.files[0].name)

@@ -16,6 +16,10 @@ Values = dict[str, Any]
 # Options as they were said, by key: a switch's state, or the text of each value.
 Texts = dict[str, bool | list[str]]
 
+# How a message names each option that came from an experiment, by its key and, if it is one model's
+# own, that model's path.
+Written = dict[tuple[str, str | None], str]
+
 # Device names that stand for whatever is attached.
 WILDCARDS = ("", "adb", "sdb", "all")
 
@@ -116,6 +120,9 @@ class Request(Struct, frozen=True, kw_only=True):
 
     # Where it came from.
     config: str | None = None
+    given: frozenset[str] = frozenset()  # the keys of the options that were given directly
+    defaulted: frozenset[str] = frozenset()  # of those that a noxfile's defaults gave
+    written: Written = {}
     notices: tuple[Notice, ...] = ()  # such as keys of an experiment file that have no effect
     resumed: Result | None = None
     replay: str | None = None  # the path

@@ -9,7 +9,7 @@ import math
 import os
 import re
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
 import msgspec
@@ -72,7 +72,7 @@ def expand(request: Request) -> list[Case]:
     cases: dict[str, Case] = {}
     for model, own in per_model:
         places = {key: _short_names(own[key]) for key in _PLACES if key in own}
-        for runtime, values in combinations(own, _able(model.path)):
+        for runtime, values in combinations(own, able_to_load(model.path)):
             shown = {k: places[k][v] if k in places else v for k, v in values.items()}
             swept = [key for key in shown if len(own[key]) > 1]
             name = model.name or names[model.path]
@@ -157,9 +157,8 @@ def run_files(request: Request) -> tuple[str, ...]:
 
 def combinations(own: Axes, able: list[str]) -> Iterator[tuple[str | None, Values]]:
     """Each runtime with each choice of values. `able` are those that can load the model."""
-    # Of several runtimes, each takes the models it can load; with none able, they say why not.
     asked = own.get("runtime", ())
-    for runtime in [name for name in asked if name in able] or asked or able[:1] or [None]:
+    for runtime in runtimes(asked, able):
         its_own = {option.key for option in RUNTIMES[runtime].OPTIONS} if runtime else set()
         mine = {k: v for k, v in own.items() if k not in RUNTIME_KEYS or k in its_own}
         if asked:
@@ -168,7 +167,12 @@ def combinations(own: Axes, able: list[str]) -> Iterator[tuple[str | None, Value
             yield runtime, dict(zip(mine, choice, strict=True))
 
 
-def _able(path: str) -> list[str]:
+def runtimes(asked: Sequence[str], able: Sequence[str]) -> Sequence[str | None]:
+    """Those that get a model. Each takes the models it can load; with none able, they say why."""
+    return [name for name in asked if name in able] or asked or able[:1] or [None]
+
+
+def able_to_load(path: str) -> list[str]:
     suffix = "" if os.path.isdir(path) else os.path.splitext(path)[1].lower() or "?"
     return [name for name, runtime in RUNTIMES.items() if suffix in runtime.SUFFIXES]
 

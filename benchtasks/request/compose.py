@@ -24,6 +24,7 @@ _ORIGINS = ({"source", "ref"}, {"build_dir"}, {"runner"}, {"sdk_version"})
 def compose(given: Values, cwd: Path, defaults: Values, comparing: bool = False) -> Request:
     """The request that the options `given` make. `comparing` chooses among a replay's cases."""
     _refuse_clashes(given)
+    typed, of_noxfile = frozenset(given), frozenset(defaults)
     defaults = _from_environment(cwd) | defaults
     filed: Values = {}
     if config := given.get("config", defaults.get("config")):
@@ -40,9 +41,16 @@ def compose(given: Values, cwd: Path, defaults: Values, comparing: bool = False)
         replace(model, values=_yielding(model.values, given)) for model in values.get("models", ())
     )
     values["devices"] = _bridged(_described(values, weaker, given), values.get("bridge"))
+    values["written"] = {
+        (key, model): name
+        for (key, model), name in filed.get("written", {}).items()
+        if key not in given and (model or key in values)
+    }
     keys = frozenset([*given, *cases.axes({"defines": given.get("defines", {})})])
     request = Request(
         cwd=str(cwd),
+        given=typed,
+        defaulted=frozenset((of_noxfile & values.keys()) - filed.keys() - given.keys()),
         given_axes=keys & {"models", "devices", *cases.axes(_per_case(given))},
         wants_comparison=bool(said.get("pairs") or said.get("fail_on_regression")),
         settings=_per_case(values),

@@ -66,6 +66,13 @@ def _slow_iterations(samples: Sequence[float]) -> int:
 def _drift_within(case: CaseResult, series: Sequence[Sequence[float]]) -> Notice | None:
     changes = [_trend(_log_blocks(samples), _DRIFT_WITHIN) for samples in series]
     rising, falling = [c for c in changes if c > 0], [c for c in changes if c < 0]
+    if len(rising) * 2 > len(series) and case.effective.get("state") == "carried":
+        return Notice(
+            "drift",
+            f"Latency rose by {stats.median(rising):.0%} from a process's start to its end. The "
+            "model's state carries over between iterations, and may grow with each: use fewer "
+            f"--iterations and more {processes_option(case)}.",
+        )
     if len(rising) * 2 > len(series):
         return Notice(
             "drift",

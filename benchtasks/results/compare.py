@@ -15,7 +15,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from benchtasks.errors import BenchError
-from benchtasks.results import matching, metrics, naming, stats
+from benchtasks.results import matching, metrics, naming, setups, stats
 from benchtasks.results.distributions import critical
 from benchtasks.results.metrics import LATENCY, Metric
 from benchtasks.results.model import (
@@ -84,7 +84,10 @@ def stored(
     )
     comparisons = [_undecided(old, new, threshold) for old, new in sides]
     for comparison, (old, new) in zip(comparisons, sides, strict=True):
-        comparison.differences, comparison.warnings = matching.differences(old, new), [apart]
+        comparison.differences, comparison.warnings = (
+            matching.differences(old, new),
+            [apart, *comparison.warnings],
+        )
     _decide(comparisons, sides, metric)
     for side, (role, run) in enumerate((("baseline", baseline), ("candidate", candidate))):
         matched = {id(cases[side]) for cases in sides}
@@ -117,6 +120,7 @@ def _undecided(baseline: CaseResult, candidate: CaseResult, threshold: float) ->
         pairs=None,
         interleaved=False,
         operators=[] if error else _operator_changes(baseline.profile, candidate.profile),
+        warnings=list(setups.warnings(baseline, candidate)),
         error=error,
     )
 

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 
 from msgspec import Struct
 
@@ -47,6 +47,11 @@ def caveats(case: CaseResult) -> list[str]:
     """What a table's notes say of the latency that it shows."""
     top = metrics.headline(case)
     return ["no median known"] if top and top.statistic == "mean" else []
+
+
+def in_a_line(setup: Mapping[str, str]) -> str:
+    """Some of a case's setup, for one cell of a table."""
+    return " · ".join(f"{title.lower()}: {text}" for title, text in setup.items())
 
 
 def metric_title(name: str) -> str:

@@ -157,6 +157,7 @@ class CaseResult(Struct, kw_only=True):
     device: DeviceInfo
     params: dict[str, Any] = {}
     effective: dict[str, Any] = {}
+    assumed: dict[str, str] = {}  # in words: its "inputs", and any "shapes", "methods", "threads"
     files: dict[str, list[FileInfo]] = {}  # under "inputs", "data" and "expect"
     tags: dict[str, str] = {}
     checked: str | None = None  # which checks its outputs passed

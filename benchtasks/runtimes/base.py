@@ -50,6 +50,19 @@ class Tensor(Struct, frozen=True):
     spec: TensorSpec
     offset: int = 0
     order: tuple[int, ...] | None = None  # the dims as the runner stores them, unless in C order
+    proto: bool = False  # the file is an ONNX TensorProto instead
+
+
+class Dimension(Struct, frozen=True):
+    """What a model says of a dimension that it leaves open."""
+
+    name: str = ""
+    least: int = 1
+    most: int | None = None
+
+    def __str__(self) -> str:
+        is_bounded = self.least > 1 or self.most is not None
+        return self.name or (f"{self.least}..{self.most or ''}" if is_bounded else "?")
 
 
 class Signature(Struct, frozen=True):
@@ -61,6 +74,8 @@ class Signature(Struct, frozen=True):
     inputs: tuple[TensorSpec, ...] | None = None
     outputs: tuple[TensorSpec, ...] | None = None
     names: tuple[str, ...] = ()  # of the inputs
+    dimensions: dict[tuple[int, int], Dimension] = {}  # by input and axis, where it says more
+    stateful: bool = False  # an inference leaves something behind for the next
 
 
 class Model(Struct, frozen=True, kw_only=True):
@@ -75,6 +90,8 @@ class Model(Struct, frozen=True, kw_only=True):
     outputs: tuple[TensorSpec, ...] | None = None
     tensors: tuple[Tensor, ...] = ()  # the --input files; they reach the device raw
     data: tuple[str, ...] = ()  # other host files that the runner reads, such as weights
+    stateful: bool = False  # as far as its file shows
+    assumed: dict[str, str] = {}  # what was chosen for the user, as in `CaseResult.assumed`
     warnings: tuple[Notice, ...] = ()
     details: Any = None  # the runtime's own
 
@@ -108,6 +125,7 @@ class Reader(ABC):
         self.job = job
         self.total = job.warmup + job.iterations
         self.log: deque[str] = deque(maxlen=self.KEPT_LINES)  # for a diagnosis
+        self.failed_in: int | None = None  # after a failure: the iteration, from 1, if it is known
 
     @abstractmethod
     def line(self, stream: Stream, text: str) -> int | None:
@@ -128,6 +146,7 @@ class Tool(ABC):
     """One runner program: our harness, or one of the runtime's own."""
 
     TRIAL: tuple[str, ...] = ("--version",)  # arguments with which it starts and needs no model
+    FILL = "all ones"  # the inputs that it makes up where none are given
 
     @abstractmethod
     def command(self, job: Job) -> Command: ...
@@ -150,6 +169,10 @@ class Tool(ABC):
 
     def outputs(self, job: Job, folder: Path) -> list[Tensor] | None:
         """The outputs among a "check" job's files. None if this runner can't give any."""
+        return None
+
+    def rounding(self, effective: Mapping[str, Any]) -> str | None:
+        """If it computed less precisely than the model asks: a sentence on that, with a remedy."""
         return None
 
     def profile(self, job: Job, folder: Path) -> Profile:
@@ -182,6 +205,20 @@ class Runtime(ABC):
     @abstractmethod
     def tool(self, bundle: Bundle) -> Tool:
         """What drives that bundle's program."""
+
+    def idle_options(self, settings: Settings, target: Target) -> dict[str, str]:
+        """The options about runners that play no part in getting this one, each with the reason."""
+        idle = {"python": "only a build of ExecuTorch's checkout needs a Python"}
+        if settings.build_tool != "buck":
+            idle |= dict.fromkeys(("buck_target", "buck_modes"), "nothing is built with Buck")
+        if target.system != "android":
+            idle |= dict.fromkeys(("ndk", "android_api"), "nothing is built for Android")
+        if settings.source:
+            idle["sdk_version"] = "the runner is built from the source"
+        if settings.runner or settings.build_dir:
+            building = ("python", "android_api", "cmake", "ninja", "build_tool", "upstream_tool")
+            idle |= dict.fromkeys(building, "the runner is already built")
+        return idle
 
     def companions(self, path: str) -> Sequence[str]:
         """The files that go with a model, as far as its name tells."""

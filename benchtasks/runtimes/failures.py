@@ -30,6 +30,9 @@ _OLD_LIBRARY = (
 _WRONG_CPU = r"(?i)exec format error|not executable: |cannot execute binary|bad CPU type|wrong ELF"
 _NO_MEMORY = r"std::bad_alloc|Cannot allocate memory|[Oo]ut of memory"
 
+# How the runtimes say that an index lies outside its tensor.
+OUT_OF_RANGE = r"(?i)\bind(?:ex|ices)\b.*(?:out of (?:range|bounds?)|exceed)"
+
 _MEMORY_HINT = "Use a smaller or quantised model, free the device's memory, or use a larger device."
 
 
@@ -47,6 +50,12 @@ def open_shape(what: str) -> tuple[str, str, str]:
     """The code, cause and remedy for an input whose shape nothing has settled."""
     hint = "Give --input a .npy file for each input, of the shape to measure."
     return "dynamic-shape", f"{what}, and the latency depends on it.", hint
+
+
+def unsupported_type(cause: str) -> tuple[str, str, str]:
+    """The code, cause and remedy for a valid model with tensors that a runner can't handle."""
+    hint = "Export the model with plain numbers in their place; for text, that means token ids."
+    return "unsupported-type", cause, hint
 
 
 def missing_output(cause: str) -> BenchError:
@@ -134,7 +143,8 @@ def diagnose(ended: Ended, done: int | None = None, total: int | None = None) ->
         return error(
             "runner-crashed",
             f"The runner crashed ({_CRASHES[ended.signal]}).",
-            "Check that the model is whole and was made for this version of the runtime.",
+            "That is a fault of the runtime's, often at an operator, a type or an input value that "
+            "it doesn't expect. Try real inputs, another backend or another version of it.",
         )
     # The shell's own remark on the signal isn't the runner's.
     if ended.signal == _SIGABRT and not re.sub(r"(?m)^.*Abort.*$", "", ended.tail).strip():

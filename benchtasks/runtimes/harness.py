@@ -8,6 +8,7 @@ from typing import Annotated
 
 import msgspec
 from msgspec import Meta, Struct
+from msgspec.structs import replace
 
 from benchtasks.devices.base import Command, Ended, Stream
 from benchtasks.errors import BenchError
@@ -19,7 +20,8 @@ IDENTITY = "benchtasks-harness/1"  # in the executable's bytes, and in its first
 OUTPUT_LIST = "outputs.json"
 
 _RECORD_START = '{"event":"'
-_Nanoseconds = Annotated[int, Meta(ge=0)]
+_DETAIL_LINES, _DETAIL_WIDTH = 20, 1000
+_Nanoseconds = Annotated[int, Meta(ge=0, lt=2**63 - 1)]
 
 
 class _Record(Struct, frozen=True, tag_field="event", tag=lambda name: name[1:].lower()):
@@ -51,6 +53,7 @@ class _Done(_Record, frozen=True):
 class _Error(_Record, frozen=True):
     code: str
     message: str
+    iteration: int | None = None  # in which it failed, from 1
 
 
 _DECODER = msgspec.json.Decoder(_Loaded | _Progress | _Warmup | _Samples | _Done | _Error)
@@ -161,11 +164,23 @@ class _Reader(Reader):
             effective=end.effective,
         )
         self._tool.complete(job, process)
-        return process, []
+        guessed = process.effective.pop("guessed_shapes", None)
+        if not guessed or job.model.inputs is not None:  # then the model's reader has told
+            return process, []
+        message = (
+            f"The model leaves a first dimension open, so it ran with {guessed}. To set another, "
+            "give --input a .npy file of that shape for each input."
+        )
+        return process, [Notice("assumed-batch", message)]
 
     def _diagnose(self, ended: Ended) -> BenchError:
         error = self._end if isinstance(self._end, _Error) else None
         lines = [*self.log, error.message] if error else list(self.log)
+        if error:  # its words, in place of the records that hold them escaped
+            self.failed_in = error.iteration
+            said = [line for line in "\n".join(lines).splitlines() if _is_for_people(line)]
+            tail = "\n".join(line[:_DETAIL_WIDTH] for line in said[-_DETAIL_LINES:])
+            ended = replace(ended, tail=tail)
         if explained := self._tool.explain(lines, ended):
             return explained
         if error is None or "No space left on device" in error.message:
@@ -179,3 +194,7 @@ class _Reader(Reader):
             "Check the model, its inputs and the options against the runner's last output.",
             ended.tail,
         )
+
+
+def _is_for_people(line: str) -> bool:
+    return bool(line.strip()) and not line.startswith(_RECORD_START)

@@ -9,18 +9,22 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from msgspec.structs import replace
+
 from benchtasks import interrupts, units
 from benchtasks.cache import digests, eviction, records
 from benchtasks.errors import BenchError
 from benchtasks.results.model import Notice, TensorSpec
 from benchtasks.runtimes import failures
 from benchtasks.runtimes.base import Model, Tensor
-from benchtasks.runtimes.formats import npy
+from benchtasks.runtimes.formats import modelfile, npy, onnx
 
 if TYPE_CHECKING:
     from benchtasks.runtimes.formats.arrays import Array
 
 _CHUNK = 1 << 22
+# Files of several tensors, which would otherwise be taken for raw values.
+_COLLECTIONS = (".npz", ".pt", ".pth", ".pkl", ".safetensors", ".h5")
 # For NaN and the infinities: an element's width, and the bits that are all set in its last two
 # bytes, the last first.
 _NON_FINITE = {
@@ -35,15 +39,25 @@ def read_inputs(paths: Sequence[str], specs: Sequence[TensorSpec] | None) -> tup
     """Check one file for each of `specs`, or none at all. Without `specs`, take any `.npy`."""
     if specs is None:
         return tuple(_read_input(i, path, None) for i, path in enumerate(paths))
-    if paths and len(paths) != len(specs):
-        listed = f" ({', '.join(map(str, specs))})" if specs else ""
+    check_count(paths, list(map(str, specs)))
+    return tuple(_read_input(i, path, specs[i]) for i, path in enumerate(paths))
+
+
+def check_count(paths: Sequence[str], inputs: Sequence[str]) -> None:
+    """Raise unless there is a file for each of the inputs that are described, or none."""
+    if paths and len(paths) != len(inputs):
+        listed = f" ({', '.join(inputs)})" if inputs else ""
         raise BenchError(
             "input-count",
-            f"The model takes {units.plural(len(specs), 'input tensor')}{listed}, "
+            f"The model takes {units.plural(len(inputs), 'input tensor')}{listed}, "
             f"but --input names {units.plural(len(paths), 'file')}.",
             "Give one --input for each tensor, in order, or none to use ones.",
         )
-    return tuple(_read_input(i, path, specs[i]) for i, path in enumerate(paths))
+
+
+def has_shape(path: str) -> bool:
+    """Whether a file of --input tells its own type and shape."""
+    return _described(path, "--input", "bad-input") is not None
 
 
 def raw_file(tensor: Tensor, stage: bool = True) -> str:
@@ -51,7 +65,7 @@ def raw_file(tensor: Tensor, stage: bool = True) -> str:
 
     Without `stage`, nothing is written: the source stands in for a copy not yet made.
     """
-    if not tensor.offset and tensor.order is None:
+    if not (tensor.offset or tensor.proto) and tensor.order is None:
         return tensor.path
     source = digests.tree({"input": tensor.path}, remember=stage).sha256
     find = eviction.entry if stage else eviction.locate
@@ -74,24 +88,38 @@ def raw_file(tensor: Tensor, stage: bool = True) -> str:
 def check_expected(paths: Sequence[str], model: Model) -> None:
     """Check the files of --expect, as far as that needn't wait for the model to run."""
     for path in paths:
-        if _header(path, "--expect", "bad-expect") is None and _is_json(path):
+        if _described(path, "--expect", "bad-expect") is None and _is_json(path):
             _read_json(path)
     if model.outputs is not None:
-        _check_count(paths, sum(map(_has_values, model.outputs)))
+        _check_expect_count(paths, sum(map(_has_values, model.outputs)))
 
 
-def verify(outputs: Sequence[Tensor], paths: Sequence[str], rtol: float, atol: float) -> None:
-    """Compare the first outputs with the files of --expect."""
+def verify(
+    outputs: Sequence[Tensor],
+    paths: Sequence[str],
+    rtol: float,
+    atol: float,
+    doubt: str | None = None,
+) -> None:
+    """Compare the first outputs with the files of --expect. `doubt` is why values may be off."""
     numbered = [(i, output) for i, output in enumerate(outputs) if _has_values(output.spec)]
-    _check_count(paths, len(numbered))
+    _check_expect_count(paths, len(numbered))
     for (index, output), path in zip(numbered, paths, strict=False):
-        if found := _compare(_numbers(output), _expected(path, output), rtol, atol):
-            raise BenchError(
-                "output-mismatch",
-                f"Output {index} ({output.spec}) doesn't match {os.path.basename(path)}: {found}.",
-                "Check that --input and --expect belong to this model and method; "
-                "a quantised model needs a wider --atol.",
-            )
+        actual, expected = _numbers(output), _expected(path, output)
+        if found := _compare(actual, expected, rtol, atol):
+            hint = "Check that --expect belongs to this model, method and inputs"
+            if _misfit(actual, expected):
+                hint += "."
+            else:
+                hint = doubt or f"{hint}; a quantised model needs a wider --atol."
+            name = os.path.basename(path)
+            cause = f"Output {index} ({output.spec}) doesn't match {name}: {found}."
+            raise BenchError("output-mismatch", cause, hint)
+
+
+def have_same_shapes(a: Sequence[Tensor], b: Sequence[Tensor]) -> bool:
+    """Whether two models' outputs can be compared value by value."""
+    return len(a) == len(b) and not any(map(_misfit, map(_numbers, a), map(_numbers, b)))
 
 
 def differ(a: Sequence[Tensor], b: Sequence[Tensor], rtol: float, atol: float) -> str | None:
@@ -118,16 +146,25 @@ def non_finite(outputs: Sequence[Tensor]) -> Notice | None:
     return None
 
 
-def _header(path: str, flag: str, code: str) -> npy.Header | None:
+def _described(path: str, flag: str, code: str) -> Tensor | None:
+    """The tensor in a file that tells its type and shape. None for any other file."""
     if not os.path.isfile(path):
         problem = "is not a file" if os.path.exists(path) else "doesn't exist"
         raise BenchError(code, f"{flag} {path} {problem}.", "Check the path.")
+    if instead := modelfile.placeholder(path):
+        raise BenchError(code, f"{flag} {path} is {instead[0]}.", instead[1])
+    if path.lower().endswith(_COLLECTIONS):
+        cause = f"{flag} {path} is a collection of tensors, not one."
+        raise BenchError(code, cause, "Save each with numpy.save, and give them in order.")
     try:
-        return npy.header(path)
+        if onnx.holds_tensor(path):
+            return Tensor(path, onnx.read_tensor(path)[0], proto=True)
+        header = npy.header(path)
     except ValueError as error:
         raise BenchError(
             code, f"{flag} {path} {error}.", "Save an array of numbers with numpy.save."
         ) from error
+    return Tensor(path, TensorSpec(header.dtype, header.shape), header.offset) if header else None
 
 
 def _read_input(index: int, path: str, spec: TensorSpec | None) -> Tensor:
@@ -135,8 +172,8 @@ def _read_input(index: int, path: str, spec: TensorSpec | None) -> Tensor:
         wanted = f", but input {index} is {spec}" if spec else ""
         return BenchError("bad-input", f"--input {path} {found}{wanted}.", hint)
 
-    header = _header(path, "--input", "bad-input")
-    if header is None:
+    held = _described(path, "--input", "bad-input")
+    if held is None:
         if spec is None:
             raise refuse("is raw, and the model doesn't tell its type", "Give a .npy file.")
         if (size := os.path.getsize(path)) != npy.size(spec):
@@ -144,20 +181,23 @@ def _read_input(index: int, path: str, spec: TensorSpec | None) -> Tensor:
             hint = f"Give a raw file of {npy.size(spec):,} bytes, or a .npy {smaller}."
             raise refuse(f"has {size:,} bytes", hint)
         return Tensor(path, TensorSpec(spec.dtype, spec.shape))
-    held = TensorSpec(header.dtype, header.shape)
     if spec is None:
-        return Tensor(path, held, header.offset)
-    if not _holds(header, spec.dtype):
-        raise refuse(f"holds {held}", f"Save it as {npy.storage(spec.dtype)}.")
-    if not _fits(header.shape, spec):
-        raise refuse(f"holds {held}", "Save it in a shape that the model takes.")
-    return Tensor(path, TensorSpec(spec.dtype, header.shape), header.offset)
+        return held
+    if not _holds(held, spec.dtype):
+        raise refuse(f"holds {held.spec}", f"Save it as {npy.storage(spec.dtype)}.")
+    if not _fits(held.spec.shape or (), spec):
+        raise refuse(f"holds {held.spec}", "Save it in a shape that the model takes.")
+    return _as(held, spec.dtype)
 
 
-def _holds(header: npy.Header, dtype: str) -> bool:
+def _holds(tensor: Tensor, dtype: str) -> bool:
     """Whether a file holds that type. One that NumPy lacks is saved as its bits."""
-    bits = npy.storage(dtype)
-    return header.dtype == bits or (bits != dtype and header.dtype == f"void{npy.width(dtype) * 8}")
+    held, bits = tensor.spec.dtype, npy.storage(dtype)
+    return held in (dtype, bits) or (bits != dtype and held == f"void{npy.width(dtype) * 8}")
+
+
+def _as(tensor: Tensor, dtype: str) -> Tensor:
+    return replace(tensor, spec=TensorSpec(dtype, tensor.spec.shape))
 
 
 def _fits(shape: tuple[int, ...], spec: TensorSpec) -> bool:
@@ -185,7 +225,7 @@ def _has_values(spec: TensorSpec) -> bool:
     return spec.dtype not in ("none", "list")
 
 
-def _check_count(paths: Sequence[str], outputs: int) -> None:
+def _check_expect_count(paths: Sequence[str], outputs: int) -> None:
     if len(paths) > outputs:
         raise BenchError(
             "expect-count",
@@ -225,11 +265,11 @@ def _expected(path: str, output: Tensor) -> Array:
     from benchtasks.runtimes.formats import arrays
 
     dtype = output.spec.dtype
-    if header := _header(path, "--expect", "bad-expect"):
-        if not _holds(header, dtype):
-            dtype = header.dtype
-        if not dtype.startswith("void"):
-            return arrays.numbers(Tensor(path, TensorSpec(dtype, header.shape), header.offset))
+    if held := _described(path, "--expect", "bad-expect"):
+        if _holds(held, dtype):
+            return arrays.numbers(_as(held, dtype))
+        if not held.spec.dtype.startswith("void"):
+            return arrays.numbers(held)
     elif _is_json(path):
         return np.array(_read_json(path))
     elif os.path.getsize(path) % npy.width(dtype) == 0:
@@ -254,13 +294,17 @@ def _numbers(output: Tensor) -> Array:
 def _compare(actual: Array, expected: Array, rtol: float, atol: float) -> str | None:
     from benchtasks.runtimes.formats import arrays
 
+    return _misfit(actual, expected) or arrays.difference(actual, expected, rtol, atol)
+
+
+def _misfit(actual: Array, expected: Array) -> str | None:
     # A flat list says nothing of the shape, and dimensions of 1 don't change the order.
     shapes = {tuple(n for n in array.shape if n != 1) for array in (actual, expected)}
     if len(shapes) > 1 and min(actual.ndim, expected.ndim) > 1:
         return f"the shape is {list(actual.shape)} instead of {list(expected.shape)}"
     if actual.size != expected.size:
         return f"there are {actual.size:,} elements instead of {expected.size:,}"
-    return arrays.difference(actual, expected, rtol, atol)
+    return None
 
 
 def _same_bytes(first: str, second: str) -> bool:

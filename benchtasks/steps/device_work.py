@@ -31,6 +31,7 @@ def prepare(run: Run) -> None:
                 variant.model_tree.size,
             )
             result.runner, result.files = variant.runner_info, variant.files
+            result.assumed = variant.assumed
             if _hashes(result) != earlier:
                 run.set_aside(case, "the model, its inputs or the runner changed since")
                 if any(earlier):

@@ -13,10 +13,11 @@ from benchtasks.engine.planning import Plan, PlannedCase
 from benchtasks.errors import BenchError, explain
 from benchtasks.log import Log
 from benchtasks.progress import Progress
+from benchtasks.request import wording
 from benchtasks.request.base import Request
 from benchtasks.results.escaping import printable
 from benchtasks.steps.ci import matrix
-from benchtasks.steps.tasks import LoggedProgress, error_fields, spell_out
+from benchtasks.steps.tasks import LoggedProgress, error_fields, spell_out, warn
 
 Forecast = tuple[str, str, Outcome | BenchError]  # step, task, what would become of it
 Bundles = dict[str, Bundle | None]  # by a build's key; None if it would have to be built
@@ -38,6 +39,9 @@ def perform(request: Request, log: Log) -> None:
         forecasts += _pushes(plan, working, bundles, request, progress)
     forecasts += _runs(plan, working, request)
 
+    errors = {c: e and wording.error(e, request, c.case.model.path) for c, e in errors.items()}
+    for notice in plan.notices:
+        warn(notice, log)
     log.show(f"{units.plural(len(errors), 'case')}:")
     for case, error in errors.items():
         _show_case(case, error, records.schedule(request, comparing), log)
@@ -49,7 +53,10 @@ def perform(request: Request, log: Log) -> None:
         log.logger.info("plan.task", step=step, task=task, status=status, reason=reason)
         word = {"ran": "would run", "failed": "would fail"}.get(status, status)
         log.show(printable(f"  {step:<14} {word:<10} {task}: {reason}"))
-    outcomes = [*errors.values(), *(outcome for _, _, outcome in forecasts)]
+    failures = (
+        wording.error(one, request) for _, _, one in forecasts if isinstance(one, BenchError)
+    )
+    outcomes = [*errors.values(), *failures]
     for text in dict.fromkeys(spell_out(e) for e in outcomes if isinstance(e, BenchError)):
         log.show(f"\n{text}")
 

@@ -15,6 +15,7 @@ from benchtasks.engine.planning import Plan, PlannedCase
 from benchtasks.engine.variants import Variant
 from benchtasks.errors import BenchError
 from benchtasks.log import Log
+from benchtasks.request import wording
 from benchtasks.request.base import Request
 from benchtasks.results.journal import Recorder
 from benchtasks.results.model import CaseResult, Failure, Notice, Process, Result
@@ -100,6 +101,7 @@ class Run(Observer):
         self.recorder.process(self.results[case], process, discarded=bool(process.reason))
 
     def failed(self, task: Task, cases: Sequence[PlannedCase], error: BenchError) -> None:
+        error = wording.error(error, self.request, cases[0].case.model.path if cases else None)
         if error.options and self.result.command:
             command = f"{self.result.command} {shlex.join(error.options)}"
             hint = f"{error.hint} This command does: {command}"
@@ -119,6 +121,9 @@ class Run(Observer):
     def warn(self, case: PlannedCase | None, notices: Iterable[Notice | None]) -> None:
         """Record warnings once. Of a case's, raise the first that --fail-on makes an error."""
         for notice in filter(None, notices):
+            if case and notice.code == "option-unused":
+                message = wording.sentence(notice.message, self.request, case.case.model.path)
+                notice = Notice(notice.code, message)
             if case is None:
                 known, about = self.result.warnings, {}
                 is_new = notice not in known

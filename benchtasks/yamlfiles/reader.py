@@ -23,6 +23,7 @@ class Reader:
         self.base = base  # where relative paths start
         self.advise = advise
         self.notices: list[Notice] = []
+        self.noted: dict[tuple[str, str | None], Node] = {}  # by a name and its owner, if any
 
     def fields(
         self, node: Node | None, known: Collection[str], *, nulls: bool = False

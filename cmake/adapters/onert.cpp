@@ -55,7 +55,7 @@ void check(int status, const char* what) {
 
 const Dtype& dtype(const nnfw_tensorinfo& info) {
   if (static_cast<size_t>(info.dtype) < std::size(kDtypes)) return kDtypes[info.dtype];
-  throw Failure("runner-failed", "tensors of type " + std::to_string(info.dtype) + " are unknown");
+  throw Failure("unsupported-type", "Unsupported tensor type: " + std::to_string(info.dtype));
 }
 
 Shape shape(const nnfw_tensorinfo& info) { return Shape(info.dims, info.dims + info.rank); }
@@ -123,7 +123,9 @@ class One final : public Adapter {
     const std::string version = std::to_string(packed >> 24) + '.' +
                                 std::to_string(packed >> 8 & 0xffff) + '.' +
                                 std::to_string(packed & 0xff);
-    return {{"backends", loaded_backends()}, {"version", version}};
+    Effective found{{"backends", loaded_backends()}, {"version", version}};
+    if (!guessed_shapes.empty()) found["guessed_shapes"] = guessed_shapes;
+    return found;
   }
 
   // The trace is written as the session closes.

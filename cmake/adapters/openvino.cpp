@@ -12,14 +12,53 @@
 namespace benchtasks {
 namespace {
 
+// Whether each element is a number in whole bytes of its own.
+bool is_plain(const ov::element::Type& type) {
+  return type != ov::element::string && type.bitwidth() >= 8;
+}
+
 std::string dtype(const ov::element::Type& type) {
-  if (type == ov::element::boolean) return "bool";
-  if (type == ov::element::bf16) return "bfloat16";
-  if (type == ov::element::string || type.bitwidth() < 8) {
-    throw Failure("runner-failed", "tensors of " + type.to_string() + " aren't supported");
-  }
+  static const std::map<std::string, std::string> kNames = {
+      {"boolean", "bool"},         {"bf16", "bfloat16"},         {"f8e4m3", "float8_e4m3fn"},
+      {"f8e5m2", "float8_e5m2"},   {"f8e8m0", "float8_e8m0fnu"},
+  };
+  if (const auto found = kNames.find(type.to_string()); found != kNames.end()) return found->second;
+  if (!is_plain(type)) return type.to_string();
   const char* kind = type.is_real() ? "float" : type.is_signed() ? "int" : "uint";
   return kind + std::to_string(type.bitwidth());
+}
+
+// Text comes as a line for each element, and values narrower than a byte stay packed.
+Output describe(ov::Tensor tensor) {
+  const ov::element::Type type = tensor.get_element_type();
+  Output output{dtype(type), std::nullopt, {}};
+  if (type == ov::element::string) {
+    for (size_t i = 0; i < tensor.get_size(); ++i) {
+      const std::string& text = tensor.data<std::string>()[i];
+      output.bytes.insert(output.bytes.end(), text.begin(), text.end());
+      output.bytes.push_back('\n');
+    }
+    return output;
+  }
+  const auto* first = static_cast<const uint8_t*>(tensor.data());
+  output.bytes.assign(first, first + tensor.get_byte_size());
+  const ov::Shape shape = tensor.get_shape();
+  if (is_plain(type)) output.shape.emplace(shape.begin(), shape.end());
+  return output;
+}
+
+int64_t least_first_dimension(const ov::PartialShape& shape) {
+  if (shape.rank().is_dynamic() || shape.size() == 0) return 1;
+  return std::max<int64_t>(shape[0].get_min_length(), 1);
+}
+
+// Not every device's plugin can tell.
+std::vector<ov::VariableState> states_of(ov::InferRequest& request) {
+  try {
+    return request.query_state();
+  } catch (const ov::Exception&) {
+    return {};
+  }
 }
 
 std::optional<Shape> declared(const ov::PartialShape& shape) {
@@ -86,10 +125,13 @@ class OpenVino final : public Adapter {
         ov::Tensor tensor = request.get_input_tensor(i);
         const Bytes values =
             input_bytes(options_, i, dtype(tensor.get_element_type()), tensor.get_byte_size());
-        std::memcpy(tensor.data(), values.data(), values.size());
+        if (!values.empty()) std::memcpy(tensor.data(), values.data(), values.size());
       }
+      states_.push_back(states_of(request));
     }
   }
+
+  void set_inputs() override { reset_state(0); }
 
   void run() override {
     if (!tracing()) return requests_[0].infer();
@@ -105,6 +147,7 @@ class OpenVino final : public Adapter {
     int64_t started = 0;
     const auto start = [&](size_t request) {
       ++started;
+      reset_state(request);
       starts[request] = Clock::now();
       requests_[request].start_async();
     };
@@ -132,11 +175,7 @@ class OpenVino final : public Adapter {
   std::vector<Output> outputs() override {
     std::vector<Output> all;
     for (size_t i = 0; i < compiled_.outputs().size(); ++i) {
-      ov::Tensor tensor = requests_[0].get_output_tensor(i);
-      const auto* first = static_cast<const uint8_t*>(tensor.data());
-      const ov::Shape shape = tensor.get_shape();
-      all.push_back({dtype(tensor.get_element_type()), Shape(shape.begin(), shape.end()),
-                     Bytes(first, first + tensor.get_byte_size())});
+      all.push_back(describe(requests_[0].get_output_tensor(i)));
     }
     return all;
   }
@@ -149,6 +188,8 @@ class OpenVino final : public Adapter {
     if (const auto text = property("INFERENCE_PRECISION_HINT")) found["infer_precision"] = *text;
     if (const auto text = property("INFERENCE_NUM_THREADS")) found["threads"] = std::stoll(*text);
     if (const auto text = property("NUM_STREAMS")) found["nstreams"] = *text;
+    if (!states_[0].empty()) found["state"] = "reset";
+    if (!guessed_shapes.empty()) found["guessed_shapes"] = guessed_shapes;
     return found;
   }
 
@@ -180,13 +221,23 @@ class OpenVino final : public Adapter {
  private:
   bool tracing() const { return !options_.trace.empty(); }
 
+  // A cache that grew with each iteration would make the latency depend on their number.
+  void reset_state(size_t request) {
+    for (ov::VariableState& state : states_[request]) state.reset();
+  }
+
   void fix_shapes(ov::Model& model) const {
     const auto inputs = model.inputs();
     check_input_count(options_, inputs.size());
     std::map<size_t, ov::PartialShape> fixed;
     for (size_t i = 0; i < inputs.size(); ++i) {
+      if (const auto& type = inputs[i].get_element_type(); type.is_static() && !is_plain(type)) {
+        throw Failure("unsupported-type",
+                      "input " + std::to_string(i) + " is of the type " + type.to_string());
+      }
       const ov::PartialShape& shape = inputs[i].get_partial_shape();
-      const ov::PartialShape wanted(shape_to_run(options_, i, declared(shape)));
+      const ov::PartialShape wanted(
+          shape_to_run(options_, i, declared(shape), least_first_dimension(shape)));
       if (!shape.compatible(wanted)) {
         throw Failure("bad-input", "input " + std::to_string(i) + " takes the shape " +
                                        shape.to_string() + ", not " + wanted.to_string());
@@ -233,6 +284,7 @@ class OpenVino final : public Adapter {
   ov::CompiledModel compiled_;
   Completions completions_;  // outlives the requests, which wait for their callbacks
   std::vector<ov::InferRequest> requests_;
+  std::vector<std::vector<ov::VariableState>> states_;  // of each request
   std::vector<ov::ProfilingInfo> warm_counters_;
   std::chrono::duration<double, std::micro> traced_{};
 };

@@ -17,6 +17,7 @@ constexpr auto kProgressEvery = std::chrono::milliseconds(500);
 constexpr size_t kSamplesPerLine = 1000;
 
 int64_t done_before_phase = 0;
+int64_t iteration = 0;  // the one under way, from 1; 0 outside of any
 Clock::time_point last_progress;
 
 std::string quote(const std::string& text) {
@@ -86,12 +87,14 @@ Phase run_phase(Adapter& adapter, int64_t count) {
   // Filled now, so that no page of it is first touched between iterations.
   std::vector<Clock::duration> latencies(count);
   for (int64_t i = 0; i < count; ++i) {
+    iteration = done_before_phase + i + 1;
     adapter.set_inputs();
     const auto start = Clock::now();
     adapter.run();
     latencies[i] = Clock::now() - start;
     progress(i + 1);
   }
+  iteration = 0;
   return {std::move(latencies), std::nullopt};
 }
 
@@ -138,7 +141,8 @@ void measure(const Options& options) {
 }
 
 int fail(const std::string& code, const std::string& message) {
-  emit("error", "\"code\":" + quote(code) + ",\"message\":" + quote(message));
+  const std::string when = iteration ? ",\"iteration\":" + json(iteration) : "";
+  emit("error", "\"code\":" + quote(code) + ",\"message\":" + quote(message) + when);
   return 1;
 }
 

@@ -6,6 +6,7 @@ import subprocess
 import sys
 
 import pytest
+from msgspec.structs import replace
 
 from benchtasks.request import arguments, cases, experiment
 from benchtasks.request.experiment import layout
@@ -58,7 +59,9 @@ def test_a_key_means_what_its_option_means(study, section, key):
             continue
         value = f"{{N: {text}}}" if named else text
         study.file.write_text(f"{section}:\n  {key}: {value}")
-        assert experiment.load(study.file, study.cwd) == {key: expected, "notices": ()}
+        written = {(key, None): f"`{key}` ({study.file}:2:3)"}
+        loaded = experiment.load(study.file, study.cwd)
+        assert loaded == {key: expected, "notices": (), "written": written}
         return
     pytest.fail(f"no sample suits {key}")
 
@@ -102,7 +105,7 @@ def test_an_option_added_to_the_table_is_a_key_at_once(study):
     ids=["bom", "utf16", "utf16be", "crlf", "markers", "scalars", "quotes", "switches", "case"],
 )
 def test_the_same_experiment_saved_another_way_is_the_same_request(study, saved):
-    assert study.load(saved) == study.load(STUDY)
+    assert replace(study.load(saved), written={}) == replace(study.load(STUDY), written={})
 
 
 def test_values_are_read_as_written_not_as_yaml_would_guess(study):

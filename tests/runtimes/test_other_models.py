@@ -110,7 +110,7 @@ def test_another_open_dimension_is_never_guessed(tmp_path):
     text = (MLP / "mlp.xml").read_text().replace('shape="1,64"', 'shape="1,1..64"')
     (tmp_path / "mlp.xml").write_text(text)
     error = refusal("openvino", tmp_path / "mlp.xml")
-    assert (error.code, "float32[1, ?]" in error.message) == ("dynamic-shape", True)
+    assert (error.code, "float32[1, 1..64]" in error.message) == ("dynamic-shape", True)
 
 
 @pytest.mark.parametrize(

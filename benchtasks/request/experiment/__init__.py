@@ -49,4 +49,9 @@ def _read(
         values["exclude"] = exclusions.read(
             reader, exclude, values.get("models", ()) if scan else ()
         )
-    return values | {"notices": tuple(reader.notices)}
+    written = {
+        option: f"`{node.key}` ({node.key_place})"
+        for option, node in reader.noted.items()
+        if node.key != root.key  # a converter's defaults stand under no key
+    }
+    return values | {"notices": tuple(reader.notices), "written": written}

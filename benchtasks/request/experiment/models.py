@@ -61,11 +61,12 @@ def _listed(reader: Reader, node: Node) -> ModelSpec:
         return ModelSpec(reader.scalar(node, options.LOCATION))
     fields = reader.fields(node, layout.KEYS["models"])
     own = {key: value for key, value in fields.items() if key in layout.PER_CASE}
+    path = reader.scalar(reader.required(node, fields, "path"), options.LOCATION)
     return ModelSpec(
-        path=reader.scalar(reader.required(node, fields, "path"), options.LOCATION),
+        path=path,
         name=reader.scalar(fields["name"]) if "name" in fields else None,
         tags=settings.one(reader, "tags", fields["tags"]) if "tags" in fields else {},
-        values=settings.read(reader, own, fields.get("matrix")),
+        values=settings.read(reader, own, fields.get("matrix"), path),
     )
 
 

@@ -25,10 +25,16 @@ _DEFAULTS = Settings()
 _SWITCHED = {"true": "ON", "yes": "ON", "false": "OFF", "no": "OFF"}
 
 
-def read(reader: Reader, fixed: Mapping[str, Node], matrix: Node | None) -> Values:
-    """Read the options: `fixed` has those with one value, and `matrix` those with several."""
+def read(
+    reader: Reader, fixed: Mapping[str, Node], matrix: Node | None, model: str | None = None
+) -> Values:
+    """Read the options: `fixed` has those with one value, and `matrix` those with several.
+
+    `model` is the path of the model whose own they are.
+    """
     values = {key: _shaped(OPTIONS[key], [one(reader, key, node)]) for key, node in fixed.items()}
     swept = reader.fields(matrix, layout.PER_CASE)
+    reader.noted |= {(key, model): node for key, node in {**fixed, **swept}.items()}
     for key, node in swept.items():
         if OPTIONS[key].many == "map-axis":
             for name, listed in reader.entries(node).items():

@@ -6,7 +6,7 @@ from typing import Any
 
 from msgspec.structs import asdict
 
-from benchtasks.results import findings, metrics, naming, released
+from benchtasks.results import findings, metrics, naming, released, setups
 from benchtasks.results.escaping import printable
 from benchtasks.results.model import CaseResult, FileInfo, Result
 from benchtasks.results.report import samples, studies
@@ -95,6 +95,7 @@ def _case(case: CaseResult, label: str, budget: int) -> dict[str, Any]:
             "method": case.model.method,
             "input shapes": ", ".join(map(str, case.model.inputs or ())),
             **{kind: list(map(_file, files)) for kind, files in case.files.items()},
+            "setup": {title.lower(): text for title, text in setups.of(case).items()},
             "runner": case.runner.sha256,
             "requested": naming.settings(case),
             "effective": case.effective,

@@ -8,7 +8,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 
 from benchtasks import atomic, units
-from benchtasks.results import findings, metrics, naming, released
+from benchtasks.results import findings, metrics, naming, released, setups
 from benchtasks.results.escaping import printable
 from benchtasks.results.model import CaseResult, Result
 from benchtasks.results.rows import Shape
@@ -178,11 +178,12 @@ def _cases(result: Result, labels: list[str]) -> Iterator[str]:
             *released.texts(released.MARKDOWN_TABLE, released.numbers(case), _UNKNOWN).values(),
             ", ".join(notes + findings.caveats(case)),
             *(_text(text) or _UNKNOWN for text in others),
+            _text(findings.in_a_line(setups.of(case))),
         ]
 
     titles, *others = findings.other_metrics(result.cases, released.MARKDOWN_TABLE)
     columns = ["Case", "Device", "Runtime", *(f"{label}:" for label in released.MARKDOWN_TABLE)]
-    columns += ["Notes", *(f"{_text(title)}:" for title in titles)]
+    columns += ["Notes", *(f"{_text(title)}:" for title in titles), "Setup"]
     return _table(columns, map(row, result.cases, labels, others))
 
 

@@ -8,7 +8,7 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-from benchtasks.results import advice, findings, metrics, naming, released
+from benchtasks.results import advice, findings, metrics, naming, released, setups
 from benchtasks.results.escaping import printable
 from benchtasks.results.model import CaseResult
 from benchtasks.results.summary import text
@@ -70,9 +70,29 @@ def table(cases: Sequence[CaseResult], labels: Sequence[str]) -> list[str]:
         named = zip(labels, others, strict=True)
         rows = [[label, *(cell or "-" for cell in own)] for label, own in named if any(own)]
         lines += ["", *text.table([["Case", *titles], *rows], "<" + ">" * len(titles))]
+    lines += _setups([(n, c) for n, c in zip(labels, cases, strict=True) if c.status == "ok"])
     if lone := next((case for case in done if len(case.processes) == 1), None):
         remedy = f"use {advice.processes_option(lone)} 5"
         lines += ["", f"One process gives no interval, and the next may differ: {remedy}."]
+    return lines
+
+
+def _setups(named: Sequence[tuple[str, CaseResult]]) -> list[str]:
+    """What lay behind the numbers: a line for what all cases share, and then each one's own."""
+    each = [(label, setups.of(case)) for label, case in named]
+    shared = {
+        title: said
+        for _, first in each[:1]
+        for title, said in first.items()
+        if all(own.get(title) == said for _, own in each)
+    }
+    rows = [
+        [label, findings.in_a_line({k: said for k, said in own.items() if k not in shared})]
+        for label, own in each
+    ]
+    lines = ["", *(field(title, said) for title, said in shared.items())] if shared else []
+    if rows := [row for row in rows if row[1]]:
+        lines += ["", *text.table([["Case", "Setup"], *rows], "<<")]
     return lines
 
 
@@ -88,12 +108,20 @@ def _setup(case: CaseResult, label: str) -> Iterator[tuple[str, str | None]]:
     variant = naming.beside_device(label, case)
     yield "Variant", variant if variant != printable(model.name) else None
     inputs = None if model.inputs is None else ", ".join(map(str, model.inputs))
+    setup = setups.of(case)
+    origin = setup.pop("Inputs", None)
     if model.method:
         yield "Method", model.method if inputs is None else f"{model.method}({inputs})"
+    yield "Methods", setup.pop("Methods", None)
+    if inputs and not model.method:
+        yield "Inputs", f"{inputs} ({origin})" if origin else inputs
     else:
-        yield "Inputs", inputs
+        yield "Inputs", origin
+    yield "Shapes", setup.pop("Shapes", None)
     if case.runtime:
         yield "Runtime", case.runtime + (f" ({', '.join(case.backends)})" if case.backends else "")
+        yield "Version", setup.pop("Version", "unknown" if case.stats else None)
+    yield from (entry for entry in setup.items() if entry[0] != "Threads")  # which has its line
     yield "Device", case.device.id
     described = [str(facts[key]) for key in ("model", "soc", "os") if facts.get(key)]
     yield "Hardware", ", ".join(dict.fromkeys(described))
@@ -109,6 +137,8 @@ def _sample_kind(case: CaseResult) -> str | None:
 
 def _threads(case: CaseResult) -> str:
     asked, used = case.params.get("threads"), case.effective.get("threads")
+    if (assumed := case.assumed.get("threads")) and used != 1:
+        return f"{assumed} (the pool has {used})" if used else assumed
     if asked in (None, -1, 0):
         return "unknown" if used is None else str(used)
     if used is None:

@@ -34,6 +34,14 @@ class ExecuTorch(Runtime):
             return source.build(settings, target, traced)
         return wheel_runner.build(settings, target)
 
+    def idle_options(self, settings: Settings, target: Target) -> dict[str, str]:
+        from benchtasks.runtimes.executorch import source
+
+        idle = super().idle_options(settings, target)
+        if source.wanted(settings, target) and not (settings.runner or settings.build_dir):
+            del idle["python"]
+        return idle
+
     def tool(self, bundle: Bundle) -> Tool:
         from benchtasks.runtimes.executorch import identify, wheel_runner
 

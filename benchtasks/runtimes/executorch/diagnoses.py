@@ -10,7 +10,7 @@ from benchtasks.errors import BenchError
 from benchtasks.runtimes import failures
 from benchtasks.runtimes.executorch import backends
 
-_INPUTS = "Check the shapes and values of the inputs: without --input they are all ones."
+_INPUTS = "Check the shapes and values of the inputs."
 
 # Causes come before the status codes they end in.
 _SYMPTOMS: failures.Symptoms = {
@@ -41,10 +41,15 @@ _SYMPTOMS: failures.Symptoms = {
         "A delegate in the model was made for another version of its backend, or another device.",
         "Export the model with the runner's version of ExecuTorch, or choose --sdk-version.",
     ),
+    r"relies on the constant_buffer path": (
+        "model-too-old",
+        "The model is too old for this runner: it keeps its constants as exporters did until 2024.",
+        "Export it again with a current ExecuTorch.",
+    ),
     r"Failed to parse model file|(?:status|:) 0x23\b": (
         "model-corrupt",
-        "The runner found the model invalid: it is truncated, damaged or too new.",
-        "Copy or export the model again.",
+        "The runner refuses the model: it is too old or too new for it, or else truncated.",
+        "Export the model again, with the runner's version of ExecuTorch.",
     ),
     r"(?:status|:) 0x22\b": (
         "runner-io",

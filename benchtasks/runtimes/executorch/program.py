@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 import shlex
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from contextlib import suppress
 from pathlib import Path
 
@@ -14,12 +14,13 @@ from benchtasks import units
 from benchtasks.errors import BenchError
 from benchtasks.options import ON_DEVICE
 from benchtasks.results.model import Notice, TensorSpec
-from benchtasks.runtimes import tensors
+from benchtasks.runtimes import methods, tensors
 from benchtasks.runtimes.base import Model, Settings
 from benchtasks.runtimes.executorch import backends, pte
 
 # The operators of extension/llm/custom_ops.
 _LLM_KERNELS = ("llama::", "preprocess::tile_crop")
+_USUAL_METHOD = "forward"
 
 
 def read(path: str, settings: Settings) -> Model:
@@ -39,7 +40,7 @@ def read(path: str, settings: Settings) -> Model:
     given = (tensor.spec for tensor in files)
     # Without a file, a dynamic input runs at its upper bound.
     bounds = (TensorSpec(value.spec.dtype, value.spec.shape) for value in method.inputs)
-    return Model(
+    model = Model(
         files={name: path},
         entry=name,
         backends=chosen,
@@ -49,9 +50,31 @@ def read(path: str, settings: Settings) -> Model:
         outputs=tuple(value.spec for value in method.outputs),
         tensors=tuple(replace(t, order=slot.order) for t, slot in zip(files, slots, strict=False)),
         data=settings.data,
-        warnings=() if method.delegates else (_no_delegate(name, method.name),),
+        stateful=method.stateful,
+        assumed=dict(_assumed(method, settings)),
+        warnings=tuple(_warnings(name, method, settings)),
         details=method,
     )
+    others = sorted(method.siblings, key=lambda other: other != _USUAL_METHOD)
+    return model if settings.method else methods.chosen(model, others)
+
+
+def _assumed(method: pte.Method, settings: Settings) -> Iterator[tuple[str, str]]:
+    if not settings.inputs and any(value.spec.dynamic for value in method.inputs):
+        yield "shapes", "left open, and run at their upper bounds"
+    if not method.delegates and settings.threads != 1:
+        yield "threads", "1 for most operators, as there is no delegate"
+
+
+def _warnings(name: str, method: pte.Method, settings: Settings) -> Iterator[Notice]:
+    if not settings.method and _USUAL_METHOD in method.siblings[1:]:
+        yield Notice(
+            "assumed-method",
+            f"The first method of {name} is {method.name}, so that was measured and not "
+            f"{_USUAL_METHOD}. Choose with --method {_USUAL_METHOD} or --method {method.name}.",
+        )
+    if not method.delegates:
+        yield _no_delegate(name, method.name)
 
 
 def _no_delegate(name: str, method: str) -> Notice:

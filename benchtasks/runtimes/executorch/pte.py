@@ -7,6 +7,7 @@ from __future__ import annotations
 
 import mmap
 import os
+import re
 import struct
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
@@ -28,7 +29,7 @@ _SCALAR = Slots(value=0)
 _TENSOR = Slots(type=0, sizes=2, dim_order=3, data_buffer=5, allocation=6, dynamism=8, extra=9)
 _EXTRA = Slots(fully_qualified_name=1, location=2)
 _CHAIN = Slots(instructions=2)
-_CALL = Slots(index=0)  # of its operator or its delegate
+_CALL = Slots(index=0, args=1)  # the index is that of its operator or its delegate
 _OPERATOR = Slots(name=0, overload=1)
 _DELEGATE = Slots(id=0, processed=1)
 _REFERENCE = Slots(location=0, index=1)
@@ -50,6 +51,8 @@ _DTYPES = (
 _KINDS = {1: ("none", ""), 2: ("int", "q"), 3: ("bool", "?"), 4: ("double", "d"), 6: ("string", "")}
 _TENSOR_KIND = 5
 _MAX_RANK = 16
+# The operators that write to a tensor in place, and which of their arguments that is.
+_IN_PLACE = {r".*[^_]_": 0, r"llama::update_cache.*": 1, r"llama::sdpa_with_kv_cache": 3}
 
 
 class Value(Struct, frozen=True):
@@ -68,6 +71,8 @@ class Method(Struct, frozen=True):
     operators: frozenset[str]  # such as aten::add, without the overload
     external: frozenset[str]  # the weights that only a .ptd file can give
     unplanned_outputs: bool  # the caller must provide memory for some
+    stateful: bool  # it changes a buffer that outlives the call
+    siblings: tuple[str, ...]  # the names of all the program's methods
 
 
 def read_method(path: str, name: str | None = None) -> Method:
@@ -101,6 +106,8 @@ def read_method(path: str, name: str | None = None) -> Method:
             frozenset(plan.strings(_PLAN.operators, _OPERATOR.name)),
             frozenset(external),
             any(_unplanned(values[i]) for i in set(outputs) - set(inputs)),
+            _is_stateful(plan),
+            tuple(names),
         )
 
 
@@ -144,7 +151,7 @@ def callee(plans: Sequence[Table], call: int, index: int) -> str | None:
 def _mapped(path: str, noun: str, magic: bytes, kind: str) -> Iterator[mmap.mmap]:
     with modelfile.mapped(path, noun) as data:
         if len(data) >= 8 and data[4:8] != magic:
-            raise modelfile.foreign(path, data, kind, noun)
+            raise modelfile.foreign(path, kind, noun)
         try:
             yield data
         except Malformed as error:
@@ -193,6 +200,7 @@ def _value(value: Table) -> Value:
     order, plain = body.scalars(_TENSOR.dim_order, "B"), tuple(range(len(shape)))
     if dtype >= len(_DTYPES) or len(shape) > _MAX_RANK or min(shape, default=0) < 0:
         raise Malformed("a tensor has an impossible type or shape")
+    order = order or plain
     if tuple(sorted(order)) != plain:
         raise Malformed("a tensor has an impossible dim order")
     spec = TensorSpec(_DTYPES[dtype], shape, dynamic=body.scalar(_TENSOR.dynamism, "b") != 0)
@@ -206,6 +214,27 @@ def _unplanned(value: Table) -> bool:
     has_data = tensor.scalar(_TENSOR.data_buffer, "I") or tensor.table(_TENSOR.extra)
     is_empty = 0 in tensor.scalars(_TENSOR.sizes, "i")
     return not (tensor.table(_TENSOR.allocation) or has_data or is_empty)
+
+
+def _is_stateful(plan: Table) -> bool:
+    """Whether it writes in place to a tensor that is no input and that no earlier call gave."""
+    targets = {
+        index: position
+        for index, name in enumerate(plan.strings(_PLAN.operators, _OPERATOR.name))
+        for pattern, position in _IN_PLACE.items()
+        if re.fullmatch(pattern, name)
+    }
+    fresh = set(plan.scalars(_PLAN.inputs, "i"))
+    for chain in plan.tables(_PLAN.chains) if targets else ():
+        for instruction in chain.tables(_CHAIN.instructions):
+            kernel = _body(instruction, KERNEL_CALL)
+            if call := kernel or _body(instruction, DELEGATE_CALL):
+                arguments = call.scalars(_CALL.args, "i")
+                at = targets.get(call.scalar(_CALL.index, "i")) if kernel else None
+                if at is not None and not fresh.issuperset(arguments[at : at + 1]):
+                    return True
+                fresh.update(arguments[-1:])  # a call's result comes last
+    return False
 
 
 def _external_tensors(plan: Table) -> set[str]:

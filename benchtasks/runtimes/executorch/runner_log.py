@@ -19,10 +19,10 @@ TRACED = Notice(
 )
 
 # Each ends its line, so that a model's name, which the log repeats, can't pass for one.
-_ITERATION = re.compile(r"Iteration (\d+) of (\d+): (\d+\.\d+) ms\s*$")
-_LOADED = re.compile(r"Model loaded in (\d+\.\d+) ms\.\s*$")
-_COMPLETE = re.compile(r"Model executed successfully (\d+) time\(s\) in \d+\.\d+ ms\.\s*$")
-_THREADS = re.compile(r"Resetting threadpool with num threads = (\d+)\s*$")
+_ITERATION = re.compile(r"Iteration (\d{1,9}) of (\d{1,9}): (\d{1,12}\.\d+) ms\s*$")
+_LOADED = re.compile(r"Model loaded in (\d{1,12}\.\d+) ms\.\s*$")
+_COMPLETE = re.compile(r"Model executed successfully (\d{1,9}) time\(s\) in \d+\.\d+ ms\.\s*$")
+_THREADS = re.compile(r"Resetting threadpool with num threads = (\d{1,9})\s*$")
 
 
 def too_old(detail: str = "") -> BenchError:
@@ -82,6 +82,8 @@ class LogReader(Reader):
         return process, [TRACED] if self._traced and self.job.purpose == "measure" else []
 
     def _diagnose(self, ended: Ended, done: int) -> BenchError:
+        if self._load_ms is not None and "logcat" not in self._times:  # which may drop lines
+            self.failed_in = done + 1 if done else None
         if ended.status == 0 and self._complete and "logcat" in self._times:
             return BenchError(
                 "incomplete-run",

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from benchtasks import interrupts
 from benchtasks.runtimes.base import Tensor
-from benchtasks.runtimes.formats import npy
+from benchtasks.runtimes.formats import npy, onnx
 
 Array = NDArray[Any]
 
@@ -28,6 +28,9 @@ _FLOAT8 = {
 def stored(tensor: Tensor) -> Array:
     """The tensor's bits, little-endian, in its own shape."""
     dtype = np.dtype(npy.storage(tensor.spec.dtype)).newbyteorder("<")
+    if tensor.proto:
+        spec, values = onnx.read_tensor(tensor.path)
+        return np.frombuffer(values, dtype).reshape(spec.shape or ())
     if not tensor.offset:
         flat = np.fromfile(tensor.path, dtype)
         return flat if tensor.spec.shape is None else flat.reshape(tensor.spec.shape)
@@ -43,6 +46,8 @@ def numbers(tensor: Tensor) -> Array:
     if dtype == "complex32":
         halves = bits.ravel().view(np.float16)
         return halves.astype(np.float32).view(np.complex64).reshape(bits.shape)
+    if dtype == "float8_e8m0fnu":  # nothing but an exponent
+        return np.where(bits == 0xFF, np.nan, np.exp2(bits - 127.0))
     if dtype in _FLOAT8:
         return np.asarray(_float8_values(dtype)[bits])
     return bits

@@ -4,32 +4,36 @@ from __future__ import annotations
 
 import mmap
 from collections import defaultdict
+from collections.abc import Iterator
 
-from benchtasks.runtimes.formats import modelfile
 from benchtasks.runtimes.formats.modelfile import Malformed
 
-VARINT, BYTES, _FIXED_WIDTHS = 0, 2, {1: 8, 5: 4}
+_VARINT, _BYTES, _FIXED_WIDTHS = 0, 2, {1: 8, 5: 4}
 
 
 class Message:
     """One level of a message. What it nests is parsed only when asked for."""
 
-    def __init__(self, data: mmap.mmap, at: int, end: int) -> None:
+    def __init__(self, data: mmap.mmap | bytes, at: int = 0, end: int | None = None) -> None:
+        end = len(data) if end is None else end
         self._data = data
         self.numbers: dict[int, int] = {}
         self._spans: dict[int, list[tuple[int, int]]] = defaultdict(list)
+        # Every value's bytes, whatever its wire type: a list of numbers may be packed or not.
+        self._values: dict[int, list[tuple[int, int]]] = defaultdict(list)
         while at < end:
-            key, at = self._varint(at, end)
+            key, start = self._varint(at, end)
             field, kind = divmod(key, 8)
-            if field and kind == VARINT:
-                self.numbers[field], at = self._varint(at, end)
-            elif field and kind == BYTES:
-                size, at = self._varint(at, end)
-                self._spans[field].append((at, at := at + size))
+            if field and kind == _VARINT:
+                self.numbers[field], at = self._varint(start, end)
+            elif field and kind == _BYTES:
+                size, start = self._varint(start, end)
+                self._spans[field].append((start, at := start + size))
             elif field and kind in _FIXED_WIDTHS:
-                at += _FIXED_WIDTHS[kind]
+                at = start + _FIXED_WIDTHS[kind]
             else:
-                raise Malformed(f"byte {at - 1:,} starts no field")
+                raise Malformed(f"byte {at:,} starts no field")
+            self._values[field].append((start, at))
         if at > end:
             raise Malformed(f"a field runs to byte {at:,}, past the end at {end:,}")
 
@@ -47,6 +51,17 @@ class Message:
         start, end = self._spans.get(field, [(0, 0)])[-1]
         return self._data[start:end].decode(errors="replace")
 
+    def raw(self, field: int) -> bytes:
+        """A field of bytes, or a list of numbers of a fixed width."""
+        return b"".join(self._data[start:end] for start, end in self._values.get(field, ()))
+
+    def varints(self, field: int) -> Iterator[int]:
+        """A list of integers, each as its unsigned 64 bits."""
+        for at, end in self._values.get(field, ()):
+            while at < end:
+                value, at = self._varint(at, end)
+                yield value % 2**64
+
     def _varint(self, at: int, end: int) -> tuple[int, int]:
         value = 0
         for index, byte in enumerate(self._data[at : min(at + 10, end)]):
@@ -54,10 +69,3 @@ class Message:
             if byte < 0x80:
                 return value, at + index + 1
         raise Malformed(f"the number at byte {at:,} doesn't end")
-
-
-def root(path: str, data: mmap.mmap, kind: str, first: int) -> Message:
-    """The message in a file of that `kind`, whose field 1 comes first and has this wire type."""
-    if data[0] != 1 << 3 | first:
-        raise modelfile.foreign(path, data, kind)
-    return Message(data, 0, len(data))

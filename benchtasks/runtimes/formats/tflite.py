@@ -2,9 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+import os
+from collections.abc import Mapping, Sequence
 from mmap import mmap
 
+from msgspec import Struct
+
+from benchtasks.errors import BenchError
 from benchtasks.results.model import TensorSpec
 from benchtasks.runtimes.base import Signature
 from benchtasks.runtimes.formats import flatbuffer, modelfile
@@ -13,13 +17,17 @@ from benchtasks.runtimes.formats.modelfile import Malformed
 
 TFLITE = {b"TFL3": ".tflite"}
 CIRCLE = {b"CIR0": ".circle"}
+# The custom operators that stand for a graph which was compiled for one accelerator.
+PRECOMPILED = ("edgetpu-custom-op", "ethos-u", "NeutronGraph", "DISPATCH_OP")
 
-_MODEL = Slots(operator_codes=1, subgraphs=2, description=3, buffers=4)
+_MODEL = Slots(operator_codes=1, subgraphs=2, description=3, buffers=4, signature_defs=7)
+_SIGNATURE = Slots(signature_key=2, subgraph_index=4)
 _CODE = Slots(deprecated_builtin_code=0, custom_code=1, builtin_code=3)
 _BUFFER = Slots(data=0, offset=1, size=2)
 _GRAPH = Slots(tensors=0, inputs=1, outputs=2, operators=3)
 _TENSOR = Slots(shape=0, type=1, name=3, shape_signature=7)
-_OPERATOR = Slots(inputs=1)
+_OPERATOR = Slots(opcode_index=0, inputs=1)
+_CUSTOM = 32  # among the builtin codes
 # By TensorType.
 _DTYPES = (
     *("float32", "float16", "int32", "uint8", "int64", None, "bool", "int16", None, "int8"),
@@ -27,12 +35,18 @@ _DTYPES = (
 )
 
 
-def read(path: str, formats: Mapping[bytes, str]) -> tuple[str, Signature]:
-    """The suffix that its format goes by, and its first graph's signature."""
+class Contents(Struct, frozen=True):
+    suffix: str = ""  # that its format goes by
+    signature: Signature = Signature()  # of its first graph
+    methods: dict[str, int] = {}  # the graph that each of its named signatures runs
+    custom_operators: tuple[str, ...] = ()
+
+
+def read(path: str, formats: Mapping[bytes, str]) -> Contents:
     with modelfile.mapped(path) as data:
         modelfile.require_size(data, 8)
         if (suffix := formats.get(data[4:8])) is None:
-            raise modelfile.foreign(path, data, f"a {' or '.join(formats.values())} model")
+            raise modelfile.foreign(path, f"a {' or '.join(formats.values())} model")
         model = flatbuffer.root(data)
         _visit_all(model, data)
         if not len(graphs := model.tables(_MODEL.subgraphs)):
@@ -41,7 +55,39 @@ def read(path: str, formats: Mapping[bytes, str]) -> tuple[str, Signature]:
         inputs = [values[index] for index in graphs[0].scalars(_GRAPH.inputs, "i")]
         outputs = [values[index] for index in graphs[0].scalars(_GRAPH.outputs, "i")]
         names = tuple(tensor.string(_TENSOR.name) or "" for tensor in inputs)
-        return suffix, Signature(_specs(inputs), _specs(outputs), names)
+        methods = {
+            key: each.scalar(_SIGNATURE.subgraph_index, "I")
+            for each in model.tables(_MODEL.signature_defs)
+            if (key := each.string(_SIGNATURE.signature_key))
+        }
+        signature = Signature(_specs(inputs), _specs(outputs), names)
+        return Contents(suffix, signature, methods, _custom_operators(model))
+
+
+def missing_operators(path: str, names: Sequence[str], runtime: str) -> BenchError:
+    """The error for a model with custom operators that a runtime lacks."""
+    hint = "Export the model with builtin operators alone."
+    if any(name in PRECOMPILED for name in names):
+        hint = "It was compiled for an accelerator: pass the model that it was compiled from."
+    listed = ", ".join(names)
+    cause = f"{os.path.basename(path)} uses custom operators that {runtime} lacks: {listed}."
+    return BenchError("missing-operator", cause, hint)
+
+
+def _custom_operators(model: Table) -> tuple[str, ...]:
+    """The names of those that some graph uses."""
+    custom = {
+        index: code.string(_CODE.custom_code) or "CUSTOM"
+        for index, code in enumerate(model.tables(_MODEL.operator_codes))
+        if _CUSTOM
+        in (code.scalar(_CODE.deprecated_builtin_code, "b"), code.scalar(_CODE.builtin_code, "i"))
+    }
+    used = {
+        operator.scalar(_OPERATOR.opcode_index, "I")
+        for graph in (model.tables(_MODEL.subgraphs) if custom else ())
+        for operator in graph.tables(_GRAPH.operators)
+    }
+    return tuple(dict.fromkeys(name for index, name in custom.items() if index in used))
 
 
 def _visit_all(model: Table, data: mmap) -> None:

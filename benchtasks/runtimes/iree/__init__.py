@@ -77,6 +77,15 @@ class Iree(Runtime):
 
         return runners.choose(settings, target, installed)
 
+    def idle_options(self, settings: Settings, target: Target) -> dict[str, str]:
+        building = () if settings.source else ("defines", "cmake", "ninja", "android_api")
+        ready = dict.fromkeys(building, "IREE's tool comes ready built")
+        idle = ready | super().idle_options(settings, target)
+        idle.pop("upstream_tool", None)  # it always is
+        if settings.source:  # a cross build takes its code generators from that wheel
+            del idle["sdk_version"]
+        return idle
+
     def tool(self, bundle: Bundle) -> Tool:
         from benchtasks.runtimes.iree.benchmark_module import BenchmarkModule
 

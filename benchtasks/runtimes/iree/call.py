@@ -12,8 +12,10 @@ from msgspec.structs import replace
 
 from benchtasks.errors import BenchError
 from benchtasks.options import ON_DEVICE, suggest
-from benchtasks.runtimes import signature
+from benchtasks.results.model import Notice
+from benchtasks.runtimes import methods, signature
 from benchtasks.runtimes.base import Model, Settings, Signature
+from benchtasks.runtimes.formats import modelfile
 from benchtasks.runtimes.iree import TARGETS, vmfb
 
 # The drivers that run each target's code, the default first.
@@ -50,7 +52,10 @@ def read(path: str, settings: Settings) -> Model:
     # Only the tool can read a flagfile on the device, which is trusted to give what is missing.
     unread = bool(flagfile) and not is_pushed
 
-    function = settings.extra.get("function") or settings.method or flags.get("function")
+    for parameters in settings.data:
+        modelfile.require_arrived(parameters, "a file of parameters", "data")
+
+    function = asked = settings.extra.get("function") or settings.method or flags.get("function")
     if module and (function or not unread):
         function = _function(module, function, name)
     declared = module.functions[function] if module and function else Signature()
@@ -73,9 +78,16 @@ def read(path: str, settings: Settings) -> Model:
         inputs=declared.inputs,
         outputs=declared.outputs,
         data=(*settings.data, flagfile) if flagfile and is_pushed else settings.data,
+        warnings=_overruled(settings, asked),
         details=Call(driver=_driver(driver, backends, name), flagfile=flagfile, generate=generate),
     )
+    if module and function and not asked:
+        model = methods.chosen(model, _public(module), "--function")
     if not generate:  # only the tool knows what closes an open shape
+        origin = ", ".join(settings.extra.get("iree_inputs", ())) or posixpath.basename(
+            flagfile or ""
+        )
+        model = replace(model, assumed=model.assumed | {"inputs": f"from {origin}"})
         is_open = any(map(signature.is_open, declared.inputs or ()))
         return replace(model, inputs=None) if is_open else model
     if module and declared.inputs is None and not settings.inputs:
@@ -84,7 +96,7 @@ def read(path: str, settings: Settings) -> Model:
             f"{name} doesn't declare the inputs of {function} in a form that can be filled in.",
             "Give each one with --iree-input, such as 1x64xf32=1, or as a .npy with --input.",
         )
-    return signature.settle(model, settings.inputs)
+    return signature.settle(model, declared, settings.inputs)
 
 
 def renamed(flag: str) -> str:
@@ -116,10 +128,20 @@ def _flags(path: str) -> dict[str, str]:
     return {name: value for name, value in flags.items() if value}
 
 
-def _function(module: vmfb.Module, asked: str | None, name: str) -> str:
+def _overruled(settings: Settings, function: str | None) -> tuple[Notice, ...]:
+    if settings.method in (None, function):
+        return ()
+    return (Notice("option-unused", f"--method has no effect: --function chose {function}."),)
+
+
+def _public(module: vmfb.Module) -> list[str]:
     # Some importers export each function twice.
     names = [each for each in module.functions if not each.endswith("$async")]
-    names = names or list(module.functions)
+    return names or list(module.functions)
+
+
+def _function(module: vmfb.Module, asked: str | None, name: str) -> str:
+    names = _public(module)
     chosen = asked or (names[0] if len(names) == 1 else "main")
     if chosen in module.functions:
         return chosen

@@ -41,7 +41,7 @@ def read(path: str) -> Module:
         start = _start(data)
         modelfile.require_size(data, start + 12)
         if data[start + 8 : start + 12] != b"IREE":
-            raise modelfile.foreign(path, data, "an IREE module")
+            raise modelfile.foreign(path, "an IREE module")
         end = start + 4 + int.from_bytes(data[start : start + 4], "little")
         modelfile.require_size(data, end)
         module = flatbuffer.root(data, start + 4, end)

@@ -2,6 +2,10 @@
 
 from benchtasks.runtimes import failures
 
+_ELSEWHERE = (
+    "OpenVINO has other kernels, so a .tflite file may run with --runtime openvino. Otherwise"
+)
+
 SYMPTOMS: failures.Symptoms = {
     r"(input \d+ has no fixed shape)": failures.open_shape("The model's {}"),
     r"No loaded backends available": (
@@ -12,7 +16,20 @@ SYMPTOMS: failures.Symptoms = {
     r"(?i)((?:unsupported|not supported) (?:operation|operator|op\b).*)": (
         "missing-operator",
         "ONE can't run the model: {}.",
-        "Put a backend that has the operator first in --backends, or try --runtime openvino.",
+        f"{_ELSEWHERE} export the model without it, or use a backend of ONE's that has it.",
+    ),
+    r"Unsupported tensor type: (STRING|RESOURCE|VARIANT)": failures.unsupported_type(
+        "ONE has no tensors of the type {}, which the model uses."
+    ),
+    r"(?i)(Unsupported tensor type.*|[\w()]+ ?: (?:unsupported|not supported) [\w /]*type)": (
+        "unsupported-type",
+        "ONE lacks a type that the model uses ({}).",
+        f"{_ELSEWHERE} export the model in float32.",
+    ),
+    r"an output's size is known only after a run": (
+        "dynamic-shape",
+        "The size of an output depends on the inputs' values, and ONE must know it beforehand.",
+        f"{_ELSEWHERE} export the model with outputs of a fixed size.",
     ),
     r"(Input \d+ size does not match.*)": (
         "bad-input",
@@ -27,11 +44,11 @@ SYMPTOMS: failures.Symptoms = {
     r"(?:Error during model loading|Fail to load model) ?: (.+)": (
         "model-corrupt",
         "ONE can't load the model: {}.",
-        "Check that it is whole, that a package's MANIFEST is right, and that ONE is new enough.",
+        "Check that a package's MANIFEST is right, and that ONE is new enough for the model.",
     ),
     r"Error during (?:model |nnfw_session::)(\w+) ?: (.+)": (
         "runner-failed",
         "ONE failed to {} the model: {}.",
-        "Check the inputs' shapes, or try other --backends.",
+        f"{_ELSEWHERE} check the inputs' shapes, or try other --backends.",
     ),
 }

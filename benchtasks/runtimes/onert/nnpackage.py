@@ -13,12 +13,17 @@ from msgspec import Struct
 from benchtasks.cache import digests
 from benchtasks.errors import BenchError
 from benchtasks.options import ON_DEVICE
-from benchtasks.runtimes import signature
-from benchtasks.runtimes.base import Model, Settings, Signature, unused
+from benchtasks.runtimes import methods, signature
+from benchtasks.runtimes.base import Model, Settings, unused
 from benchtasks.runtimes.formats import modelfile, tflite
 from benchtasks.runtimes.onert import MANIFEST
 
 _FORMATS = tflite.CIRCLE | tflite.TFLITE
+# The custom operators that ONE's loader has kernels for. It crashes on any other.
+_CUSTOM_OPERATORS = (
+    *("AddV2", "All", "BatchMatMulV2", "BroadcastTo", "Einsum", "Erf", "FusedBatchNormV3"),
+    *("MatrixBandPart", "StatelessRandomUniform", "TFLite_Detection_PostProcess"),
+)
 
 
 class _Manifest(Struct, frozen=True, rename="kebab"):
@@ -30,45 +35,52 @@ class _Manifest(Struct, frozen=True, rename="kebab"):
 def read(path: str, settings: Settings) -> Model:
     files: dict[str, str] = {}
     if path.startswith(ON_DEVICE):
-        entry, declared = posixpath.basename(path), Signature()
+        entry, contents = posixpath.basename(path), tflite.Contents()
     elif os.path.isdir(path):
-        entry, (files, declared) = ".", _package(path)
+        entry, (files, contents) = ".", _package(path)
     else:
-        suffix, declared = tflite.read(path, _FORMATS)
-        entry = Path(path).stem + suffix  # ONE picks its loader by the name
+        contents = _model_file(path)
+        entry = Path(path).stem + contents.suffix  # ONE picks its loader by the name
         files = {entry: path}
     model = Model(
         files=files,
         entry=entry,
         backends=settings.backends or ("cpu",),
-        inputs=declared.inputs,
-        outputs=declared.outputs,
-        warnings=unused(settings, "ONE", "method", "data"),
-        details=declared,
+        warnings=unused(settings, "ONE", "data"),
+        details=contents.signature,
     )
-    return signature.settle(model, settings.inputs)
+    model = methods.of_first_graph(model, contents.methods, settings, "ONE")
+    return signature.settle(model, contents.signature, settings.inputs)
 
 
-def _package(folder: str) -> tuple[dict[str, str], Signature]:
+def _model_file(path: str) -> tflite.Contents:
+    contents = tflite.read(path, _FORMATS)
+    if lacking := [name for name in contents.custom_operators if name not in _CUSTOM_OPERATORS]:
+        raise tflite.missing_operators(path, lacking, "ONE")
+    return contents
+
+
+def _package(folder: str) -> tuple[dict[str, str], tflite.Contents]:
     manifest = _manifest(folder)
     files = digests.listing(folder)
-    signatures = []
+    read = []
     for index, name in enumerate(manifest.models):
         if (path := files.get(posixpath.normpath(name))) is None:
             raise _broken(folder, f"lists the model {name!r}, which the package doesn't hold")
         kind = [*manifest.model_types[index:], Path(name).suffix[1:]][0]
         # Other kinds are for accelerators' own loaders.
         if {f".{kind}", Path(name).suffix} & set(_FORMATS.values()):
-            suffix, declared = tflite.read(path, _FORMATS)
-            if suffix != f".{kind}":
-                raise _broken(folder, f"calls {name} {kind!r}, but it is {suffix[1:]}")
-            signatures.append(declared)
-    is_simple = len(signatures) == len(manifest.models) == 1 and not manifest.pkg_inputs
-    return files, signatures[0] if is_simple else Signature()
+            read.append(contents := _model_file(path))
+            if contents.suffix != f".{kind}":
+                raise _broken(folder, f"calls {name} {kind!r}, but it is {contents.suffix[1:]}")
+    is_simple = len(read) == len(manifest.models) == 1 and not manifest.pkg_inputs
+    return files, read[0] if is_simple else tflite.Contents()
 
 
 def _manifest(folder: str) -> _Manifest:
     if not (path := Path(folder, MANIFEST)).is_file():
+        if modelfile.identify(folder):
+            raise modelfile.foreign(folder, "an nnpackage")
         raise modelfile.refusal(
             folder,
             "foreign",

@@ -13,13 +13,15 @@ from benchtasks.runtimes import failures, signature, wrappers
 from benchtasks.runtimes.base import Job, Model, Reader, Settings, Tensor, Tool
 from benchtasks.runtimes.onert import diagnoses, trace
 
-_NUMBER = r"(\d+(?:\.\d+)?(?:e[+-]?\d{1,2})?)"  # iostream's: a slow run is 1.2e+06 ms
+_NUMBER = r"(\d{1,12}(?:\.\d+)?(?:e[+-]?\d{1,2})?)"  # iostream's: a slow run is 1.2e+06 ms
 _ITERATION = re.compile(rf"\.\.\. (warmup|run) \d+ takes {_NUMBER} ms")
 _PHASE = re.compile(rf"(MODEL_LOAD|PREPARE) +takes {_NUMBER} ms")
 _SKIPPED_BACKEND = re.compile(r"Cannot load backend - (\S+)")
 
 
 class OnertRun(Tool):
+    FILL = "random"
+
     def accept(self, model: Model, settings: Settings) -> list[Notice]:
         if settings.expect and not _gives_outputs(model):
             raise BenchError(
@@ -101,6 +103,8 @@ class _Reader(Reader):
     def finish(self, ended: Ended) -> tuple[Process, list[Notice]]:
         job, warmup, samples = self.job, self._times["warmup"], self._times["run"]
         if ended.status != 0 or (len(warmup), len(samples)) != (job.warmup, job.iterations):
+            if done := len(warmup) + len(samples):
+                self.failed_in = done + 1 if done < self.total else None
             known = failures.recognise(diagnoses.SYMPTOMS, self.log, ended)
             raise known or failures.diagnose(ended, len(warmup) + len(samples), self.total)
         load_ms = sum(self._phases.values()) if len(self._phases) == 2 else None

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 import re
 from pathlib import Path
 
@@ -66,4 +67,5 @@ class OpenVino(Runtime):
         return wheel_runner.WheelRunner() if is_ours else benchmark_app.BenchmarkApp()
 
     def companions(self, path: str) -> list[str]:
-        return [f"{path.removesuffix('.xml')}.bin"] if path.endswith(".xml") else []
+        stem, suffix = os.path.splitext(path)
+        return [stem + (".BIN" if suffix.isupper() else ".bin")] if suffix.lower() == ".xml" else []

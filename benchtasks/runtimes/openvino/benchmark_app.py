@@ -12,12 +12,12 @@ from benchtasks.runtimes import failures, signature, wrappers
 from benchtasks.runtimes.base import Job, Model, Reader, Settings, Tool
 from benchtasks.runtimes.openvino import diagnoses, tuning
 
-_NUMBER = r"(\d+(?:\.\d+)?)"
+_NUMBER = r"(\d{1,12}(?:\.\d{1,12})?)"
 _FACT = re.compile(r"\[ INFO \]\s+([A-Za-z_ ]+?)(?:: *| took )(\S.*)")
+_BUILD = re.compile(r"\[ INFO \] Build \.+ (\S+)")
 _LATENCIES = frozenset({"Median", "Average", "Min", "Max"})
 _COARSEST = 0.02  # the share of a latency that its last printed digit may be worth
 _SYMPTOMS = {
-    **diagnoses.SYMPTOMS,
     r"(?m)^\[ ERROR \] (.*)": (
         "runner-failed",
         "benchmark_app failed: {}.",
@@ -29,6 +29,7 @@ _OURS = "Use the runner built from the wheel, which a glibc or macOS device gets
 
 class BenchmarkApp(Tool):
     TRIAL = ("-h",)
+    FILL = "random"
 
     def accept(self, model: Model, settings: Settings) -> list[Notice]:
         if settings.expect:
@@ -88,6 +89,8 @@ class _Reader(Reader):
     def line(self, stream: Stream, text: str) -> int | None:
         if found := _FACT.match(text):
             self._facts.setdefault(found[1], found[2].strip())
+        elif found := _BUILD.match(text):
+            self._facts.setdefault("Build", found[1])
         elif not text.startswith(("[ INFO ]", "[Step")):
             self.log.append(text)
         return None
@@ -145,6 +148,7 @@ class _Reader(Reader):
             "execution_devices": " ".join(
                 re.findall(r"[\w.]+", facts.get("Execution Devices", ""))
             ),
+            "version": facts.get("Build"),
             "iterations": count,
             "warmup": "First inference" in facts and 1,
         }
@@ -166,7 +170,8 @@ class _Reader(Reader):
         return [Notice("coarse-timing", message)]
 
     def _diagnose(self, ended: Ended, count: int) -> BenchError:
-        if known := failures.not_started(ended) or failures.recognise(_SYMPTOMS, self.log, ended):
+        known = failures.not_started(ended) or diagnoses.explain(self.log, ended)
+        if known := known or failures.recognise(_SYMPTOMS, self.log, ended):
             return known
         if count >= self.job.iterations:
             return failures.diagnose(ended)

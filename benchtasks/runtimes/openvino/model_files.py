@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import mmap
 import os
 import posixpath
 from pathlib import Path
@@ -9,23 +10,30 @@ from pathlib import Path
 from benchtasks.errors import BenchError
 from benchtasks.options import ON_DEVICE
 from benchtasks.results.model import Notice
-from benchtasks.runtimes import signature
+from benchtasks.runtimes import methods, signature
 from benchtasks.runtimes.base import Model, Settings, Signature, unused
-from benchtasks.runtimes.formats import modelfile, onnx, protobuf, tflite
+from benchtasks.runtimes.formats import modelfile, onnx, tflite
+from benchtasks.runtimes.formats.modelfile import Malformed
+from benchtasks.runtimes.formats.protobuf import Message
 from benchtasks.runtimes.openvino import OpenVino, tuning
 
 
 def read(path: str, settings: Settings) -> Model:
     entry, declared = posixpath.basename(path), Signature()
     files: dict[str, str] = {}
+    graphs: dict[str, int] = {}
     if not path.startswith(ON_DEVICE):
         file = Path(path)
         entry = file.stem + file.suffix.lower()  # OpenVINO picks its reader by the name
-        declared, weights = _contents(path, file.suffix.lower())
+        weights: dict[str, int] = {}
+        if file.suffix.lower() == ".tflite":
+            declared, graphs = _tflite(path)
+        else:
+            declared, weights = _contents(path, file.suffix.lower())
         files = {entry: path} | {name: _weights(file, name, size) for name, size in weights.items()}
     device = tuning.of(settings).device
     backends = (device.lower(),)
-    keys = ("method", "data") if settings.backends == backends else ("method", "data", "backends")
+    keys = ("data",) if settings.backends == backends else ("data", "backends")
     warnings = list(unused(settings, "OpenVINO", *keys))
     if settings.threads and "CPU" not in device and device != "AUTO":
         message = (
@@ -36,18 +44,23 @@ def read(path: str, settings: Settings) -> Model:
         files=files,
         entry=entry,
         backends=backends,
-        inputs=declared.inputs,
-        outputs=declared.outputs,
         warnings=tuple(warnings),
         details=declared,
     )
-    return signature.settle(model, settings.inputs)
+    model = methods.of_first_graph(model, graphs, settings, "OpenVINO")
+    return signature.settle(model, declared, settings.inputs)
+
+
+def _tflite(path: str) -> tuple[Signature, dict[str, int]]:
+    """Its signature, and the graph of each of its methods."""
+    contents = tflite.read(path, tflite.TFLITE)
+    if lacking := [name for name in contents.custom_operators if name in tflite.PRECOMPILED]:
+        raise tflite.missing_operators(path, lacking, "OpenVINO")
+    return contents.signature, contents.methods
 
 
 def _contents(path: str, suffix: str) -> tuple[Signature, dict[str, int]]:
     """Its signature, and the least size of each file that it needs beside it."""
-    if suffix == ".tflite":
-        return tflite.read(path, tflite.TFLITE)[1], {}
     with modelfile.mapped(path) as data:
         if suffix == ".xml":
             from benchtasks.runtimes.openvino import ir
@@ -55,22 +68,41 @@ def _contents(path: str, suffix: str) -> tuple[Signature, dict[str, int]]:
             return ir.read(path, data)
         if suffix == ".onnx":
             return onnx.read(path, data)
-        if suffix == ".pb":  # field 1 is a node; in a SavedModel it is a number
-            protobuf.root(path, data, "a frozen TensorFlow graph", first=protobuf.BYTES)
+        if suffix == ".pb":
+            _check_frozen_graph(path, data)
             return Signature(), {}
-        raise modelfile.foreign(
-            path, data, f"one of OpenVINO's formats ({', '.join(OpenVino.SUFFIXES)})"
-        )
+        raise modelfile.foreign(path, f"one of OpenVINO's formats ({', '.join(OpenVino.SUFFIXES)})")
+
+
+def _check_frozen_graph(path: str, data: mmap.mmap) -> None:
+    """Field 1 of a frozen graph holds its nodes. That of a SavedModel is the number 1."""
+    instead = None
+    try:
+        message = Message(data)
+    except Malformed:
+        if data[:1] == b"\x0a":  # it starts with a node
+            raise
+    else:
+        instead = onnx.identify(data)
+        if message.has(1) and not instead:
+            return
+        if message.numbers == {1: 1} and message.has(2) and not instead:
+            instead = modelfile.SAVED_MODEL
+    raise modelfile.foreign(path, "a frozen TensorFlow graph", instead=instead)
 
 
 def _weights(model: Path, name: str, size: int) -> str:
     path = model.parent / name
+    if not os.path.isfile(path):  # it may come from a system that ignores the letter case
+        alike = [each for each in model.parent.iterdir() if each.name.lower() == name.lower()]
+        path = alike[0] if len(alike) == 1 else path
     if posixpath.isabs(name) or ".." in name.split("/") or not os.path.isfile(path):
         raise BenchError(
             "missing-data",
             f"{model} keeps its weights in {name}, which is not in its folder.",
             "Put the file that was exported with it there, under that name.",
         )
+    modelfile.require_arrived(str(path), f"the weights of {model.name}")
     if (found := path.stat().st_size) < size:
         cause = f"has {found:,} bytes, but {model.name} reads {size:,}"
         hint = "Copy or export both files again."

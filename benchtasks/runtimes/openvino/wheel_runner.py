@@ -2,9 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path
+from typing import Any
 
+from benchtasks.devices.base import Ended
+from benchtasks.errors import BenchError
 from benchtasks.results.model import Process, Profile
 from benchtasks.runtimes import failures, profiles
 from benchtasks.runtimes.base import Job
@@ -17,7 +20,17 @@ _LAYERS = "layers.tsv"
 
 
 class WheelRunner(Harness):
-    SYMPTOMS = diagnoses.SYMPTOMS
+    def explain(self, lines: Sequence[str], ended: Ended) -> BenchError | None:
+        # A blank line ends each, so that no other line passes for a part of the adapter's error.
+        return diagnoses.explain((f"{line}\n" for line in lines), ended)
+
+    def rounding(self, effective: Mapping[str, Any]) -> str | None:
+        if (used := effective.get("infer_precision")) not in ("f16", "bf16"):
+            return None
+        return (
+            f"The likely cause is the precision: OpenVINO computed in {used}. Use "
+            "--infer-precision FP32, or accept the rounding with a wider --rtol and --atol."
+        )
 
     def adapter_options(self, job: Job) -> Mapping[str, str]:
         asked = tuning.of(job.settings)

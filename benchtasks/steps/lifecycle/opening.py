@@ -41,7 +41,7 @@ def now() -> str:
 
 def open_run(request: Request, steps: list[Step], program: str, log: Log, stack: ExitStack) -> Run:
     """Claim a folder and begin a result. `program` is the command, up to its arguments."""
-    files = _files(request, steps)
+    files = given_files(request, steps)
     if not request.models and not _builds_only(steps):
         raise BenchError("no-model", "No model was given.", f"Name one: {program} model.pte")
     if include(steps, "compare") and not files:
@@ -76,6 +76,9 @@ def make_plan(run: Run) -> None:
     run.plan = run.engine.plan(
         LoggedProgress(run.log), comparing=comparing, builds_only=builds_only
     )
+    if error := promoted(run.plan.notices, request):
+        raise error
+    run.warn(None, run.plan.notices)
     schedule = records.schedule(request, comparing)
     run.results = {case: records.pending(case, result.run_id, schedule) for case in run.plan.cases}
     if request.resumed:
@@ -102,7 +105,7 @@ def _builds_only(steps: Sequence[Step]) -> bool:
     return all(step.work == "build" for step in steps)
 
 
-def _files(request: Request, steps: Sequence[Step]) -> list[str]:
+def given_files(request: Request, steps: Sequence[Step]) -> list[str]:
     """The paths, if dumps or stored runs were given in place of models."""
     paths = [model.path for model in request.models]
     dumps = [path for path in paths if path.lower().endswith(".etdump")]

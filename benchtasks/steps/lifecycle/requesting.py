@@ -11,15 +11,19 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from benchtasks.errors import BenchError
-from benchtasks.request import arguments, compose
+from benchtasks.request import arguments, compose, unused
 from benchtasks.request.base import Request, Texts, Values
 from benchtasks.request.table import GROUPS, OPTIONS, RUNTIME_KEYS
 from benchtasks.results.model import Notice
 from benchtasks.steps import table
-from benchtasks.steps.lifecycle import resuming
+from benchtasks.steps.lifecycle import opening, resuming
 from benchtasks.steps.table import STEPS, Step, include
 
 _OF_EVERY_COMMAND = ("config", "args", "log_format", "fail_on")
+# What a command uses when it is given stored runs or dumps in place of models.
+_OF_FILES = ("models", "output", "tags", "runner_label", "sinks", "aggregate", "include_raw")
+_OF_STORED_RUNS, _OF_DUMPS = ("threshold", "fail_on_regression"), ("warmup", "etdump")
+_OF_JOBS = ("labels", "baseline")
 _BUNDLES = {table.EVERYTHING: OPTIONS.keys(), table.OF_RUNTIMES: RUNTIME_KEYS} | {
     title: [option.key for option in group if option.key != "publish"]  # which needs a bundle
     for title, group in GROUPS.items()
@@ -85,7 +89,25 @@ def _unused(request: Request, steps: list[Step], given: Values) -> list[Notice]:
     notices = [
         Notice("option-unused", f"{flag} has no effect on {command.name}.") for flag in flags
     ]
+    idle = _idle(request, steps, command)
+    notices += unused.warnings({key: why for key, why in idle.items() if key in used}, request)
+    if command.name not in ("report", "clean") and "models" in used:
+        notices += unused.of_other_runtimes(request)
     if command.work == "measure" and request.wants_comparison and request.fail_on_regression:
         message = "fail_on_regression has no effect on bench; use compare."
         notices.append(Notice("option-unused", message))
     return notices
+
+
+def _idle(request: Request, steps: list[Step], command: Step) -> dict[str, str]:
+    """The command's options that do nothing in this request, each with the reason."""
+    comparing = command.work == "compare"
+    if not command.alone and opening.given_files(request, steps):
+        used = {*_OF_EVERY_COMMAND, *_OF_FILES, *(_OF_STORED_RUNS if comparing else _OF_DUMPS)}
+        return {key: "nothing is run for stored files" for key in OPTIONS if key not in used}
+    if command.name != "plan":
+        return unused.without_partners(request, comparing)
+    if request.job_matrix:  # the options are for its jobs
+        return {}
+    idle = unused.without_partners(request, request.wants_comparison)
+    return idle | dict.fromkeys(_OF_JOBS, "there is no --job-matrix")

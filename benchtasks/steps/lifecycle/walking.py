@@ -7,6 +7,7 @@ from typing import Any
 
 from benchtasks import interrupts
 from benchtasks.errors import BenchError, explain
+from benchtasks.request import wording
 from benchtasks.steps.lifecycle import opening, verdicts
 from benchtasks.steps.run import Run, as_failure
 from benchtasks.steps.table import Step
@@ -38,6 +39,7 @@ def take(run: Run, step: Step) -> bool:
 
 def stop(run: Run, error: BenchError) -> None:
     """End a run early. What it has finished still gets its verdicts."""
+    error = wording.error(error, run.request)
     if not run.has_begun:
         report(error, run.log)
         return

@@ -1,0 +1,73 @@
+"""The options that a command takes, but that none of its cases has a use for."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping
+
+from benchtasks.compat import scripts
+from benchtasks.request import cases, compose, wording
+from benchtasks.request.base import Request
+from benchtasks.request.table import OPTIONS
+from benchtasks.results.model import Notice
+from benchtasks.runtimes import RUNTIMES
+
+_OWNERS = {
+    option.key: runtime.NAME
+    for runtime in RUNTIMES.values()
+    for option in runtime.OPTIONS
+    if option.key not in scripts.KEYS  # which stand for general options
+}
+
+
+def warnings(reasons: Mapping[str, str], request: Request) -> list[Notice]:
+    """Warn of those among these options that were given directly."""
+    return [
+        _notice(wording.name(key, request), reason)
+        for key, reason in reasons.items()
+        if key in request.given
+    ]
+
+
+def of_other_runtimes(request: Request) -> Iterator[Notice]:
+    """Warn of runtimes that take no model, and of the options of those that run no case."""
+    running: dict[str, set[str | None]] = {}
+    for model in request.models:
+        asked = (request.settings | model.values).get("runtime", ())
+        chosen = cases.runtimes(asked, cases.able_to_load(model.path))
+        running.setdefault(model.path, set()).update(chosen)
+    in_use = set().union(*running.values())
+    if not any(in_use):
+        return
+    said = [(key, None) for key in OPTIONS if key in request.given] + list(request.written)
+    for key, path in said:
+        used = in_use if path is None else running.get(path)
+        if key in _OWNERS and used and _OWNERS[key] not in used:
+            others = ", ".join(sorted(filter(None, used)))
+            reason = f"it is for the runtime {_OWNERS[key]}, not {others}"
+            yield _notice(wording.name(key, request, path), reason)
+    for name in request.settings.get("runtime", ()) if "runtime" in request.given else ():
+        if name not in in_use:
+            yield _notice(f"--runtime {name}", "it reads none of the models")
+
+
+def without_partners(request: Request, comparing: bool) -> dict[str, str]:
+    """The options that only qualify another, which is missing; each with the reason."""
+
+    def is_set(key: str) -> bool:
+        return any(values.get(key) for values in compose.all_settings(request))
+
+    checks = comparing or is_set("expect")
+    runs_once = checks or is_set("validate") or request.settings.get("warmup") != 0
+    needs = (
+        (("rtol", "atol"), checks, "there is no --expect"),
+        (("keep_outputs",), runs_once, "with --warmup 0, no run gives its outputs"),
+        (("aggregate", "include_raw"), request.sinks, "there is no --sink"),
+        (("allow_mismatch",), request.replay, "there is no --replay"),
+        (("trust",), request.resumed, "there is no --resume"),
+    )
+    missing = {key: reason for keys, met, reason in needs if not met for key in keys}
+    return missing | scripts.without_partners(request.settings)
+
+
+def _notice(option: str, reason: str) -> Notice:
+    return Notice("option-unused", f"{option} has no effect: {reason}.")

@@ -1,0 +1,61 @@
+"""What was chosen for the user, as it is told beside a number and in a failure."""
+
+from __future__ import annotations
+
+import os
+import re
+
+from benchtasks.devices.base import Ended
+from benchtasks.errors import BenchError
+from benchtasks.results.model import Notice, Process
+from benchtasks.runtimes import failures
+from benchtasks.runtimes.base import Job, Model, Reader, Tool
+
+
+def of(model: Model, tool: Tool) -> dict[str, str]:
+    """A case's `assumed`: the model's own, and where its inputs come from."""
+    if model.inputs == ():
+        return model.assumed
+    files = ", ".join(os.path.basename(tensor.path) for tensor in model.tensors)
+    return {"inputs": f"from {files}" if files else tool.FILL} | model.assumed
+
+
+def finish(tool: Tool, reader: Reader, ended: Ended) -> tuple[Process, list[Notice]]:
+    """The reader's measurement, or its diagnosis, with the part that inputs and state had in it."""
+    try:
+        process, notices = reader.finish(ended)
+    except BenchError as error:
+        is_unexplained = error.code == "runner-failed" and reader.failed_in
+        if error.code == "execution-failed" or is_unexplained:
+            raise _while_running(error, tool, reader.job, reader.failed_in) from error
+        raise
+    if reader.job.model.stateful:  # a runner that resets it says so
+        process.effective.setdefault("state", "carried")
+    return process, notices
+
+
+def _while_running(error: BenchError, tool: Tool, job: Job, iteration: int | None) -> BenchError:
+    cause, inputs = error.message, of(job.model, tool).get("inputs")
+    if re.search(failures.OUT_OF_RANGE, f"{cause}\n{error.detail}"):
+        cause += " An index is out of range."
+    if iteration and iteration > 1:
+        cause += (
+            f" That was iteration {iteration} of {job.warmup + job.iterations}, counting the "
+            "warm-up; the earlier ones passed with the same inputs."
+        )
+        warmup = min(job.warmup, (iteration - 1) // 2)
+        state = "The model's state" if job.model.stateful else "Any state that the model has"
+        hint = (
+            f"{state}, such as a cache and its position, carries over from one iteration to the "
+            f"next. Stop earlier with --warmup {warmup} --iterations {iteration - 1 - warmup}; "
+            "--repeats adds processes, which each start afresh."
+        )
+    elif inputs is None:
+        hint = error.hint
+    elif inputs == tool.FILL:
+        cause += f" The inputs were {inputs}."
+        hint = "Give values that are valid for the model with --input."
+    else:
+        cause += f" The inputs came {inputs}."
+        hint = "Check that their shapes and values are valid for the model."
+    return BenchError("execution-failed", cause, hint, error.detail)
