@@ -187,7 +187,8 @@ def _account_for(derived: dict[Path, Result], found: Gathered) -> None:
     runs = {run.run_id for one in found.results.values() for run in one.runs or [one]}
     for path, result in derived.items():
         # A report's comparisons are copies too, perhaps of a result that has been deleted.
-        own = result.comparisons if result.session == "compare" else []
+        # Only a result that judged them itself has a request.
+        own = result.comparisons if result.request else []
         usable = [
             one
             for one in own
