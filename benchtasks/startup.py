@@ -1,18 +1,48 @@
-"""Imports are most of a warm run's time, and the garbage collector a good part of theirs."""
+"""Cheaper imports, which are most of a warm run's time."""
 
 from __future__ import annotations
 
 import gc
+import importlib
+import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
+from types import ModuleType
+from typing import Any
 
 
 @contextmanager
 def importing() -> Iterator[None]:
-    """What exists by the end lives as long as the process, so no collection need look at it."""
+    """Pause the garbage collector: what exists by the end lives as long as the process."""
     gc.disable()
     try:
         yield
     finally:
         gc.freeze()
         gc.enable()
+
+
+@contextmanager
+def deferring(name: str) -> Iterator[None]:
+    """Have `import name` inside this block put the work off until the module is first used.
+
+    `importlib.util.LazyLoader` can't: an import statement already counts as a use.
+    """
+    placeholder = _Deferred(name)
+    sys.modules.setdefault(name, placeholder)
+    try:
+        yield
+    finally:
+        placeholder.withdraw()
+
+
+class _Deferred(ModuleType):
+    """Stands for a module, and imports it when asked for anything in it."""
+
+    def __getattr__(self, attribute: str) -> Any:
+        self.withdraw()
+        return getattr(importlib.import_module(self.__name__), attribute)
+
+    def withdraw(self) -> None:
+        if sys.modules.get(self.__name__) is self:
+            del sys.modules[self.__name__]

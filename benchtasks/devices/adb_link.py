@@ -7,7 +7,7 @@ import selectors
 import socket
 import sys
 
-from benchtasks import interrupts
+from benchtasks import interrupts, startup
 from benchtasks.devices.lease import LEAVING_SECONDS
 from benchtasks.errors import DeviceLost, DeviceSilent
 
@@ -17,7 +17,8 @@ SILENCE_SECONDS = 60.0  # where an answer is due
 # adbutils reads the port as it is imported, and crashes on one that is no number.
 _port = os.environ.pop(PORT_VARIABLE, None)
 try:
-    from adbutils import AdbClient, AdbConnection, AdbError, adb_path
+    with startup.deferring("requests"):  # most of the import's time, and only for installing APKs
+        from adbutils import AdbClient, AdbConnection, AdbError, adb_path
 finally:
     if _port is not None:
         os.environ[PORT_VARIABLE] = _port

@@ -25,7 +25,8 @@ class Client:
     def __init__(
         self, argv: Sequence[str], env: Mapping[str, str] | None = None, watched: bool = False
     ) -> None:
-        env = private.environment() if env is None else env
+        if env is None and private.SSH_PASSWORD in os.environ:  # a copy costs as much as the start
+            env = private.environment()
         self._process = process = subprocess.Popen(
             argv, env=env, bufsize=0, stdin=PIPE, stdout=PIPE, stderr=PIPE, start_new_session=True
         )

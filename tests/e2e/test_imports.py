@@ -1,5 +1,8 @@
 """What a run imports."""
 
+import subprocess
+import sys
+
 import pytest
 
 from tests.e2e.command import ROOT
@@ -12,3 +15,17 @@ def test_a_run_without_npy_files_imports_no_numpy(bench, model):
     imports = bench(*words, env={"PYTHONPROFILEIMPORTTIME": "1"}).ok().output
     assert " benchtasks.runtimes.tensors" in imports
     assert " numpy" not in imports
+
+
+def test_adbutils_gets_requests_only_when_it_uses_it():
+    script = """
+import sys
+import benchtasks.devices.adb_link
+assert not {"requests", "urllib3"} & sys.modules.keys()
+import adbutils.install
+used = adbutils.install.requests.get
+import requests
+assert used is requests.get
+"""
+    done = subprocess.run([sys.executable, "-c", script], cwd=ROOT, capture_output=True, text=True)
+    assert (done.returncode, done.stderr) == (0, "")
