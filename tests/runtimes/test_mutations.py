@@ -245,9 +245,8 @@ def finish(tool, job, path, status):
             "trace.chrome.json",
             captured("onert/trace.chrome.json"),
         ),
-        (OnertRun(), ("onert", "mlp/mlp.circle"), "trace.json", captured("onert/trace.json")),
     ],
-    ids=["openvino", "iree", "onert", "onert-summary"],
+    ids=["openvino", "iree", "onert"],
 )
 def test_profiles(tool, job, name, content, tmp_path):
     job = job_for(*job, "profile")

@@ -28,6 +28,7 @@ _GRAPH = Slots(tensors=0, inputs=1, outputs=2, operators=3)
 _TENSOR = Slots(shape=0, type=1, name=3, shape_signature=7)
 _OPERATOR = Slots(opcode_index=0, inputs=1)
 _CUSTOM = 32  # among the builtin codes
+_STRING = 5  # among the tensor types
 # By TensorType.
 _DTYPES = (
     *("float32", "float16", "int32", "uint8", "int64", None, "bool", "int16", None, "int8"),
@@ -40,6 +41,7 @@ class Contents(Struct, frozen=True):
     signature: Signature = Signature()  # of its first graph
     methods: dict[str, int] = {}  # the graph that each of its named signatures runs
     custom_operators: tuple[str, ...] = ()
+    takes_text: bool = False  # an input is of strings
 
 
 def read(path: str, formats: Mapping[bytes, str]) -> Contents:
@@ -61,7 +63,8 @@ def read(path: str, formats: Mapping[bytes, str]) -> Contents:
             if (key := each.string(_SIGNATURE.signature_key))
         }
         signature = Signature(_specs(inputs), _specs(outputs), names)
-        return Contents(suffix, signature, methods, _custom_operators(model))
+        takes_text = any(tensor.scalar(_TENSOR.type, "b") == _STRING for tensor in inputs)
+        return Contents(suffix, signature, methods, _custom_operators(model), takes_text)
 
 
 def missing_operators(path: str, names: Sequence[str], runtime: str) -> BenchError:

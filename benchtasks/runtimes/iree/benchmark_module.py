@@ -31,7 +31,7 @@ class _Row(Struct, frozen=True):
     name: str  # what follows the function's: process_time/real_time, ..._mean, or a dispatch
     calls: int
     ms: float  # a call's mean
-    counters: list[str]
+    dispatches: int | None  # in a call, where the row is a dispatch's
 
     @property
     def is_repetition(self) -> bool:
@@ -95,8 +95,9 @@ class BenchmarkModule(Tool):
         path = folder / _DISPATCHES
         lines = path.read_text(errors="replace").splitlines() if path.exists() else []
         rows = [row for row in map(_row, lines) if row]
-        dispatches = [row for row in rows if "real_time" not in row.name and row.counters]
-        if not any(row.ms for row in dispatches):
+        dispatches = [row for row in rows if "real_time" not in row.name and row.dispatches]
+        repetitions = [row.ms for row in rows if row.is_repetition][job.warmup :]
+        if not repetitions or not any(row.ms for row in dispatches):
             raise BenchError(
                 "no-tracer",
                 "iree-benchmark-module timed no dispatches: its version or this driver can't.",
@@ -104,11 +105,11 @@ class BenchmarkModule(Tool):
             )
         backend = ",".join(job.model.backends) or "iree"
         totals = [
-            profiles.Total(row.name, backend, row.ms, calls=round(float(row.counters[0])))
+            profiles.Total(row.name, backend, row.ms, calls=row.dispatches or 1)
             for row in dispatches
         ]
-        whole_ms = fmean([row.ms for row in rows if row.is_repetition][job.warmup :])
-        return profiles.from_totals(totals, whole_ms, job.warmup + job.iterations, _DISPATCHES)
+        runs = job.warmup + job.iterations
+        return profiles.from_totals(totals, fmean(repetitions), runs, _DISPATCHES)
 
 
 class _Reader(Reader):
@@ -147,10 +148,11 @@ def _row(line: str) -> _Row | None:
     try:
         name, calls, time, _, unit, *rest = next(csv.reader([line]))
         function, _, name = name.removeprefix("BM_").partition("/")
-        row = _Row(function, name, int(calls), float(time) * _MS_PER[unit], rest[5:])
-    except (ValueError, KeyError, csv.Error):
+        dispatches = max(round(float(rest[5])), 1) if any(rest[5:6]) else None
+        row = _Row(function, name, int(calls), float(time) * _MS_PER[unit], dispatches)
+    except (ValueError, OverflowError, KeyError, csv.Error):
         return None
-    return row if math.isfinite(row.ms) and "true" not in rest[3:4] else None
+    return row if 0 <= row.ms < math.inf and "true" not in rest[3:4] else None
 
 
 def _workers(job: Job) -> dict[str, str | int]:

@@ -10,7 +10,7 @@ from pathlib import Path
 from benchtasks.errors import BenchError
 from benchtasks.options import ON_DEVICE
 from benchtasks.results.model import Notice
-from benchtasks.runtimes import methods, signature
+from benchtasks.runtimes import failures, methods, signature
 from benchtasks.runtimes.base import Model, Settings, Signature, unused
 from benchtasks.runtimes.formats import modelfile, onnx, tflite
 from benchtasks.runtimes.formats.modelfile import Malformed
@@ -56,6 +56,9 @@ def _tflite(path: str) -> tuple[Signature, dict[str, int]]:
     contents = tflite.read(path, tflite.TFLITE)
     if lacking := [name for name in contents.custom_operators if name in tflite.PRECOMPILED]:
         raise tflite.missing_operators(path, lacking, "OpenVINO")
+    if contents.takes_text:  # which OpenVINO reads, and then fails on with an unrelated message
+        cause = f"{os.path.basename(path)} takes strings, which benchtasks can't give OpenVINO."
+        raise BenchError(*failures.unsupported_type(cause))
     return contents.signature, contents.methods
 
 
