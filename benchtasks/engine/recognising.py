@@ -69,4 +69,5 @@ def as_before(
 
 def _named(device: DeviceInfo) -> str:
     model = device.facts.get("model") or device.facts.get("target")
-    return f"{model} ({device.identity})" if device.identity else str(model)
+    details = ", ".join(map(str, filter(None, (device.facts.get("soc"), device.identity))))
+    return f"{model} ({details})" if details else str(model)

@@ -9,8 +9,10 @@ import subprocess
 import sys
 from pathlib import Path
 
+import msgspec
 import pytest
 
+import benchtasks
 from benchtasks.build.wheels import Wheel
 from benchtasks.progress import SILENT
 from benchtasks.results import journal
@@ -54,9 +56,13 @@ def test_its_killed_run_is_resumed_with_the_same_ids_and_numbers(tmp_path):
     folder = shutil.copytree(MADE / "killed", tmp_path / "killed")
     for name in ("conv.pte", "conv_portable.pte"):
         shutil.copy(ROOT / "examples" / name, tmp_path)
-    before = journal.load(folder)
     # As if it had been started here.
-    stored = json.loads((folder / "result.json").read_text())
+    (here,) = benchtasks.bench(MODELS / "add.pte", device="local", output=tmp_path / "here").cases
+    before = journal.load(folder)
+    for case in before.cases:
+        case.device.facts = here.device.facts
+    stored = msgspec.to_builtins(before)
+    stored["journal_bytes"] = (folder / "journal.jsonl").stat().st_size
     stored["request"]["cwd"], stored["provenance"]["host"] = str(tmp_path), socket.gethostname()
     (folder / "result.json").write_text(json.dumps(stored))
 
