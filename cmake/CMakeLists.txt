@@ -12,8 +12,8 @@ set(CMAKE_CXX_STANDARD 17)
 set(CMAKE_CXX_STANDARD_REQUIRED ON)
 
 set(runner "benchtasks-${BENCHTASKS_ADAPTER}")
-add_executable(${runner}
-  harness/main.cpp harness/options.cpp harness/support.cpp "adapters/${BENCHTASKS_ADAPTER}.cpp")
+include(harness/sources.cmake)
+add_executable(${runner} ${BENCHTASKS_HARNESS} "adapters/${BENCHTASKS_ADAPTER}.cpp")
 target_include_directories(${runner} PRIVATE harness)
 
 # No path of this machine may reach the file: equal sources then give equal bytes, which a

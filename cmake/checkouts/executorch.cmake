@@ -13,9 +13,8 @@ function(benchtasks_add_runner)
 
   cmake_path(GET CMAKE_CURRENT_FUNCTION_LIST_DIR PARENT_PATH ours)
   set(runner benchtasks-executorch)
-  add_executable(${runner}
-    "${ours}/harness/main.cpp" "${ours}/harness/options.cpp" "${ours}/harness/support.cpp"
-    "${ours}/adapters/executorch.cpp")
+  include("${ours}/harness/sources.cmake")
+  add_executable(${runner} ${BENCHTASKS_HARNESS} "${ours}/adapters/executorch.cpp")
   foreach(name LINK_LIBRARIES LINK_OPTIONS COMPILE_OPTIONS COMPILE_DEFINITIONS)
     get_property(value TARGET executor_runner PROPERTY ${name})
     set_property(TARGET ${runner} PROPERTY ${name} "${value}")

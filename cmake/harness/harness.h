@@ -6,7 +6,7 @@
 //   prepare                         not timed: input and output buffers
 //   set_inputs, run                 once for each warm-up iteration; only `run` is timed
 //   warmed_up
-//   set_inputs, run                 once for each measured iteration
+//   set_inputs, run                 once for each measured iteration, and each lead-in to a turn
 //   outputs                         only when they were asked for
 //   effective, finish
 // Any of them may throw. A Failure reaches the user with its code.
@@ -40,6 +40,8 @@ struct Options {
   int threads = 0;     // 0: the runtime's default
   int64_t warmup = 1;
   int64_t iterations = 10;
+  int64_t turns = 0;    // under a conductor: into how many stretches the iterations are split
+  int64_t lead_in = 0;  // untimed iterations at the start of each
   std::vector<Input> inputs;               // in order; without any, the inputs are ones
   std::vector<std::string> data;           // other files that the model needs
   std::string trace;                       // where the tracer writes; empty: attach none

@@ -1,12 +1,10 @@
 // Measures one model through an adapter, and prints what it saw as JSON lines.
-#include <sys/resource.h>
-
 #include <algorithm>
-#include <cstdio>
-#include <fstream>
 #include <new>
 
-#include "harness.h"
+#include "conductor.h"
+#include "records.h"
+#include "usage.h"
 
 namespace benchtasks {
 namespace {
@@ -20,82 +18,63 @@ int64_t done_before_phase = 0;
 int64_t iteration = 0;  // the one under way, from 1; 0 outside of any
 Clock::time_point last_progress;
 
-std::string quote(const std::string& text) {
-  std::string json = "\"";
-  for (const unsigned char c : text) {
-    if (c < 0x20 || c == '"' || c == '\\') {
-      char escape[7];
-      std::snprintf(escape, sizeof escape, "\\u%04x", c);
-      json += escape;
-    } else {
-      json += c;
-    }
-  }
-  return json + '"';
-}
-
-std::string json(int64_t number) { return std::to_string(number); }
-std::string json(const std::string& text) { return quote(text); }
-std::string json(Clock::duration time) {
-  return std::to_string(std::chrono::nanoseconds(time).count());
-}
-
-template <typename T>
-std::string json(const T* first, size_t count) {
-  std::string list;
-  for (size_t i = 0; i < count; ++i) list += (i ? "," : "") + json(first[i]);
-  return '[' + list + ']';
-}
-
-std::string json(const Effective& settings) {
-  std::string fields;
-  for (const auto& [key, value] : settings) {
-    fields += (fields.empty() ? "" : ",") + quote(key) + ':' +
-              std::visit([](const auto& held) { return json(held); }, value);
-  }
-  return '{' + fields + '}';
-}
-
-// A runtime may have left a line of its own unfinished, so a record can start anywhere in one.
-void emit(const char* event, const std::string& fields) {
-  std::printf("{\"event\":\"%s\",%s}\n", event, fields.c_str());
-  std::fflush(stdout);
-}
-
-// On Linux, ru_maxrss starts at the parent's peak; VmHWM starts afresh with each program.
-std::string peak_memory() {
-#ifdef __APPLE__
-  rusage usage;
-  if (getrusage(RUSAGE_SELF, &usage) == 0) return std::to_string(usage.ru_maxrss);
-#else
-  std::ifstream status("/proc/self/status");
-  for (std::string line; std::getline(status, line);) {
-    if (line.rfind("VmHWM:", 0) == 0) return json(std::stoll(line.substr(6)) * 1024);
-  }
-#endif
-  return "null";
-}
-
 struct Phase {
   std::vector<Clock::duration> latencies;
   std::optional<Clock::duration> elapsed;  // only where requests overlapped
+  Clock::duration active{};                // its wall time, less the waits for a turn
+  int64_t inferences = 0;                  // the untimed ones too
+  bool stopped = false;                    // by somebody else
 };
 
-Phase run_phase(Adapter& adapter, int64_t count) {
-  if (count == 0) return {};
-  if (auto batch = adapter.run_batch(count)) return {std::move(batch->latencies), batch->elapsed};
-  // Filled now, so that no page of it is first touched between iterations.
-  std::vector<Clock::duration> latencies(count);
-  for (int64_t i = 0; i < count; ++i) {
+Clock::duration run_once(Adapter& adapter) {
+  adapter.set_inputs();
+  const auto start = Clock::now();
+  adapter.run();
+  return Clock::now() - start;
+}
+
+// Time the iterations from `first` up to `end`, after `lead_in` untimed ones.
+void run_stretch(Adapter& adapter, Phase& phase, int64_t first, int64_t end, int64_t lead_in) {
+  const auto start = Clock::now();
+  iteration = done_before_phase + first + 1;
+  for (int64_t i = 0; i < lead_in; ++i) run_once(adapter);
+  for (int64_t i = first; i < end; ++i) {
     iteration = done_before_phase + i + 1;
-    adapter.set_inputs();
-    const auto start = Clock::now();
-    adapter.run();
-    latencies[i] = Clock::now() - start;
+    phase.latencies[i] = run_once(adapter);
     progress(i + 1);
   }
   iteration = 0;
-  return {std::move(latencies), std::nullopt};
+  phase.active += Clock::now() - start;
+  phase.inferences += lead_in + end - first;
+  phase.stopped |= was_stopped();
+}
+
+// Filled now, so that no page of it is first touched between iterations.
+Phase phase_of(int64_t count) { return {std::vector<Clock::duration>(count), std::nullopt}; }
+
+void run_alone(Adapter& adapter, Phase& phase) {
+  const int64_t count = phase.latencies.size();
+  if (count == 0) return;
+  if (auto batch = adapter.run_batch(count)) {
+    phase = {std::move(batch->latencies), batch->elapsed, batch->elapsed, count, was_stopped()};
+  } else {
+    run_stretch(adapter, phase, 0, count, 0);
+  }
+}
+
+void run_in_turns(Adapter& adapter, Phase& phase, const Options& options) {
+  const auto edge = [&](int64_t turn) { return options.iterations * turn / options.turns; };
+  for (int64_t turn = 0; turn < options.turns; ++turn) {
+    await_turn();
+    run_stretch(adapter, phase, edge(turn), edge(turn + 1), options.lead_in);
+  }
+}
+
+void emit_usage(const Phase& phase, const Usage& used) {
+  emit("usage", "\"inferences\":" + json(phase.inferences) + ",\"wall_ns\":" + json(phase.active) +
+                    ",\"cpu_ns\":" + json(used.cpu) + ",\"waiting_ns\":" + json(used.waiting) +
+                    ",\"preemptions\":" + json(used.preemptions) +
+                    ",\"stopped\":" + (phase.stopped ? "true" : "false"));
 }
 
 void emit_latencies(const char* event, const std::vector<Clock::duration>& latencies) {
@@ -110,7 +89,7 @@ void write_outputs(Adapter& adapter) {
   for (const Output& output : adapter.outputs()) {
     write_file("output-" + json(index) + ".bin", output.bytes.data(), output.bytes.size());
     const auto& shape = output.shape;
-    list += (index++ ? ",{\"dtype\":" : "{\"dtype\":") + quote(output.dtype) +
+    list += (index++ ? ",{\"dtype\":" : "{\"dtype\":") + json(output.dtype) +
             ",\"shape\":" + (shape ? json(shape->data(), shape->size()) : "null") + '}';
   }
   list = '[' + list + "]\n";
@@ -124,25 +103,36 @@ void measure(const Options& options) {
   emit("loaded", "\"ns\":" + json(Clock::now() - start));
   adapter->prepare();
 
+  Phase warmup = phase_of(options.warmup), measured = phase_of(options.iterations);
+  Usage::now();  // its first call is slow, and would chill the caches after the warm-up
   last_progress = Clock::now();
-  const Phase warmup = run_phase(*adapter, options.warmup);
+  run_alone(*adapter, warmup);
   adapter->warmed_up();
   done_before_phase = options.warmup;
-  const Phase measured = run_phase(*adapter, options.iterations);
-  const std::string peak = peak_memory();  // before the reports add to it
+  was_stopped();  // so far it did no harm
+  const Usage before = Usage::now();
+  if (options.turns) {
+    run_in_turns(*adapter, measured, options);
+  } else {
+    run_alone(*adapter, measured);
+  }
+  const Usage used = Usage::now().since(before);
+  if (options.turns) await_turn();  // the others' last turns come before anyone's report
+  const auto peak = peak_memory();  // before the reports add to it
 
   emit_latencies("warmup", warmup.latencies);
   emit_latencies("samples", measured.latencies);
+  emit_usage(measured, used);
   if (options.outputs) write_outputs(*adapter);
   const Effective effective = adapter->effective();
   adapter->finish();
-  emit("done", "\"effective\":" + json(effective) + ",\"peak_rss_bytes\":" + peak +
-                   ",\"elapsed_ns\":" + (measured.elapsed ? json(*measured.elapsed) : "null"));
+  emit("done", "\"effective\":" + json(effective) + ",\"peak_rss_bytes\":" + json(peak) +
+                   ",\"elapsed_ns\":" + json(measured.elapsed));
 }
 
 int fail(const std::string& code, const std::string& message) {
   const std::string when = iteration ? ",\"iteration\":" + json(iteration) : "";
-  emit("error", "\"code\":" + quote(code) + ",\"message\":" + quote(message) + when);
+  emit("error", "\"code\":" + json(code) + ",\"message\":" + json(message) + when);
   return 1;
 }
 
@@ -159,10 +149,15 @@ void progress(int64_t done) {
 
 int main(int argc, char** argv) {
   using namespace benchtasks;
-  emit("started", "\"harness\":" + quote(kIdentity));
+  emit("started", "\"harness\":" + json(kIdentity));
   if (argc == 2 && argv[1] == std::string("--version")) return 0;
   try {
-    measure(parse_options(argc, argv));
+    if (argc > 2 && argv[1] == std::string("--conduct")) {
+      conduct(argc, argv);
+    } else {
+      watch_for_stops();
+      measure(parse_options(argc, argv));
+    }
     return 0;
   } catch (const Failure& failure) {
     return fail(failure.code, failure.what());

@@ -46,6 +46,10 @@ Options parse_options(int argc, char** argv) {
       options.warmup = count(name, value);
     } else if (name == "--iterations") {
       options.iterations = count(name, value);
+    } else if (name == "--turns") {
+      options.turns = count(name, value);
+    } else if (name == "--lead-in") {
+      options.lead_in = count(name, value);
     } else if (name == "--input") {
       options.inputs.push_back({value, std::nullopt});
     } else if (name == "--shape" && !options.inputs.empty()) {
