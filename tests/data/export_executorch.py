@@ -220,17 +220,22 @@ def missing_operator(stem):
     emit(stem, model, (torch.randn(4),), values=False)
 
 
-def convolutions(stem, layers):
-    """Equal layers, so that the work goes with their number."""
+def convolutions(stem, layers, height=48, width=48):
+    """Equal layers, so that the work goes with their number and with the image's area."""
     model = nn.Sequential()
     for _ in range(layers):
         model.extend([nn.Conv2d(16, 16, 3, padding=1), nn.ReLU()])
-    emit(stem, model, (torch.randn(1, 16, 48, 48),), values=False, xnnpack=True)
+    emit(stem, model, (torch.randn(1, 16, height, width),), values=False, xnnpack=True)
 
 
 @exporter
 def work(stem):
     convolutions(stem, 10)
+
+
+@exporter
+def work_plus5(stem):
+    convolutions(stem, 10, 44, 55)
 
 
 @exporter
