@@ -9,7 +9,7 @@ inputs:
     description: Models and options. Quotes group words; nothing is expanded.
     required: true
   session:
-    description: bench, compare or etdump-inspect.
+    description: bench, compare, tune or etdump-inspect.
     default: bench
 
 outputs:

@@ -5,9 +5,9 @@ from typing import TYPE_CHECKING, Any
 from benchtasks.version import __version__
 
 if TYPE_CHECKING:
-    from benchtasks.api import BenchError, Result, bench, compare, load
+    from benchtasks.api import BenchError, Result, bench, compare, load, tune
 
-__all__ = ["BenchError", "Result", "__version__", "bench", "compare", "load"]
+__all__ = ["BenchError", "Result", "__version__", "bench", "compare", "load", "tune"]
 
 
 def __getattr__(name: str) -> Any:

@@ -21,7 +21,7 @@ from benchtasks.steps.run import Run
 from benchtasks.terminal import views
 from benchtasks.units import plural
 
-__all__ = ["BenchError", "Result", "bench", "compare", "load"]
+__all__ = ["BenchError", "Result", "bench", "compare", "load", "tune"]
 
 StrPath = str | os.PathLike[str]
 _PROJECT = {"name": "name", "run_id": "label", "description": "description"}  # as Request has them
@@ -71,14 +71,23 @@ def bench(*models: StrPath, verbose: bool = False, **options: Any) -> Result:
 
 
 def compare(*models: StrPath, verbose: bool = False, **options: Any) -> Result:
-    """Set a candidate against a baseline, as the `compare` session does.
+    """Set candidates against a baseline, as the `compare` session does.
 
-    The two sides are two models, two stored runs, or an option with two values, such as
-    `ref=["main", "WORKTREE"]`. The verdicts are in the result's `comparisons`. It takes and
+    The sides are models, two stored runs, or an option with several values, such as
+    `ref=["main", "WORKTREE"]`. See the result's `comparisons` and `rankings`. It takes and
     raises what `bench` does; it also raises if any side failed, and with
     `fail_on_regression=True` on the verdict "slower".
     """
     return _run("compare", models, options, verbose)
+
+
+def tune(*models: StrPath, verbose: bool = False, **options: Any) -> Result:
+    """Find each model's best settings, as the `tune` session does.
+
+    It races thread counts and cores that suit the device, with each option that is given as a
+    list. The result's `tuned` has the options to use. It takes and raises what `bench` does.
+    """
+    return _run("tune", models, options, verbose)
 
 
 def load(*paths: StrPath) -> Result:
@@ -147,7 +156,7 @@ def _request(
     swept = [
         k for k, v in cases.axes(request.settings).items() if k in request.given_axes and v[1:]
     ]
-    if table.include(steps, "compare") and len(models) == 2 and swept:
+    if table.include(steps, "compare") and not request.searching and len(models) == 2 and swept:
         raise BenchError(
             "nothing-to-compare",
             f"Both the models and {swept[0]} vary, so it isn't clear what to compare.",

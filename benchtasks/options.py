@@ -125,10 +125,18 @@ def _size(text: str, _base: Path) -> int:
     return int(float(match[1]) * (1024 if match[3] else 1000) ** power)
 
 
+def _duration(text: str, _base: Path) -> float:
+    match = re.fullmatch(r"([0-9]{1,7}(?:\.[0-9]+)?) *(ms|s|m|min|h)?", text.strip().lower())
+    if not match or not float(match[1]):
+        raise ValueError("a time such as 30s, 2m or 1h")
+    return float(match[1]) * {"ms": 0.001, "m": 60, "min": 60, "h": 3600}.get(match[2], 1)
+
+
 SWITCH = Type(_switch, "boolean")
 TEXT = Type(_text)
 PATH = Type(_path)  # an absolute path, as text
 LOCATION = Type(_location)  # the same, or `device:/path` for what is already on the device
 NAMES = Type(_names)  # an ordered set, in lower case
 SIZE = Type(_size)
+DURATION = Type(_duration, "number")  # in seconds, and above zero
 SECONDS = number(0, 1e6, "s")

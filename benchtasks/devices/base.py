@@ -9,6 +9,7 @@ from typing import Literal, Protocol
 from msgspec import Struct
 
 from benchtasks.errors import BenchError
+from benchtasks.results.model import Usage
 
 Stream = Literal["stdout", "stderr", "logcat"]
 Kind = Literal["local", "adb", "ssh", "sdb"]
@@ -144,6 +145,7 @@ class Ended(Struct, frozen=True, kw_only=True):
     tail: str  # the end of everything it printed
     seconds: float = 0.0
     peak_rss_bytes: int | None = None  # with `Command.observe`
+    usage: Usage | None = None  # likewise
     cpus: tuple[int, ...] | None = None  # the cores it was allowed at its start, as read back
     cpuset: str | None = None  # on Android, the group that it was scheduled in
 

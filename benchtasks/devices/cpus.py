@@ -135,10 +135,18 @@ def in_mask(text: str) -> tuple[int, ...]:
 
 def spell(cores: Sequence[int]) -> str:
     """Such as "core 8" or "cores 0,4-7"."""
+    return f"{'core' if len(cores) == 1 else 'cores'} {_ranges(cores)}"
+
+
+def as_option(cores: Sequence[int]) -> str:
+    """The cores as `--cpus` takes them. A lone number might be a mask."""
+    return f"{cores[0]}-{cores[0]}" if len(cores) == 1 else _ranges(cores)
+
+
+def _ranges(cores: Sequence[int]) -> str:
     firsts = [cpu for cpu in cores if cpu - 1 not in cores]
     lasts = [cpu for cpu in cores if cpu + 1 not in cores]
-    runs = (str(a) if a == b else f"{a}-{b}" for a, b in zip(firsts, lasts, strict=True))
-    return f"{'core' if len(cores) == 1 else 'cores'} {','.join(runs)}"
+    return ",".join(str(a) if a == b else f"{a}-{b}" for a, b in zip(firsts, lasts, strict=True))
 
 
 def _has_little(facts: Facts) -> bool:

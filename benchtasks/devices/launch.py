@@ -22,6 +22,7 @@ from benchtasks.devices.cpus import in_mask, mask, spell, wake_script
 from benchtasks.devices.lease import Lease
 from benchtasks.devices.transcript import Transcript
 from benchtasks.errors import BenchError, LeaseLost
+from benchtasks.results.model import Usage
 
 _MARK = f"@{os.urandom(8).hex()}"
 _MARKED = re.compile(rf"{_MARK} (pid|cpus|cpuset|status|end) ([\da-f,]+|/.*)\n")
@@ -35,6 +36,8 @@ _CPUSET = f'{{ read -r _set </proc/self/cpuset && echo {_MARK} cpuset "$_set"; }
 _PEAK = re.compile(
     r"(?:Max RSS \(KiB\)|Maximum resident set size \(kbytes\)): (\d+)|(\d+) +maximum resident"
 )
+_CPU_SECONDS = re.compile(r"(?:User|System) time \(s\w*\): (\d+\.\d+)|(\d+\.\d+) (?:user|sys)\b")
+_PREEMPTIONS = re.compile(r"Involuntary context switches: (\d+)|(\d+) +involuntary")
 _LOGCAT_POLL = 0.02
 
 
@@ -136,6 +139,15 @@ def _script(
     )
 
 
+def _usage(report: str) -> Usage | None:
+    """The whole process's CPU time and preemptions, from what `time` printed."""
+    if not (seconds := [float(one or other) for one, other in _CPU_SECONDS.findall(report)]):
+        return None
+    found = _PREEMPTIONS.search(report)
+    preemptions = int(found[1] or found[2]) if found else None
+    return Usage(cpu_ms=round(sum(seconds) * 1000, 3), preemptions=preemptions)
+
+
 class _Watch:
     """The host's side of one launch."""
 
@@ -188,6 +200,7 @@ class _Watch:
             tail=self._transcript.tail,
             seconds=seconds,
             peak_rss_bytes=peak_bytes or None,
+            usage=_usage(self._report),
             cpus=self._cpus,
             cpuset=self._cpuset,
         )

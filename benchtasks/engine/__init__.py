@@ -35,6 +35,7 @@ from benchtasks.engine.held import Held
 from benchtasks.engine.leases import DeviceInUse
 from benchtasks.engine.observer import Observer
 from benchtasks.engine.planning import Plan, PlannedCase
+from benchtasks.engine.rounds import Learnt
 from benchtasks.engine.variants import Runner, Variant
 from benchtasks.errors import BenchError
 from benchtasks.progress import SILENT, Progress
@@ -56,6 +57,7 @@ class Engine:
         self._devices: dict[FoundDevice, DeviceInUse] = {}
         self._bundles: dict[str, Bundle] = {}  # these two by the build's key
         self._runners: dict[str, Runner] = {}
+        self._learnt = Learnt()
 
     def __enter__(self) -> Self:
         return self
@@ -139,7 +141,7 @@ class Engine:
                 for device in ordered
             }
             files = {device: self._devices[device].files for device in ordered}
-            yield Held(launchers, files, self._request, self.folders, self._observer)
+            yield Held(launchers, files, self._learnt, self._request, self.folders, self._observer)
 
     def tidy_up(self, purpose: str) -> bool:
         """Do --cleanup where no last lease has. Returns whether there was any such device."""

@@ -2,20 +2,19 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from collections.abc import Mapping, Sequence
 
-from benchtasks.devices import conditions
 from benchtasks.engine import checks, storing
+from benchtasks.engine.attempts import Attempts
 from benchtasks.engine.checks import Checked
 from benchtasks.engine.folders import CaseFolders
 from benchtasks.engine.found import FoundDevice
-from benchtasks.engine.observer import Observer, Task
+from benchtasks.engine.observer import Observer
 from benchtasks.engine.processes import Launcher, job_for
+from benchtasks.engine.rounds import Learnt, Rounds
 from benchtasks.engine.schedules import Round
 from benchtasks.engine.storing import DeviceFiles, Group
 from benchtasks.engine.variants import RUNNER_ROLES, Variant, tree_name
-from benchtasks.errors import BenchError
 from benchtasks.progress import Progress
 from benchtasks.request.base import Request
 from benchtasks.results.model import Process, Profile
@@ -35,13 +34,15 @@ class Held:
         self,
         launchers: Mapping[FoundDevice, Launcher],
         files: Mapping[FoundDevice, DeviceFiles],
+        learnt: Learnt,
         request: Request,
         folders: CaseFolders,
         observer: Observer,
     ) -> None:
-        self._launchers, self._files = launchers, files
+        self._launchers, self._files, self._learnt = launchers, files, learnt
         self._request, self._folders, self._observer = request, folders, observer
-        self._failed: set[Variant] = set()
+        self._attempts = Attempts(launchers, observer)
+        self._rounds = Rounds(launchers, self._attempts, learnt, request, folders, observer)
 
     def batches(self, groups: Sequence[Group]) -> list[list[Group]]:
         """Split the groups into batches that fit in the stores. Push each when its turn comes."""
@@ -53,7 +54,7 @@ class Held:
         for device in self._launchers:
             if own := [variant for variant in variants if variant.planned.device is device]:
                 self._push(device, own)
-        return self._working(variants)
+        return self._attempts.working(variants)
 
     def check(self, variant: Variant, progress: Progress) -> Checked:
         """Run the variant once, and check its outputs."""
@@ -66,32 +67,27 @@ class Held:
                 variant, job, folder / "check.log", progress, "first run"
             )
             launcher.connection.store.collect(folder)
+        self._learnt.first_runs[variant] = ran
         outputs = variant.runners["runner"].tool.outputs(job, folder)
         checked = checks.apply(variant, ran, outputs, folder, progress)
         self._observer.warn(planned, [*notices, tensors.non_finite(outputs or [])])
         return checked
 
-    def measure(self, turn: Round[Variant]) -> dict[Variant, Process]:
-        """Run one process of each member; again if a device throttled, never for a timing."""
-        doing = f"{'pair' if turn.interleaved else 'process'} {turn.index + 1} of {turn.total}"
-        for retries_left in reversed(range(self._request.remeasure + 1)):
-            taken = self._one_each(turn, doing)
-            throttled = conditions.throttling(taken.values())
-            stays_hot = any(self._launchers[v.planned.device].readiness.still_hot for v in taken)
-            if not throttled or not retries_left or stays_hot:
-                break
-            self._report(taken, discarded_since=f"the device throttled: {throttled}")
-            first = turn.members[0].planned
-            self._observer.case_task(first).note(f"{first}: {throttled}; measuring {doing} again")
-        self._report(taken)
-        return taken
+    def measure(self, due: Round[Variant]) -> dict[Variant, Process] | None:
+        """Run one process of each member; those that are compared are sized first.
+
+        A round that was throttled or disturbed is measured again, but never one for its timings.
+        None means that the schedule's time ran out before one could be kept.
+        """
+        return self._rounds.measure(due)
 
     def profile(self, variant: Variant, progress: Progress) -> Profile:
         """Run the traced runner once, and read the operators' times."""
         planned, launcher = variant.planned, self._launchers[variant.planned.device]
         asked, folder = variant.settings, self._folders.of(planned)
         self._observer.warn(planned, launcher.readiness.settle(asked.cooldown, progress)[1])
-        counts = (min(n, _MOST_TRACED_ITERATIONS) for n in (asked.warmup, asked.iterations))
+        size = self._learnt.sizes.get(variant) or asked
+        counts = (min(n, _MOST_TRACED_ITERATIONS) for n in (size.warmup, size.iterations))
         job = job_for(variant, "profile", *counts)
         with launcher.lease.blamed():
             launcher.execute(variant, job, folder / "profile.log", progress, "tracing")
@@ -110,12 +106,12 @@ class Held:
             tree = use.tree
             if tree.key in stale and use.role not in RUNNER_ROLES:
                 self._try_runners(device, use.users, variants)
-            if not (users := self._working(use.users)):
+            if not (users := self._attempts.working(use.users)):
                 continue
             name = f"{tree_name(use.users[0].planned, use.role, tree)} to {device.id}"
             task = self._observer.task(name, device.id, sha256=tree.sha256)
             if tree.key in stale:
-                with self._attempt(task, users):
+                with self._attempts.of(users, task):
                     (placed,) = store.place([tree], task, keep=wanted, verify=verify)
                     task.finish("ran", stale[tree.key], bytes_pushed=placed.bytes_pushed)
             elif tree.key in new:
@@ -127,56 +123,10 @@ class Held:
         tried = self._files[device].tried
         for variant in users:
             runner = variant.runners["runner"]
-            if variant not in self._failed and runner.build.key not in tried:
+            if self._attempts.working([variant]) and runner.build.key not in tried:
                 task = self._observer.task(f"trying the runner on {device.id}", device.id)
-                with self._attempt(
-                    task, [peer for peer in peers if runner in peer.runners.values()]
-                ):
+                sharing = [peer for peer in peers if runner in peer.runners.values()]
+                with self._attempts.of(sharing, task):
                     log = self._folders.of(variant.planned) / "trial.log"
                     self._launchers[device].trial(variant, log)
                     tried.add(runner.build.key)
-
-    def _one_each(self, turn: Round[Variant], doing: str) -> dict[Variant, Process]:
-        taken: dict[Variant, Process] = {}
-        for variant in self._working(turn.members):
-            try:
-                with self._attempt(task := self._observer.case_task(variant.planned), [variant]):
-                    taken[variant] = self._process(variant, task, doing)
-                    taken[variant].pair = turn.index if turn.interleaved else None
-            except BenchError as error:  # the device or its lease is gone
-                self._report({variant: Process()} | taken, discarded_since=error.message)
-                raise
-            if turn.interleaved and variant in self._failed:
-                break
-        return taken
-
-    def _process(self, variant: Variant, progress: Progress, doing: str) -> Process:
-        planned, launcher = variant.planned, self._launchers[variant.planned.device]
-        asked = variant.settings
-        before, unfit = launcher.readiness.settle(asked.cooldown, progress)
-        self._observer.warn(planned, unfit)
-        job = job_for(variant, "measure", asked.warmup, asked.iterations)
-        log = self._folders.next_log(planned)
-        process, notices = launcher.execute(variant, job, log, progress, doing)
-        process.before, process.log = before, self._folders.relative(log)
-        self._observer.warn(planned, notices)
-        return process
-
-    def _report(self, taken: dict[Variant, Process], discarded_since: str | None = None) -> None:
-        for variant, process in taken.items():
-            process.reason = discarded_since
-            self._observer.measured(variant.planned, process)
-
-    @contextmanager
-    def _attempt(self, task: Task, variants: Sequence[Variant]) -> Iterator[None]:
-        lease = self._launchers[variants[0].planned.device].lease
-        with (
-            self._observer.attempt(task, [variant.planned for variant in variants]),
-            lease.blamed(),
-        ):
-            yield
-            return
-        self._failed.update(variants)  # the observer has taken a failure
-
-    def _working(self, variants: Sequence[Variant]) -> list[Variant]:
-        return [variant for variant in variants if variant not in self._failed]

@@ -81,10 +81,14 @@ def resolve(
         devices = list({device.id: device for device in map(found.named, names)}.values())
 
     by_id = {device.id: device for device in devices}
+    facts = {name: one.connection.facts if one.connection else None for name, one in by_id.items()}
+    placed = groups.place(chosen, facts, request)
+    if chosen.searched:  # the devices have added to the cases
+        readings = reading.read_all(case for group in placed for case, _ in group)
     resolver = _Resolver(request, progress)
     planned = [
         tuple(resolver.case(case, by_id[name], readings[case.key]) for case, name in group)
-        for group in groups.place(chosen, list(by_id), request)
+        for group in placed
     ]
     builds = list(resolver.builds.distinct.values())
     idle = {} if request.shard else _in_all(resolver.idle)  # another shard may use the others

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import posixpath
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import Literal
@@ -20,9 +20,9 @@ from benchtasks.engine.variants import Runner, Variant
 from benchtasks.errors import BenchError
 from benchtasks.options import ON_DEVICE
 from benchtasks.progress import Progress
-from benchtasks.results.model import Notice, Process
+from benchtasks.results.model import Conditions, Notice, Process
 from benchtasks.runtimes import assumptions
-from benchtasks.runtimes.base import Job
+from benchtasks.runtimes.base import Job, Reader
 
 _TRIAL_SECONDS = 60.0
 
@@ -65,7 +65,13 @@ class Launcher(Struct, frozen=True):
     readiness: Readiness
 
     def execute(
-        self, variant: Variant, job: Job, log: Path, progress: Progress, doing: str
+        self,
+        variant: Variant,
+        job: Job,
+        log: Path,
+        progress: Progress,
+        doing: str,
+        with_conditions: bool = True,
     ) -> tuple[Process, list[Notice]]:
         """Run the job and check its files. A measured process also gets the conditions after it."""
         runner = _runner(variant, job.purpose)
@@ -76,57 +82,55 @@ class Launcher(Struct, frozen=True):
             nonlocal shown
             done = reader.line(stream, text)
             # On `local`, drawing competes with what is measured.
-            if done is not None and (now := time.monotonic()) - shown > 0.2:
-                shown = now
+            if done is not None and time.monotonic() - shown > 0.2:
+                shown = time.monotonic()
                 progress.update(f"{doing}, iteration", done, total)
 
         progress.update(doing)
-        started = datetime.now(UTC).isoformat(timespec="milliseconds")
-        command = runner.tool.command(job)
-        ended = self._launch(variant, runner, command, variant.settings.timeout, log, on_line)
-        self.lease.check()
-        sensors, measured = self.readiness.sensors, job.purpose == "measure"
-        telemetry = sensors.script if measured else ""
-        said = self.connection.store.check(variant.needs.values(), first=telemetry)
-        try:
-            process, notices = assumptions.finish(runner.tool, reader, ended)
-        except BenchError as error:
-            if ended.signal and (symbols := runner.bundle.symbols) and Path(symbols).is_dir():
-                error.hint += (
-                    f" For ndk-stack or a debugger, its unstripped files are in {symbols}."
-                )
-            raise
-        process.after = sensors.interpret(said) if measured else None
-        process.started, process.wall_ms = started, round(ended.seconds * 1000, 3)
-        if ended.cpuset:
-            process.effective["cpuset"] = ended.cpuset
-        if asked := variant.planned.cores:
-            process.effective["cpus"] = None if ended.cpus is None else list(ended.cpus)
-            if ended.cpus is not None and set(ended.cpus) != set(asked):
-                message = f"Of the cores {cpus.spell(asked)}, it got only {cpus.spell(ended.cpus)}."
-                notices = [*notices, Notice("cpus-restricted", message)]
+        started = now()
+        ended = self.launch(
+            runner.tool.command(job),
+            library_dirs=library_dirs(variant, runner),
+            cores=variant.planned.cores,
+            timeout=variant.settings.timeout,
+            iterations=total,
+            log=log,
+            on_line=on_line,
+        )
+        after = self.look_back([variant], with_conditions and job.purpose == "measure")
+        process, notices = measurement(variant, reader, ended)
+        process.started, process.after = started, after
         return process, notices
 
     def trial(self, variant: Variant, log: Path) -> None:
         """Start the variant's runner without a model. Raises the diagnosis if it won't."""
         runner = variant.runners["runner"]
         executable = posixpath.join(_bundle_dir(variant, runner), runner.bundle.executable)
-        command, timeout = runner.tool.trial(executable), variant.settings.timeout or _TRIAL_SECONDS
-        ended = self._launch(variant, runner, command, timeout, log, lambda _stream, _text: None)
+        ended = self.launch(
+            runner.tool.trial(executable),
+            library_dirs=library_dirs(variant, runner),
+            cores=variant.planned.cores,
+            timeout=variant.settings.timeout or _TRIAL_SECONDS,
+            iterations=0,
+            log=log,
+            on_line=lambda _stream, _text: None,
+        )
         self.connection.store.check(variant.trees["runner"])
         runner.tool.judge_trial(ended)
         log.unlink(missing_ok=True)
 
-    def _launch(
+    def launch(
         self,
-        variant: Variant,
-        runner: Runner,
         command: Command,
+        *,
+        library_dirs: Sequence[str],
+        cores: Sequence[int] | None,
         timeout: float | None,
+        iterations: int,
         log: Path,
         on_line: Callable[[Stream, str], None],
     ) -> Ended:
-        folder, libraries = _bundle_dir(variant, runner), runner.bundle.library_dirs
+        """Run a command in the store's scratch folder."""
         try:
             return launch.launch(
                 self.connection.device,
@@ -134,15 +138,55 @@ class Launcher(Struct, frozen=True):
                 self.lease,
                 command,
                 cwd=self.connection.store.scratch,
-                library_dirs=[posixpath.normpath(posixpath.join(folder, own)) for own in libraries],
-                cpus=variant.planned.cores,
+                library_dirs=library_dirs,
+                cpus=cores,
                 timeout=timeout,
                 log=log,
                 on_line=on_line,
-                iterations=variant.settings.warmup + variant.settings.iterations,
+                iterations=iterations,
             )
         finally:
             self.readiness.rest()
+
+    def look_back(self, variants: Sequence[Variant], with_conditions: bool) -> Conditions | None:
+        """Raise unless the lease and the variants' files have lasted. It takes one round trip."""
+        self.lease.check()
+        sensors = self.readiness.sensors
+        trees = {key: tree for variant in variants for key, tree in variant.needs.items()}
+        telemetry = sensors.script if with_conditions else ""
+        said = self.connection.store.check(trees.values(), first=telemetry)
+        return sensors.interpret(said) if with_conditions else None
+
+
+def measurement(variant: Variant, reader: Reader, ended: Ended) -> tuple[Process, list[Notice]]:
+    """What a process that has ended gave. Raises the diagnosis if that is no measurement."""
+    runner = _runner(variant, reader.job.purpose)
+    try:
+        process, notices = assumptions.finish(runner.tool, reader, ended)
+    except BenchError as error:
+        if ended.signal and (symbols := runner.bundle.symbols) and Path(symbols).is_dir():
+            error.hint += f" For ndk-stack or a debugger, its unstripped files are in {symbols}."
+        raise
+    process.wall_ms = round(ended.seconds * 1000, 3)
+    process.usage = process.usage or ended.usage
+    if ended.cpuset:
+        process.effective["cpuset"] = ended.cpuset
+    if asked := variant.planned.cores:
+        process.effective["cpus"] = None if ended.cpus is None else list(ended.cpus)
+        if ended.cpus is not None and set(ended.cpus) != set(asked):
+            message = f"Of the cores {cpus.spell(asked)}, it got only {cpus.spell(ended.cpus)}."
+            notices = [*notices, Notice("cpus-restricted", message)]
+    return process, notices
+
+
+def library_dirs(variant: Variant, runner: Runner) -> list[str]:
+    """Where a runner's libraries are on the device."""
+    folder = _bundle_dir(variant, runner)
+    return [posixpath.normpath(posixpath.join(folder, own)) for own in runner.bundle.library_dirs]
+
+
+def now() -> str:
+    return datetime.now(UTC).isoformat(timespec="milliseconds")
 
 
 def _bundle_dir(variant: Variant, runner: Runner) -> str:

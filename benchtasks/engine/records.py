@@ -19,18 +19,21 @@ _ALWAYS_RECORDED = ("threads", "method", "backends", "warmup", "iterations", "cp
 _NO_PARAMETERS = {"inputs", "data", "expect", "etdump"}
 
 
-def schedule(request: Request, comparing: bool) -> dict[str, int]:
+def schedule(request: Request, comparing: bool) -> dict[str, Any]:
     """The parameters that say how often each case is measured."""
-    return {"pairs": request.pairs} if comparing else {"repeats": request.repeats}
+    if comparing:
+        return {"pairs": request.pairs}
+    return {"repeats": request.repeats} | ({"margin": request.margin} if request.margin else {})
 
 
-def pending(planned: PlannedCase, run_id: str, schedule: dict[str, int]) -> CaseResult:
+def pending(planned: PlannedCase, run_id: str, schedule: dict[str, Any]) -> CaseResult:
     """A case's result before anything has run."""
     case, model = planned.case, planned.reading.model if planned.reading else None
     given = msgspec.structs.asdict(case.settings)
     params: dict[str, Any] = {key: given[key] for key in _ALWAYS_RECORDED}
     params |= schedule | {"timeout": case.settings.timeout}
     params |= {k: given[k] for k in given.keys() & case.values.keys() - _NO_PARAMETERS}
+    params |= dict.fromkeys(case.open_counts if "pairs" in schedule else ())
     params |= {"defines": case.settings.defines} if case.settings.defines else {}
     params |= {"source": case.settings.source} if case.settings.source else {}
     device = planned.device.info
@@ -72,5 +75,11 @@ def warnings(planned: PlannedCase, result: CaseResult) -> Iterator[Notice | None
     if throttled := conditions.throttling(processes):
         cause = f"Measured while the device was held back ({throttled})."
         yield Notice("throttled", f"{cause} Cool it, or add --cooldown.")
+    if disturbed := [process.disturbed for process in processes if process.disturbed]:
+        which = "The process was"
+        if len(processes) > 1:
+            which = f"{len(disturbed)} of its {len(processes)} processes were"
+        remedy = "Measure on a quiet device, or move the runner to free cores with --cpus."
+        yield Notice("disturbed", f"{which} disturbed: {disturbed[-1]}. {remedy}")
     fast = cpus.fast(facts)
     yield from advice.advise(result, len(fast) if fast else None)

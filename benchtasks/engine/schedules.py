@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import random
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Generic, Protocol, TypeVar
 
 from msgspec import Struct
@@ -19,8 +19,11 @@ class Round(Struct, Generic[T], frozen=True):
 
     members: tuple[T, ...]
     index: int
-    total: int
+    total: int | None  # None if that depends on what they show
     interleaved: bool  # its processes are to be compared with each other
+    sitting_out: int = 0  # how many more of the group could be compared with one that is left
+    seconds_left: float | None = None  # of an open-ended schedule's time
+    confirms: bool = False  # it follows a race, to confirm the winner
 
 
 class Conclusion(Struct, Generic[T], frozen=True):
@@ -33,15 +36,19 @@ class Schedule(Protocol[T]):
     def next(self) -> Round[T] | Conclusion[T] | None:
         """What is due, or None at the end."""
 
-    def observe(self, measured: Mapping[T, Process]) -> None:
-        """Take the last round's processes. A member without one has failed."""
+    def observe(self, measured: Mapping[T, Process] | None) -> None:
+        """Take the last round's processes. A member without one has failed.
+
+        A round with `seconds_left` can come to None: it was discarded, and there was no time to
+        measure it again.
+        """
 
 
 class Fixed(Generic[T]):
     """A fixed number of rounds. The groups take turns, so that drift falls on all alike.
 
     `taken` names the members to measure, each with the processes that it has already. With
-    `orders`, a group's members are interleaved in those orders, until one of them fails.
+    `orders`, a group's members are interleaved in those orders, for as long as two are left.
     """
 
     def __init__(
@@ -58,9 +65,9 @@ class Fixed(Generic[T]):
     def next(self) -> Round[T] | Conclusion[T] | None:
         return next(self._steps, None)
 
-    def observe(self, measured: Mapping[T, Process]) -> None:
+    def observe(self, measured: Mapping[T, Process] | None) -> None:
         for member in self._due:
-            if member in measured:
+            if measured and member in measured:
                 self._taken[member] += 1
             else:
                 del self._taken[member]
@@ -68,26 +75,28 @@ class Fixed(Generic[T]):
     def _walk(
         self, groups: Sequence[tuple[T, ...]], rounds: int, orders: Orders[T] | None
     ) -> Iterator[Round[T] | Conclusion[T]]:
+        fewest = 2 if orders else 1
         for index in range(rounds):
             for group in groups:
-                if orders and not all(member in self._taken for member in group):
+                if sum(member in self._taken for member in group) < fewest:
                     continue
                 order = orders[group][index] if orders else group
                 self._due = tuple(one for one in order if self._taken.get(one) == index)
                 if self._due:
                     yield Round(self._due, index, rounds, interleaved=bool(orders))
                 left = tuple(member for member in group if member in self._taken)
-                if index == rounds - 1 and left and (left == group or not orders):
+                if index == rounds - 1 and len(left) >= fewest:
                     yield Conclusion(left)
 
 
 def random_orders(groups: Sequence[tuple[T, ...]], rounds: int, seed: int) -> Orders[T]:
     """Shuffle each group anew for each round."""
-    draw = random.Random(seed).random  # unlike `shuffle`, it gives the same in every Python
+    draw = random.Random(seed).random
+    return {group: [shuffled(group, draw) for _ in range(rounds)] for group in groups}
 
-    def shuffled(group: tuple[T, ...]) -> tuple[T, ...]:
-        left = list(group)
-        picked = [left.pop(-1 - int(draw() * len(left))) for _ in group[1:]]
-        return (*picked, *left)
 
-    return {group: [shuffled(group) for _ in range(rounds)] for group in groups}
+def shuffled(members: Sequence[T], draw: Callable[[], float]) -> tuple[T, ...]:
+    """The members in a random order. Unlike `random.shuffle`, it is the same in every Python."""
+    left = list(members)
+    picked = [left.pop(-1 - int(draw() * len(left))) for _ in members[1:]]
+    return (*picked, *left)

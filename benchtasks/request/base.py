@@ -25,7 +25,7 @@ WILDCARDS = ("", "adb", "sdb", "all")
 
 # Of a request's settings for the whole run, those that its result records for a replay.
 RUN_SETTINGS = (
-    *("pairs", "threshold", "fail_on_regression"),
+    *("pairs", "threshold", "fail_on_regression", "max_time", "turns", "margin"),
     *("max_temperature", "cool_timeout", "remeasure", "fixed_performance"),
 )
 
@@ -53,12 +53,13 @@ class ModelSpec(Struct, frozen=True):
 
 
 class Replay(Struct, frozen=True, kw_only=True):
-    """What a request repeats. Each of its models is one case; a comparison's come in twos."""
+    """What a request repeats. Each of its models is one case; a comparison's come together."""
 
     runs: dict[str, Result]  # by id
     originals: dict[str | None, list[CaseResult]]  # by a model's label: the case on each device
     comparing: bool
-    across_devices: bool  # then one model stands for both sides
+    across_devices: bool  # then one model stands for all sides
+    sizes: tuple[int, ...] = ()  # else how many models each comparison has
 
 
 class Request(Struct, frozen=True, kw_only=True):
@@ -78,6 +79,8 @@ class Request(Struct, frozen=True, kw_only=True):
 
     # How to run them.
     repeats: int = 1
+    margin: float | None = None  # per cent
+    max_time: float = 60.0  # seconds, for each open-ended comparison or case
     rebuild: bool = False
     runner_cache: str | None = None  # a folder, or a URL that may hold credentials
     publish: str | None = None
@@ -93,7 +96,9 @@ class Request(Struct, frozen=True, kw_only=True):
     fail_on: tuple[tuple[str, ...], ...] = ()  # sets of warning codes
 
     # Comparing.
-    pairs: int = 10
+    pairs: int | None = None  # None: until the verdict is clear
+    turns: bool = True
+    searching: bool = False  # each model's settings are raced, with threads and cores to suit
     threshold: float = 3.0  # per cent
     seed: int | None = None
     fail_on_regression: bool = False

@@ -41,6 +41,11 @@ class Case(Struct, frozen=True, kw_only=True):
     key: str  # the same for the same case, on any machine and device
     label: str
 
+    @property
+    def open_counts(self) -> list[str]:
+        """The counts that nobody has set, and that a comparison may choose."""
+        return [key for key in ("warmup", "iterations") if key not in self.values]
+
     def id(self, device: str) -> str:
         stem = re.sub(r"[^A-Za-z0-9_]+", "-", os.path.splitext(self.name)[0]).strip("-")
         return f"{stem[-40:].lstrip('-') or 'case'}-{_digest([self.key, device])[:8]}"
@@ -91,6 +96,11 @@ def expand(request: Request) -> list[Case]:
             )
             cases.setdefault(key, case)
     return list(cases.values())
+
+
+def name(model: ModelSpec, others: Iterable[ModelSpec]) -> str:
+    """The end of a model's path that tells it from the others."""
+    return _short_names(one.path for one in (model, *others))[model.path]
 
 
 class Exclusions:

@@ -56,7 +56,7 @@ def apply(request: Request, path: str, comparing: bool, given: frozenset[str]) -
     """
     result = journal.load(path)
     runs, groups = _select(result, path, comparing)
-    paired = len(groups[0]) == 2
+    paired = len(groups[0]) > 1
     across = paired and groups[0][0].device.id != groups[0][1].device.id
     originals = [case for group in groups for case in group]
     recorded = {id(case): stored.parameters(case) for case in originals}
@@ -80,15 +80,16 @@ def apply(request: Request, path: str, comparing: bool, given: frozenset[str]) -
         distinct.setdefault(ascii(specs), (specs, []))[1].append(group)
     for specs, alike in distinct.values():
         _keep_apart([group[0] for group in alike], recorded, ignored=set(said))
-        if paired and specs[0] == specs[1]:
-            _keep_apart(list(alike[0]), recorded, ignored=set())
+        for one in specs:
+            same = [case for case, its in zip(alike[0], specs, strict=True) if its == one]
+            _keep_apart(same, recorded, ignored=set())
 
-    sides = range(1 if across else len(groups[0]))
-    models = _labelled([specs[side] for specs, _ in distinct.values() for side in sides])
+    sides = [specs[:1] if across else specs for specs, _ in distinct.values()]
+    models = _labelled([model for own in sides for model in own])
     sources = [
         [case for group in alike for case in (group if across else [group[side]])]
-        for _, alike in distinct.values()
-        for side in sides
+        for own, (_, alike) in zip(sides, distinct.values(), strict=True)
+        for side in range(len(own))
     ]
     used = HARMLESS | said.keys() | ({"ref"} if "source" in said else set())
     needed = {
@@ -111,6 +112,7 @@ def apply(request: Request, path: str, comparing: bool, given: frozenset[str]) -
         originals={model.label: own for model, own in zip(models, sources, strict=True)},
         comparing=paired,
         across_devices=across,
+        sizes=tuple(map(len, sides)),
     )
     return replace(
         request,
@@ -127,7 +129,7 @@ def apply(request: Request, path: str, comparing: bool, given: frozenset[str]) -
 def _select(
     result: Result, path: str, comparing: bool
 ) -> tuple[dict[str, Result], list[tuple[CaseResult, ...]]]:
-    """The runs by id, and their cases, a comparison's in twos. Of a mix, `comparing` decides."""
+    """The runs by id, and their cases, a comparison's together. Of a mix, `comparing` decides."""
     by_run: dict[str, tuple[Result, list[CaseResult]]] = {}
     for case, run in zip(result.cases, naming.origins(result), strict=True):
         by_run.setdefault(case.run_id, (run, []))[1].append(case)
@@ -139,11 +141,18 @@ def _select(
         raise BenchError("nothing-to-replay", cause, "Replay it without asking for one.")
     groups: list[tuple[CaseResult, ...]] = []
     for _, own in (chosen or by_run).values():
-        size = 2 if stored.is_paired(own) else 1
-        if len(own) % size:
-            raise stored.damaged("a comparison lacks a side")
-        groups += (tuple(own[start : start + size]) for start in range(0, len(own), size))
+        groups += _compared(own) if stored.is_paired(own) else ((case,) for case in own)
     return {key: run for key, (run, _) in (chosen or by_run).items()}, groups
+
+
+def _compared(own: list[CaseResult]) -> list[tuple[CaseResult, ...]]:
+    """A run's cases by comparison. A result that names no groups has them in twos."""
+    groups: dict[str | int, list[CaseResult]] = {}
+    for place, case in enumerate(own):
+        groups.setdefault(case.group or place // 2, []).append(case)
+    if any(len(group) < 2 for group in groups.values()):
+        raise stored.damaged("a comparison lacks a side")
+    return [tuple(group) for group in groups.values()]
 
 
 def _cached_runners(

@@ -2,6 +2,11 @@
 
 from __future__ import annotations
 
+import itertools
+from collections import Counter
+from collections.abc import Sequence
+from typing import Any
+
 from msgspec import Struct
 from msgspec.structs import replace
 
@@ -13,61 +18,83 @@ from benchtasks.request.table import OPTIONS
 
 
 class Sides(Struct, frozen=True):
-    baseline: Case
-    candidate: Case
-    across_devices: bool = False  # the same case on the request's two devices
+    cases: tuple[Case, ...]  # the baseline first
+    across_devices: bool = False  # then it is one case, on each of the request's devices
 
 
 def pair_up(request: Request) -> list[Sides]:
+    """The request's comparisons, each of two variants or more."""
     expanded = cases.expand(request)
     if request.replayed:
         if len(expanded) != len(request.models):
             raise refusal("An option that is given several times multiplies the replayed sides.")
         if not request.replayed.across_devices:
-            return [Sides(*pair) for pair in zip(expanded[::2], expanded[1::2], strict=True)]
+            left = iter(expanded)
+            return [Sides(tuple(itertools.islice(left, n))) for n in request.replayed.sizes]
     axis = "devices" if request.replayed else _axis(request)
     if axis == "devices":
-        return [Sides(case, case, across_devices=True) for case in expanded]
+        return [Sides((case,), across_devices=True) for case in expanded]
 
     values = request.models if axis == "models" else cases.axes(request.settings)[axis]
-    if values[0] == values[1]:
-        return [Sides(case, _twin(case)) for case in expanded]
+    if all(value == values[0] for value in values):
+        return [Sides(_with_twins([case] * len(values))) for case in expanded]
     groups: dict[str, list[Case]] = {}
     apart = _apart(expanded, axis)
     for case in expanded:
         shared = sorted((key, value) for key, value in case.values.items() if key not in apart)
         groups.setdefault(ascii([shared, axis == "models" or case.model]), []).append(case)
-    for group in groups.values():
-        if len(group) != 2:
-            many = "no counterpart" if len(group) == 1 else f"{len(group) - 1} counterparts"
-            raise refusal(f"{group[0].label} has {many} to be compared with, not one.")
-    return [Sides(first, second) for first, second in groups.values()]
+    return [Sides(_as_given(group, axis, values)) for group in groups.values()]
+
+
+def _as_given(group: list[Case], axis: str, values: Sequence[Any]) -> tuple[Case, ...]:
+    """The group's cases, each as often as its value was given."""
+    distinct = len(set(map(ascii, values)))
+    if not 2 <= len(group) <= distinct:
+        many = "no counterpart" if len(group) == 1 else f"{len(group) - 1} counterparts"
+        wanted = "one" if distinct == 2 else distinct - 1
+        raise refusal(f"{group[0].label} has {many} to be compared with, not {wanted}.")
+    if distinct == len(values):
+        return tuple(group)
+    own = [(case, case.model if axis == "models" else case.values.get(axis)) for case in group]
+    return _with_twins([case for value in values for case, its in own if its == value] or group)
 
 
 def _axis(request: Request) -> str:
-    """The one thing that was given twice. Options count before an experiment's matrix."""
+    """The one thing that was given several times. Options count before an experiment's matrix."""
     several = {key: v for key, v in cases.axes(request.settings).items() if len(v) > 1}
     given_twice = [key for key in several if key in request.given_axes]
     for key, given in (("models", request.models), ("devices", request.devices)):
-        if not given_twice and key in request.given_axes and len(given) == 2:
+        # Beside a matrix that varies, more than two are each compared across it.
+        is_meant = len(given) == 2 or (len(given) > 2 and not several)
+        if not given_twice and key in request.given_axes and is_meant:
+            if key == "models" and len(given) > 2 and _has_two_devices(request):
+                continue
             return key
     doubled = given_twice or list(several)
     flags = [(OPTIONS[key].flags[0] if key in OPTIONS else key) for key in doubled]
     if len(doubled) > 1:
-        raise refusal(f"{' and '.join(flags)} both vary, so it isn't clear what to compare.")
-    if doubled and len(several[doubled[0]]) > 2:
-        raise refusal(f"{flags[0]} has {len(several[doubled[0]])} values, not two.")
+        raise BenchError(
+            "nothing-to-compare",
+            f"{' and '.join(flags)} both vary, so it isn't clear what to compare.",
+            "Vary one at a time, or let tune find the best of all their combinations.",
+        )
     if doubled:
         return doubled[0]
     if len(request.models) == 2:
         return "models"
-    if len(request.devices) == 2 or [device.name for device in request.devices] == ["all"]:
+    if _has_two_devices(request):
         return "devices"
+    if len(request.models) > 2 or len(request.devices) > 2:
+        return "models" if len(request.models) > 1 else "devices"
     raise refusal("There are no two sides to compare.")
 
 
+def _has_two_devices(request: Request) -> bool:
+    return len(request.devices) == 2 or [device.name for device in request.devices] == ["all"]
+
+
 def _apart(expanded: list[Case], axis: str) -> set[str]:
-    """What the two sides needn't share: a runtime's or a model's own settings go with it."""
+    """What the sides needn't share: a runtime's or a model's own settings go with it."""
     apart = {axis}
     if axis == "models":
         apart.update(*(cases.axes(case.model.values) for case in expanded))
@@ -76,14 +103,23 @@ def _apart(expanded: list[Case], axis: str) -> set[str]:
     return apart
 
 
-def _twin(case: Case) -> Case:
-    """The same case again, as a side of its own: the comparison then measures the noise."""
-    return replace(case, key=f"{case.key}#2", label=f"{case.label} (again)")
+def _with_twins(group: Sequence[Case]) -> tuple[Case, ...]:
+    """Make each repetition of a case a side of its own, which then measures the noise."""
+    seen: Counter[str] = Counter()
+    sides = []
+    for case in group:
+        seen[case.key] += 1
+        number = seen[case.key]
+        again = " (again)" if number == 2 else f" (again {number - 1})"
+        twin = replace(case, key=f"{case.key}#{number}", label=case.label + again)
+        sides.append(case if number == 1 else twin)
+    return tuple(sides)
 
 
 def refusal(cause: str) -> BenchError:
     return BenchError(
         "nothing-to-compare",
         cause,
-        "Give two models, two runs' folders, or one option twice (--ref main --ref my-branch).",
+        "Give two or more models, two runs' folders, or one option several times "
+        "(--ref main --ref my-branch).",
     )

@@ -24,10 +24,12 @@ def is_paired(cases: Iterable[CaseResult]) -> bool:
 
 def parameters(case: CaseResult) -> Values:
     """A case's parameters, still unchecked, by the names that `cases.axes` gives."""
+    may_be_open = ("warmup", "iterations") if is_paired([case]) else ()
     found = {
         key: value
         for key, value in case.params.items()
-        if key not in ("repeats", "pairs", "defines")
+        if key not in ("repeats", "pairs", "margin", "defines")
+        and (value is not None or key not in may_be_open)
     }
     defines = case.params.get("defines") or {}
     if not isinstance(defines, dict):

@@ -64,6 +64,8 @@ def without_partners(request: Request, comparing: bool) -> dict[str, str]:
         (("aggregate", "include_raw"), request.sinks, "there is no --sink"),
         (("allow_mismatch",), request.replay, "there is no --replay"),
         (("trust",), request.resumed, "there is no --resume"),
+        (("max_time",), comparing or request.margin, "there is no --margin"),
+        (("max_time",), not (comparing and request.pairs), "--pairs fixes how long it takes"),
     )
     missing = {key: reason for keys, met, reason in needs if not met for key in keys}
     return missing | scripts.without_partners(request.settings)

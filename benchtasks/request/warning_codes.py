@@ -8,11 +8,11 @@ from benchtasks import options
 
 _CODES = """
     aggregates-only assumed-batch assumed-method backends-unknown baseline-gone changed-since
-    cleanup-failed coarse-timing cpu-limited cpus-restricted drift empty-scan emulator
+    cleanup-failed coarse-timing cpu-limited cpus-restricted disturbed drift empty-scan emulator
     extra-file-missing fixed-performance-left-on fixed-performance-unsupported inconclusive
-    journal-damaged low-battery means-compared missing-shard model-folder-missing no-delegate
-    no-latency no-variation noisy non-finite-output not-interleaved option-unused outputs-differ
-    precisions-differ profile-failed replay-differs replay-left-out replay-mismatch
+    journal-damaged low-battery margin-missed means-compared missing-shard model-folder-missing
+    no-delegate no-latency no-variation noisy non-finite-output not-interleaved option-unused
+    outputs-differ precisions-differ profile-failed replay-differs replay-left-out replay-mismatch
     result-unreadable runner-cache-miss runners-differ same-runner screen-changed screen-off
     setting-ignored still-hot temperature-unknown throttled too-few-processes too-little-warmup
     too-many-threads traced-latency unmatched-cases unsupported-key versions-differ

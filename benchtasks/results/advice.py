@@ -12,7 +12,8 @@ from itertools import takewhile
 
 from benchtasks.results import stats
 from benchtasks.results.model import CaseResult, Notice
-from benchtasks.results.naming import spell
+from benchtasks.results.naming import spell, used
+from benchtasks.results.ranking import is_open_ended
 from benchtasks.units import plural
 
 _NOISE_WITHIN = 0.10
@@ -33,20 +34,37 @@ def advise(case: CaseResult, fast_cores: int | None) -> list[Notice]:
     centres = stats.log_centres(case.processes) or []
     trend = _slow_start(case, series) or _drift_within(case, series) or _drift_across(case, centres)
     # A trend widens the spread too, and its remedy is the one that helps.
-    notices = [trend or _noise(case, series, centres), _threads(case, fast_cores)]
+    notices = [trend or _noise(case, series, centres), _margin(case), _threads(case, fast_cores)]
     return [notice for notice in notices if notice] + _ignored_settings(case)
 
 
 def processes_option(case: CaseResult) -> str:
     """The option that sets the number of processes, for a case that was measured this way."""
+    if "margin" in case.params or is_open_ended(case):
+        return "--max-time"
     return "--pairs" if "pairs" in case.params else "--repeats"
+
+
+def _margin(case: CaseResult) -> Notice | None:
+    asked, found = case.params.get("margin"), case.stats
+    if not asked or not found:
+        return None
+    if not found.ci_ms or not found.typical_ms:
+        return Notice("margin-missed", "The timings allow no interval, so no margin can be met.")
+    if (reached := 100 * (found.ci_ms[1] / found.typical_ms - 1)) <= asked:
+        return None
+    return Notice(
+        "margin-missed",
+        f"After {plural(len(case.processes), 'process')} the interval lies within {reached:.2g}% "
+        f"of the latency, not {asked:g}%. Raise --max-time or --iterations.",
+    )
 
 
 def _slow_start(case: CaseResult, series: Sequence[Sequence[float]]) -> Notice | None:
     counts = [count for count in map(_slow_iterations, series) if count]
     if len(counts) * 2 <= len(series):
         return None
-    warmup = case.params.get("warmup") or 0
+    warmup = used(case, "warmup") or 0
     return Notice(
         "too-little-warmup",
         f"The first {plural(max(counts), 'measured iteration')} ran much slower than the rest, "
@@ -81,7 +99,7 @@ def _drift_within(case: CaseResult, series: Sequence[Sequence[float]]) -> Notice
             f"fewer --iterations, more {processes_option(case)} and {_cooldown(case)}.",
         )
     if len(falling) * 2 > len(series):
-        warmup = (case.params.get("warmup") or 0) + max(map(len, series))
+        warmup = (used(case, "warmup") or 0) + max(map(len, series))
         return Notice(
             "too-little-warmup",
             f"Latency fell by {-stats.median(falling):.0%} from a process's start to its end, so "
@@ -174,11 +192,11 @@ def _threads(case: CaseResult, fast_cores: int | None) -> Notice | None:
 
 def _ignored_settings(case: CaseResult) -> list[Notice]:
     changes = []
-    for key, used in case.effective.items():
+    for key, actual in case.effective.items():
         # --cpus is asked for in words, and a device that can't honour it is an error.
         asked = None if key == "cpus" else case.params.get(key)
-        if used is not None and _spelling(asked) not in {*_LEFT_OPEN, _spelling(used)}:
-            changes.append(f"{key} {spell(asked)}, but the runner used {spell(used)}")
+        if actual is not None and _spelling(asked) not in {*_LEFT_OPEN, _spelling(actual)}:
+            changes.append(f"{key} {spell(asked)}, but the runner used {spell(actual)}")
     message = (
         f"You asked for {'; for '.join(changes)}, so that is what was measured. "
         "Ask for a value that this runner and device support."

@@ -2,7 +2,8 @@
 
 One process is one observation: the logarithm of its value, which for latency is its median.
 Interleaved pairs get a paired t-interval, stored runs get Welch's, and Holm's method widens them
-for their number. For any metric, `ratio` is candidate over baseline and `slower` means worse.
+for their number. Pairs that went on until they were clear get an interval that allows for that.
+For any metric, `ratio` is candidate over baseline and `slower` means worse.
 """
 
 from __future__ import annotations
@@ -15,19 +16,17 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from benchtasks.errors import BenchError
-from benchtasks.results import matching, metrics, naming, setups, stats
+from benchtasks.results import matching, metrics, naming, pairs, ranking, setups, stats
 from benchtasks.results.distributions import critical
 from benchtasks.results.metrics import LATENCY, Metric
 from benchtasks.results.model import (
-    Better,
     CaseResult,
     Comparison,
     Failure,
     Notice,
     OperatorChange,
-    Profile,
+    Process,
     Result,
-    Verdict,
 )
 from benchtasks.units import first_few, plural
 
@@ -44,15 +43,33 @@ class _Evidence(Struct, frozen=True):
 
 
 def interleaved(
-    sides: Sequence[Sides], threshold: float, seed: int, metric: Metric = LATENCY
+    sides: Sequence[Sides],
+    threshold: float,
+    seed: int,
+    metric: Metric = LATENCY,
+    alpha: float | None = None,
 ) -> list[Comparison]:
-    """Compare each baseline with its candidate, over the pairs of processes that both have."""
+    """Compare each baseline with its candidate, over the pairs of processes that both have.
+
+    `alpha` fixes the level for each, where they are part of a larger family.
+    """
     paired = [_paired(baseline, candidate) for baseline, candidate in sides]
     comparisons = [_undecided(old, new, threshold) for old, new in paired]
-    for comparison, (old, _) in zip(comparisons, paired, strict=True):
+    for comparison, (old, new) in zip(comparisons, paired, strict=True):
         comparison.interleaved, comparison.pairs, comparison.seed = True, len(old.processes), seed
-    _decide(comparisons, paired, metric)
+        comparison.open_ended = ranking.is_open_ended(old)
+        both = [*old.processes, *new.processes]
+        comparison.turns = bool(both) and all(process.turns for process in both)
+        comparison.no_turns = next(filter(None, (process.no_turns for process in both)), None)
+        comparison.seconds = _seconds(both)
+    _decide(comparisons, paired, metric, alpha)
     return comparisons
+
+
+def _seconds(processes: Sequence[Process]) -> float | None:
+    starts = [(naming.instant(one.started), (one.wall_ms or 0) / 1000) for one in processes]
+    known = [(start, start + length) for start, length in starts if start]
+    return round(max(end for _, end in known) - min(known)[0], 3) if known else None
 
 
 def _paired(baseline: CaseResult, candidate: CaseResult) -> Sides:
@@ -107,6 +124,7 @@ def _listed(names: list[str]) -> str:
 
 def _undecided(baseline: CaseResult, candidate: CaseResult, threshold: float) -> Comparison:
     error = _failure(baseline, candidate)
+    changes = [] if error else _operator_changes(baseline, candidate)
     return Comparison(
         baseline=baseline.id,
         candidate=candidate.id,
@@ -119,7 +137,8 @@ def _undecided(baseline: CaseResult, candidate: CaseResult, threshold: float) ->
         threshold=threshold,
         pairs=None,
         interleaved=False,
-        operators=[] if error else _operator_changes(baseline.profile, candidate.profile),
+        operators=changes[:_OPERATORS],
+        more_operators=len(changes[_OPERATORS:]),
         warnings=list(setups.warnings(baseline, candidate)),
         error=error,
     )
@@ -173,7 +192,8 @@ def _weigh(
         return None
     if comparison.interleaved:
         ratios = [b - a for a, b in zip(before, after, strict=True)]
-        evidence = _Evidence(stats.estimate_mean(ratios), math.sqrt(stats.variance(ratios)))
+        log_ratio = stats.estimate_mean(ratios, comparison.open_ended)
+        evidence = _Evidence(log_ratio, math.sqrt(stats.variance(ratios)))
     else:
         stdev = math.sqrt(stats.variance(before) + stats.variance(after))
         evidence = _Evidence(stats.estimate_difference(before, after), stdev)
@@ -188,7 +208,12 @@ def _weigh(
     return evidence
 
 
-def _decide(comparisons: list[Comparison], sides: Sequence[Sides], metric: Metric) -> None:
+def _decide(
+    comparisons: list[Comparison],
+    sides: Sequence[Sides],
+    metric: Metric,
+    fixed_alpha: float | None = None,
+) -> None:
     """Give the verdicts, by Holm's steps: the clearest change meets the strictest test, and each
     one that passes relaxes it for the next. After the first that fails the level stays, so that
     an interval excludes no change exactly when Holm's method finds one."""
@@ -196,31 +221,24 @@ def _decide(comparisons: list[Comparison], sides: Sequence[Sides], metric: Metri
     found = [(one, evidence) for one, own in both if (evidence := _weigh(one, *own, metric))]
     undecided = len(found)
     for comparison, evidence in sorted(found, key=lambda item: item[1].log_ratio.p_value):
-        estimate, alpha = evidence.log_ratio, stats.ALPHA / undecided
+        estimate, alpha = evidence.log_ratio, fixed_alpha or stats.ALPHA / undecided
         low, high = comparison.ci = estimate.exp_interval(alpha)
-        ratio = comparison.ratio = stats.exp(estimate.value)
+        comparison.ratio = stats.exp(estimate.value)
         if low > 1 or high < 1:
             undecided -= 1
-        comparison.verdict = _verdict(ratio, low, high, comparison.threshold, metric.better)
+        comparison.verdict = pairs.verdict(estimate, alpha, comparison.threshold, metric.better)
         comparison.confidence = 1 - alpha
         comparison.p_value = estimate.p_value
         comparison.noise = evidence.pair_stdev / math.sqrt(2)
-        comparison.detectable = stats.exp(_reach(alpha, estimate.df) * estimate.error) - 1
+        reach = _reach(alpha, estimate.df, estimate.any_time)
+        comparison.detectable = stats.exp(reach * estimate.error) - 1
         if comparison.verdict == "inconclusive":
             comparison.pairs_needed = _pairs_needed(comparison, evidence, alpha)
 
 
-def _verdict(ratio: float, low: float, high: float, threshold: float, better: Better) -> Verdict:
-    if low > 1 and ratio > 1 + threshold:
-        return "slower" if better == "lower" else "faster"
-    if high < 1 and ratio < 1 - threshold:
-        return "faster" if better == "lower" else "slower"
-    return "equivalent" if low >= 1 - threshold and high <= 1 + threshold else "inconclusive"
-
-
-def _reach(alpha: float, df: float) -> float:
+def _reach(alpha: float, df: float, any_time: bool) -> float:
     """How many standard errors a true change needs before it is likely to be found."""
-    return critical(alpha, df) + critical(2 * (1 - _POWER), df)
+    return critical(alpha, df, any_time) + critical(2 * (1 - _POWER), df)
 
 
 def _pairs_needed(comparison: Comparison, evidence: _Evidence, alpha: float) -> int | None:
@@ -231,22 +249,26 @@ def _pairs_needed(comparison: Comparison, evidence: _Evidence, alpha: float) -> 
 
     def needed(df: int) -> float:
         # Past a few hundred, t hardly narrows, and each new value is slow to compute.
-        return (_reach(alpha, min(df, 200)) * evidence.pair_stdev / margin) ** 2
+        reach = _reach(alpha, min(df, 200), comparison.open_ended)
+        return (reach * evidence.pair_stdev / margin) ** 2
 
     if margin <= 0 or (least := needed(_MOST_PAIRS)) > _MOST_PAIRS:
         return None
-    pairs = max(math.ceil(least), (comparison.pairs or 1) + 1)
-    while pairs < needed(pairs - 1):
-        pairs += 1
-    return pairs
+    count = max(math.ceil(least), (comparison.pairs or 1) + 1)
+    while count < needed(count - 1):
+        count += 1
+    return count
 
 
-def _operator_changes(baseline: Profile | None, candidate: Profile | None) -> list[OperatorChange]:
-    """The largest changes, by kind, because two models number their operators differently."""
-    if not baseline or not candidate:
+def _operator_changes(baseline: CaseResult, candidate: CaseResult) -> list[OperatorChange]:
+    """The changes by kind, as two models number their operators differently; the largest first.
+
+    Two runtimes name and fuse their operators each in its own way, so they have none.
+    """
+    if not baseline.profile or not candidate.profile or baseline.runtime != candidate.runtime:
         return []
     times: defaultdict[tuple[str, str], list[float]] = defaultdict(lambda: [0.0, 0.0])
-    for side, profile in enumerate((baseline, candidate)):
+    for side, profile in enumerate((baseline.profile, candidate.profile)):
         for operator in profile.operators:
             times[operator.kind or operator.name, operator.backend][side] += operator.mean_ms
     changes = [
@@ -254,5 +276,4 @@ def _operator_changes(baseline: Profile | None, candidate: Profile | None) -> li
         for (name, backend), (old, new) in times.items()
         if old != new
     ]
-    changes.sort(key=lambda change: -abs(change.candidate_ms - change.baseline_ms))
-    return changes[:_OPERATORS]
+    return sorted(changes, key=lambda change: -abs(change.candidate_ms - change.baseline_ms))

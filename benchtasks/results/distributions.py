@@ -1,9 +1,17 @@
-"""Student's t distribution, because importing SciPy would take longer than a whole run."""
+"""Student's t, for a fixed number of observations and for a number that they decide.
+
+The first is here because importing SciPy would take longer than a whole run.
+"""
 
 from __future__ import annotations
 
 import math
 from functools import lru_cache
+
+# Precisions of a normal prior on the effect size, with their weights. The first suits changes of
+# the noise's size. The second lets six observations of a vast one pass the strictest level.
+_PRIORS = ((1.0, 0.8), (0.01, 0.2))
+_VAST = 1e9
 
 
 def p_value(t: float, df: float) -> float:
@@ -20,15 +28,34 @@ def p_value(t: float, df: float) -> float:
     return 1 - front * _fraction(b, a, rest) / b
 
 
-@lru_cache(maxsize=4096)
-def critical(alpha: float, df: float) -> float:
-    """The t whose `p_value` is `alpha`."""
+def any_time_p_value(t: float, df: float) -> float:
+    """A p-value that holds wherever the observations stopped, and however often it was looked at.
+
+    It is one over the Gaussian-mixture t-test martingale of H. Wang and A. Ramdas, "Anytime-valid
+    t-tests and confidence sequences for Gaussian means with unknown variance", Sequential
+    Analysis 44 (2025), arXiv:2310.03722. A weighted mean of such martingales is one too.
+    """
+    count, unexplained = df + 1, df / (df + t * t)
+    evidence = 0.0
+    for prior, weight in _PRIORS:
+        left = (prior + count * unexplained) / (count + prior)
+        logarithm = (math.log(prior / (count + prior)) - count * math.log(left)) / 2
+        evidence += weight * math.exp(min(logarithm, 700.0))
+    return min(1.0, 1 / evidence)
+
+
+@lru_cache(maxsize=16384)
+def critical(alpha: float, df: float, any_time: bool = False) -> float:
+    """The t whose p-value is `alpha`, or a vast one where so few observations can't reach that."""
+    chance = any_time_p_value if any_time else p_value
+    if any_time and chance(_VAST, df) > alpha:
+        return _VAST
     low, high = 0.0, 2.0
-    while p_value(high, df) > alpha:
+    while chance(high, df) > alpha:
         low, high = high, high * 2
     while high - low > 1e-12 * high:
         middle = (low + high) / 2
-        low, high = (middle, high) if p_value(middle, df) > alpha else (low, middle)
+        low, high = (middle, high) if chance(middle, df) > alpha else (low, middle)
     return high
 
 

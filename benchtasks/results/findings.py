@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 
 from msgspec import Struct
@@ -13,6 +14,7 @@ from benchtasks.results.model import CaseResult, Comparison, Failure, Measuremen
 
 _URGENCY = {"slower": 0, "faster": 2, "inconclusive": 3, "equivalent": 4}
 _IMPRACTICAL = 1000  # processes a side
+_SPARE_TIME = 1.2
 
 
 class Finding(Struct, kw_only=True):
@@ -57,7 +59,8 @@ def in_a_line(setup: Mapping[str, str]) -> str:
 def metric_title(name: str) -> str:
     """A metric's heading, such as "Cold start" or "p99"."""
     words = name.replace("_", " ")
-    return words if any(map(str.isdigit, name)) else words.capitalize()
+    title = words if any(map(str.isdigit, name)) else words.capitalize()
+    return title.replace("Cpu ", "CPU ")
 
 
 def spelled(one: Measurement) -> str:
@@ -100,6 +103,8 @@ def remedy(comparison: Comparison) -> str | None:
     """How to settle a comparison whose interval is too wide for a verdict."""
     if comparison.verdict != "inconclusive" or not comparison.ci:
         return None
+    if comparison.open_ended:
+        return _longer(comparison)
     unit, where = ("pairs", "") if comparison.interleaved else ("repeats", " in both runs")
     if comparison.pairs_needed and comparison.pairs_needed <= _IMPRACTICAL:
         return f"--{unit} {comparison.pairs_needed}{where} would likely settle it."
@@ -109,13 +114,38 @@ def remedy(comparison: Comparison) -> str | None:
     )
 
 
+def _longer(comparison: Comparison) -> str:
+    needed, pairs = comparison.pairs_needed, comparison.pairs
+    if not needed or needed > _IMPRACTICAL or not pairs or not comparison.seconds:
+        return (
+            "More time is unlikely to settle it: reduce the noise, or choose another --threshold."
+        )
+    seconds = 10 * math.ceil(_SPARE_TIME * comparison.seconds * needed / pairs / 10)
+    return f"--max-time {seconds}s would likely settle it."
+
+
+def manner(turns: bool, no_turns: str | None) -> str:
+    """How the processes of a round shared the device, as the end of a sentence."""
+    if no_turns:
+        return f", as whole processes since {no_turns}"
+    return ", taking turns" if turns else ""
+
+
+def basis(comparison: Comparison) -> str:
+    """What a comparison's interval rests on."""
+    if not comparison.interleaved:
+        return "stored runs, not interleaved"
+    pairs = units.plural(comparison.pairs or 0, "interleaved pair")
+    return pairs + manner(comparison.turns, comparison.no_turns)
+
+
 def remarks(comparison: Comparison) -> list[str]:
     """Sentences on how a verdict came about, and on what weakens it."""
     said = []
     if comparison.error:
         said.append(comparison.error.message)
     elif comparison.interleaved and comparison.pairs:
-        said.append(f"{units.plural(comparison.pairs, 'interleaved pair')}.")
+        said.append(f"{basis(comparison)}.")
     if advice := remedy(comparison):
         said.append(advice)
     if comparison.differences:

@@ -6,6 +6,7 @@ from collections import Counter
 from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
 from typing import Any
 
+from benchtasks.results import naming
 from benchtasks.results.model import CaseResult
 
 
@@ -70,7 +71,7 @@ def _setup(case: CaseResult) -> dict[str, Any]:
         "method": case.model.method or case.params.get("method"),
         "input shapes": case.model.inputs,
         "runner": {"": runner.name, "content": _short(runner.sha256), "build": runner.build},
-        "effective": case.effective,
+        "effective": naming.unchosen(case),
         "files": {
             role: [f"{file.name} ({_short(file.sha256)})" for file in files]
             for role, files in case.files.items()

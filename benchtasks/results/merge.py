@@ -2,20 +2,22 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from itertools import islice
 from pathlib import Path
+from typing import TypeVar
 
 from msgspec.structs import replace
 
 from benchtasks.results import gathering, naming
 from benchtasks.results.copies import Rank, Ranks, moment
-from benchtasks.results.model import CaseResult, Comparison, Notice, Result
+from benchtasks.results.model import CaseResult, Comparison, Notice, Ranking, Result, Tuned
 
 _SHARDS_NAMED = 256  # the most jobs that a GitHub matrix may have
 _OF_ONE_MERGE = ("missing-shard", "result-unreadable")
 
 _Ranked = Sequence[tuple[Result, Ranks]]
+_T = TypeVar("_T", Ranking, Tuned)
 
 
 def load(paths: Iterable[Path], run_id: str) -> Result:
@@ -51,6 +53,8 @@ def merge(results: Sequence[Result], run_id: str, verdicts: Sequence[Comparison]
         warnings=[*_missing_shards(runs), *kept],
         cases=cases,
         comparisons=_comparisons([*ranked, (beside, Ranks(beside))]),
+        rankings=_furthest(ranked, lambda one: one.rankings),
+        tuned=_furthest(ranked, lambda one: one.tuned),
         runs=runs,
     )
 
@@ -65,7 +69,8 @@ def _runs(ranked: _Ranked) -> list[Result]:
     for result, ranks in ranked:
         for run in result.runs or [result]:
             if run.run_id not in best or ranks.run(run) > best[run.run_id][0]:
-                best[run.run_id] = ranks.run(run), replace(run, cases=[], comparisons=[], runs=[])
+                bare = replace(run, cases=[], comparisons=[], rankings=[], tuned=[], runs=[])
+                best[run.run_id] = ranks.run(run), bare
     return sorted((run for _, run in best.values()), key=lambda run: moment(run.started))
 
 
@@ -92,6 +97,17 @@ def _comparisons(ranked: _Ranked) -> list[Comparison]:
             if key not in best or ranks.comparison(one) > best[key][0]:
                 best[key] = ranks.comparison(one), one
     return [one for _, one in best.values()]
+
+
+def _furthest(ranked: _Ranked, found_in: Callable[[Result], list[_T]]) -> list[_T]:
+    """What each run concluded, from its furthest copy that has any."""
+    best: dict[str, tuple[Rank, list[_T]]] = {}
+    for result, ranks in ranked:
+        for run in result.runs or [result]:
+            own = [one for one in found_in(result) if one.run_id == run.run_id]
+            if own and (run.run_id not in best or ranks.run(run) > best[run.run_id][0]):
+                best[run.run_id] = ranks.run(run), own
+    return [one for _, own in best.values() for one in own]
 
 
 def _missing_shards(runs: Sequence[Result]) -> Iterator[Notice]:

@@ -112,6 +112,11 @@ def _cold_start(case: CaseResult) -> float | None:
     return None if load is None or first_run is None else load + first_run
 
 
+def _cpu_time(case: CaseResult) -> float | None:
+    usages = (process.usage for process in case.processes)
+    return _median(one.cpu_ms / one.inferences for one in usages if one and one.inferences)
+
+
 def _memory(case: CaseResult) -> int | None:
     return max((p.peak_rss_bytes for p in case.processes if p.peak_rss_bytes), default=None)
 
@@ -135,6 +140,7 @@ REGISTRY = {
         Metric("load", "ms", "lower", _load),
         Metric("first_run", "ms", "lower", _first_run),
         Metric("cold_start", "ms", "lower", _cold_start),
+        Metric("cpu_time", "ms", "lower", _cpu_time),
         Metric("throughput", "1/s", "higher", lambda case: (case.stats or Stats()).throughput_fps),
         Metric("memory", "bytes", "lower", _memory),
         Metric("size", "bytes", "lower", _size),

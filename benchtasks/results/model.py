@@ -63,6 +63,18 @@ class Measurement(Struct, frozen=True):
     ci: tuple[float, float] | None = None  # at 95%
 
 
+class Usage(Struct, frozen=True, kw_only=True):
+    """What a process had of the machine, over all its threads, as the kernel counted it."""
+
+    cpu_ms: float
+    waiting_ms: float | None = None  # ready to run, but without a core
+    preemptions: int | None = None  # involuntary context switches
+    # The span is the measured iterations, with any lead-ins. Without these two, the whole process.
+    wall_ms: float | None = None
+    inferences: int | None = None
+    stopped: bool = False  # a signal stopped it
+
+
 class Process(Struct, kw_only=True):
     """One run of the runner, from its start to its exit."""
 
@@ -80,7 +92,12 @@ class Process(Struct, kw_only=True):
     before: Conditions | None = None
     after: Conditions | None = None
     log: str | None = None  # its raw output, relative to the run's folder
-    pair: int | None = None  # in a comparison
+    usage: Usage | None = None
+    disturbed: str | None = None  # the evidence in `usage`, where there is any
+    pair: int | None = None  # in a comparison: the number of its round
+    turns: int | None = None  # how many it took with the round's other processes
+    no_turns: str | None = None  # or why it ran whole
+    confirms: bool = False  # its round came after a race, to confirm the winner
     reason: str | None = None  # why it was discarded
 
 
@@ -95,6 +112,7 @@ class Operator(Struct, frozen=True, kw_only=True):
 
 class Profile(Struct, kw_only=True):
     operators: list[Operator]  # largest first
+    processes: int = 1  # with several, each time is their median, and the files are the last's
     runs: int | None = None
     warmup_runs: int | None = None  # in the dump, but left out
     total_ms: float | None = None  # these four are per inference
@@ -146,6 +164,7 @@ class CaseResult(Struct, kw_only=True):
     id: str
     run_id: str
     series_id: str | None = None  # as `id`, but for the device's identity in place of an address
+    group: str | None = None  # the id of the first of the cases that it was interleaved with
     label: str = ""  # what sets it apart from the run's other cases
     status: Literal["ok", "failed", "pending"] = "pending"
     error: Failure | None = None
@@ -187,6 +206,10 @@ class Comparison(Struct, kw_only=True):
     threshold: float  # 0.03 is 3%
     pairs: int | None
     interleaved: bool
+    open_ended: bool = False  # it stopped when it was clear, and its interval allows for that
+    turns: bool = False  # every pair took turns
+    no_turns: str | None = None  # or why some ran as whole processes
+    seconds: float | None = None  # from its first process's start to its last one's end
     seed: int | None = None
     p_value: float | None = None
     pairs_needed: int | None = None  # to settle an inconclusive one
@@ -194,8 +217,45 @@ class Comparison(Struct, kw_only=True):
     detectable: float | None = None  # the smallest change these pairs would likely find
     differences: list[str] = []  # between two stored runs' devices and settings
     operators: list[OperatorChange] = []
+    more_operators: int = 0  # that changed, but aren't listed
     warnings: list[Notice] = []
     error: Failure | None = None  # a side failed
+
+
+class Standing(Struct, frozen=True, kw_only=True):
+    """A case against the best of its ranking, over the rounds that both were in."""
+
+    case: str
+    verdict: Verdict
+    ratio: float
+    ci: tuple[float, float]
+    pairs: int
+
+
+class Ranking(Struct, kw_only=True):
+    run_id: str
+    cases: list[str]  # ids, the fastest first
+    tied_with_best: list[str]  # the others that weren't shown to be slower
+    standings: list[Standing]  # of all but the first
+    rounds: int
+    confidence: float  # of each interval
+    threshold: float
+
+
+class Choice(Struct, frozen=True, kw_only=True):
+    """A case of a search, and the options that ask for it."""
+
+    case: str
+    options: list[str]
+
+
+class Tuned(Struct, kw_only=True):
+    """What a search over one model's settings found on one device."""
+
+    run_id: str
+    default: str  # a case's id
+    use: Choice  # the race's winner if fresh rounds confirmed its gain, and else the default
+    least_cpu: Choice | None = None  # among the winner and those tied with it
 
 
 class Result(Struct, kw_only=True):
@@ -218,5 +278,7 @@ class Result(Struct, kw_only=True):
     warnings: list[Notice] = []
     cases: list[CaseResult] = []
     comparisons: list[Comparison] = []
+    rankings: list[Ranking] = []
+    tuned: list[Tuned] = []
     runs: list[Result] = []  # in a merged result: each source run, without its cases
     journal_bytes: int = 0  # on disk: how much of the journal this file already holds

@@ -19,9 +19,10 @@ _NO_SETTINGS = {"backends", *MAKO_LABELS}
 # The parameters in a dashboard's name. They are all part of the case id, so as stable as it is.
 _NAMED = ("method", "threads", "cpus", *IN_SERIES_NAMES)
 # How many processes ran changes how well a latency is known, not what was measured.
-_COUNTS = {"repeats", "pairs"}
+_COUNTS = {"repeats", "pairs", "margin"}
+_CHOSEN = ("warmup", "iterations")
 _PLACES = ("source", "build_dir", "runner")
-_AGAIN = " (again)"  # in the label of the second side, when a case is compared with itself
+_AGAIN = re.compile(r" \(again(?: \d+)?\)")  # in the label of a case that is compared with itself
 _ADDRESS = re.compile(r":\d+$|^ssh://|^emulator-|\._adb")
 _ONLY_ON_ITS_HOST = re.compile(r"^local$|^emulator-|\blocalhost\b|\b127\.0\.0\.1\b")
 
@@ -80,6 +81,18 @@ def settings(case: CaseResult) -> dict[str, str]:
     return {key: text for key, text in spelled.items() if text}
 
 
+def used(case: CaseResult, key: str) -> Any:
+    """A parameter as it was given or, if it is a count that a comparison chose, as chosen."""
+    is_chosen = key in _CHOSEN and case.params.get(key) is None
+    return (case.effective if is_chosen else case.params).get(key)
+
+
+def unchosen(case: CaseResult) -> dict[str, Any]:
+    """Its effective settings, less the counts that a comparison chooses anew in each run."""
+    chosen = {key for key in _CHOSEN if key in case.params and case.params[key] is None}
+    return {key: value for key, value in case.effective.items() if key not in chosen}
+
+
 def dimensions(case: CaseResult) -> dict[str, str]:
     """A case's place in the matrix."""
     files = {kind: spell([file.name for file in own]) for kind, own in case.files.items() if own}
@@ -132,7 +145,7 @@ def _without_shared_folder(paths: list[str]) -> list[str]:
 def labels(cases: list[CaseResult]) -> list[str]:
     """A short name for each case, which no other of these cases has."""
     names = [
-        name + _AGAIN if _AGAIN in case.label.replace(case.model.name, "", 1) else name
+        name + "".join(_AGAIN.findall(case.label.replace(case.model.name, "", 1)))
         for name, case in zip(shortest([dimensions(case) for case in cases]), cases, strict=True)
     ]
     ids: dict[str, set[str]] = {}

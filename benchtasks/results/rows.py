@@ -85,7 +85,7 @@ def _identity(case: CaseResult, run: Result) -> Row:
         "backends": ",".join(case.backends) or None,
         "device_id": case.device.id,
         "host": case.device.host,
-        **{column: case.params.get(key) for column, key in MATRIX_COLUMNS.items()},
+        **{column: naming.used(case, key) for column, key in MATRIX_COLUMNS.items()},
         "error": case.error and case.error.code,
         "error_message": case.error and case.error.message,
         "warnings": ",".join(naming.warning_codes(case)) or None,

@@ -24,16 +24,18 @@ class Estimate(Struct, frozen=True):
     value: float
     error: float
     df: float
+    any_time: bool = False  # the number of observations depended on what they showed
 
     @property
     def p_value(self) -> float:
         if self.error == 0:
             return float(self.value == 0)
-        return distributions.p_value(self.value / self.error, self.df)
+        chance = distributions.any_time_p_value if self.any_time else distributions.p_value
+        return chance(self.value / self.error, self.df)
 
     def exp_interval(self, alpha: float) -> tuple[float, float]:
         """The interval of an estimated logarithm, on the plain scale."""
-        half = distributions.critical(alpha, self.df) * self.error
+        half = distributions.critical(alpha, self.df, self.any_time) * self.error
         return exp(self.value - half), exp(self.value + half)
 
 
@@ -64,8 +66,14 @@ def median(values: Iterable[float]) -> float:
     return percentile(sorted(values), 50)
 
 
-def estimate_mean(values: Sequence[float]) -> Estimate:
-    return Estimate(mean(values), math.sqrt(variance(values) / len(values)), len(values) - 1)
+def estimate_mean(values: Sequence[float], any_time: bool = False) -> Estimate:
+    error = math.sqrt(variance(values) / len(values))
+    return Estimate(mean(values), error, len(values) - 1, any_time)
+
+
+def margin(logarithm: Estimate) -> float:
+    """How far the further end of the 95% interval lies from the estimate, as a fraction of it."""
+    return logarithm.exp_interval(ALPHA)[1] / exp(logarithm.value) - 1
 
 
 def estimate_difference(first: Sequence[float], second: Sequence[float]) -> Estimate:
@@ -112,7 +120,8 @@ def logarithms(values: Iterable[float | None]) -> list[float] | None:
     return None if None in logs else _known(logs)
 
 
-def summarise(processes: Sequence[Process]) -> Stats:
+def summarise(processes: Sequence[Process], any_time: bool = False) -> Stats:
+    """A case's statistics. With `any_time`, its interval may be what ended the measuring."""
     if not processes:
         return Stats()
     if all(process.samples_ms for process in processes):
@@ -121,12 +130,13 @@ def summarise(processes: Sequence[Process]) -> Stats:
         stats = _pooled([_aggregates(process) for process in processes])
     rates = _known(p.throughput_fps or (p.reported or Stats()).throughput_fps for p in processes)
     logs = log_centres(processes)
+    typical = estimate_mean(logs, any_time) if logs and len(logs) > 1 else None
     return replace(
         stats,
         # Each process did the same work, so it is their times that average.
         throughput_fps=1 / mean([1 / rate for rate in rates]) if rates and all(rates) else None,
         typical_ms=exp(mean(logs)) if logs else None,
-        ci_ms=estimate_mean(logs).exp_interval(ALPHA) if logs and len(logs) > 1 else None,
+        ci_ms=typical.exp_interval(ALPHA) if typical else None,
     )
 
 

@@ -114,6 +114,8 @@ class Job(Struct, frozen=True, kw_only=True):
     data: tuple[str, ...]  # `model.data`, in order
     warmup: int
     iterations: int
+    turns: int = 0  # under a conductor: into how many stretches the iterations are split
+    lead_in: int = 0  # untimed iterations at the start of each
 
 
 class Reader(ABC):
@@ -170,6 +172,14 @@ class Tool(ABC):
     def outputs(self, job: Job, folder: Path) -> list[Tensor] | None:
         """The outputs among a "check" job's files. None if this runner can't give any."""
         return None
+
+    def accelerator(self, job: Job) -> str | None:
+        """The name of what runs the job, unless that is the CPU alone."""
+        return None
+
+    def obstacle_to_turns(self, job: Job) -> str | None:
+        """Why the job can't take turns with others under a conductor, if it can't."""
+        return "the runtime's own tool can't take turns"
 
     def rounding(self, effective: Mapping[str, Any]) -> str | None:
         """If it computed less precisely than the model asks: a sentence on that, with a remedy."""

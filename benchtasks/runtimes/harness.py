@@ -12,7 +12,7 @@ from msgspec.structs import replace
 
 from benchtasks.devices.base import Command, Ended, Stream
 from benchtasks.errors import BenchError
-from benchtasks.results.model import Notice, Process, TensorSpec
+from benchtasks.results.model import Notice, Process, TensorSpec, Usage
 from benchtasks.runtimes import failures
 from benchtasks.runtimes.base import Job, Reader, Tensor, Tool
 
@@ -21,7 +21,8 @@ OUTPUT_LIST = "outputs.json"
 
 _RECORD_START = '{"event":"'
 _DETAIL_LINES, _DETAIL_WIDTH = 20, 1000
-_Nanoseconds = Annotated[int, Meta(ge=0, lt=2**63 - 1)]
+_Count = Annotated[int, Meta(ge=0, lt=2**63 - 1)]
+_Nanoseconds = _Count
 
 
 class _Record(Struct, frozen=True, tag_field="event", tag=lambda name: name[1:].lower()):
@@ -44,6 +45,15 @@ class _Samples(_Record, frozen=True):
     ns: list[_Nanoseconds]
 
 
+class _Usage(_Record, frozen=True):
+    inferences: _Count
+    wall_ns: _Nanoseconds
+    cpu_ns: _Nanoseconds
+    waiting_ns: _Nanoseconds | None
+    preemptions: _Count
+    stopped: bool
+
+
 class _Done(_Record, frozen=True):
     effective: dict[str, int | str]
     peak_rss_bytes: int | None
@@ -56,7 +66,7 @@ class _Error(_Record, frozen=True):
     iteration: int | None = None  # in which it failed, from 1
 
 
-_DECODER = msgspec.json.Decoder(_Loaded | _Progress | _Warmup | _Samples | _Done | _Error)
+_DECODER = msgspec.json.Decoder(_Loaded | _Progress | _Warmup | _Samples | _Usage | _Done | _Error)
 
 
 class Harness(Tool):
@@ -79,6 +89,10 @@ class Harness(Tool):
     def complete(self, job: Job, process: Process) -> None:
         """Add to a measurement what only the runtime's package can work out."""
 
+    def obstacle_to_turns(self, job: Job) -> str | None:
+        name = self.accelerator(job)
+        return name and f"{name} may stay busy while its process is stopped"
+
     def judge_trial(self, ended: Ended) -> None:
         if ended.status != 0 or IDENTITY not in ended.tail:
             raise failures.diagnose(ended)
@@ -86,6 +100,8 @@ class Harness(Tool):
     def command(self, job: Job) -> Command:
         argv = [job.executable, "--model", job.model_path]
         argv += ["--warmup", str(job.warmup), "--iterations", str(job.iterations)]
+        if job.turns:
+            argv += ["--turns", str(job.turns), "--lead-in", str(job.lead_in)]
         if job.model.method:
             argv += ["--method", job.model.method]
         if (threads := job.settings.threads or 0) > 0:
@@ -125,6 +141,7 @@ class _Reader(Reader):
         self._load_ms: float | None = None
         self._warmup: list[float] = []
         self._samples: list[float] = []
+        self._usage: Usage | None = None
         self._end: _Done | _Error | None = None
 
     def line(self, stream: Stream, text: str) -> int | None:
@@ -145,6 +162,15 @@ class _Reader(Reader):
                 self._warmup += [ns / 1e6 for ns in record.ns]
             case _Samples():
                 self._samples += [ns / 1e6 for ns in record.ns]
+            case _Usage():
+                self._usage = Usage(
+                    cpu_ms=record.cpu_ns / 1e6,
+                    waiting_ms=None if record.waiting_ns is None else record.waiting_ns / 1e6,
+                    preemptions=record.preemptions,
+                    wall_ms=record.wall_ns / 1e6,
+                    inferences=record.inferences,
+                    stopped=record.stopped,
+                )
             case _:
                 self._end = record
                 return len(self._warmup) + len(self._samples) or None
@@ -162,6 +188,7 @@ class _Reader(Reader):
             throughput_fps=job.iterations / end.elapsed_ns * 1e9 if end.elapsed_ns else None,
             peak_rss_bytes=end.peak_rss_bytes,
             effective=end.effective,
+            usage=self._usage,
         )
         self._tool.complete(job, process)
         guessed = process.effective.pop("guessed_shapes", None)

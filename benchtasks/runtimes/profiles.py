@@ -2,16 +2,20 @@
 
 from __future__ import annotations
 
+import math
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
+from typing import Any
 
 import msgspec
 from msgspec import Struct
-from msgspec.structs import asdict
+from msgspec.structs import asdict, replace
 
 from benchtasks import atomic, interrupts
+from benchtasks.results import stats
 from benchtasks.results.model import Operator, Profile
+from benchtasks.runtimes import failures
 
 # A trace counts in microseconds. Eighths of one are exact as floats, so a slice that ends with
 # its parent, or where the next begins, doesn't overlap it by a rounding error.
@@ -41,7 +45,10 @@ class Total(Struct, frozen=True):
 
 def from_totals(totals: Sequence[Total], whole_ms: float, runs: int, dump: str) -> Profile:
     """A profile without a timeline. What the operators leave of `whole_ms` is overhead."""
-    busy = sum(one.mean_ms for one in totals)
+    times = [whole_ms, *(one.mean_ms for one in totals)]
+    if min(times) < 0 or not 0 < sum(times) < math.inf:
+        raise failures.missing_output(f"The runner's {dump} holds times that can't be true.")
+    busy = sum(times[1:])
     whole_ms = max(whole_ms, busy)
     ordered = sorted(totals, key=lambda one: -one.mean_ms)
     operators = [Operator(**asdict(one), share=one.mean_ms / whole_ms) for one in ordered]
@@ -49,6 +56,27 @@ def from_totals(totals: Sequence[Total], whole_ms: float, runs: int, dump: str) 
     return Profile(
         operators=operators, runs=runs, total_ms=whole_ms, overhead_ms=overhead, dump=dump
     )
+
+
+def median(profiles: Sequence[Profile]) -> Profile:
+    """One profile for several processes: each operator's median time, and the last one's files."""
+    if len(profiles) == 1:
+        return profiles[0]
+    alike: dict[tuple[str, str, str | None], list[Operator]] = {}
+    for operator in (operator for profile in profiles for operator in profile.operators):
+        alike.setdefault((operator.name, operator.backend, operator.kind), []).append(operator)
+    times = {key: stats.median(one.mean_ms for one in own) for key, own in alike.items()}
+    sums: dict[str, Any] = {
+        field: stats.median(values)
+        for field in ("total_ms", "delegated_ms", "non_delegated_ms", "overhead_ms")
+        if None not in (values := [getattr(profile, field) for profile in profiles])
+    }
+    whole = sums["total_ms"] = max(sums.get("total_ms", 0), sum(times.values()))
+    operators = [
+        replace(alike[key][-1], mean_ms=ms, share=ms / whole if whole else 0)
+        for key, ms in sorted(times.items(), key=lambda item: -item[1])
+    ]
+    return replace(profiles[-1], operators=operators, processes=len(profiles), **sums)
 
 
 def build(runs: Iterable[Span], trace: Path, undelegated: str | None = None) -> Profile:

@@ -1,13 +1,16 @@
-"""compare: two variants in interleaved pairs on one locked device, and a verdict."""
+"""compare: variants in interleaved rounds on one locked device, until there is a verdict."""
 
 from __future__ import annotations
 
+import time
+from itertools import chain
 from pathlib import Path
 
-from benchtasks.engine import schedules
+from benchtasks.engine import racing, schedules
+from benchtasks.engine.schedules import Schedule
 from benchtasks.engine.storing import Group
 from benchtasks.engine.variants import Variant
-from benchtasks.results import compare, journal, merge
+from benchtasks.results import compare, journal, merge, pairs
 from benchtasks.steps import device_work, measuring
 from benchtasks.steps.run import Run
 
@@ -15,32 +18,64 @@ from benchtasks.steps.run import Run
 def perform(run: Run) -> None:
     if run.files:
         _stored(run)
-        return
+    elif run.request.pairs:
+        measure(run, _fixed(run, run.request.pairs))
+    else:
+        measure(run, _races(run))
+
+
+def measure(run: Run, scheduler: measuring.Scheduler) -> None:
+    """Measure each group's variants in the same rounds."""
     device_work.prepare(run)
-    pairs = run.request.pairs
     for group in run.plan.groups:
-        # A resumed comparison's pairs count only if all were measured in one sitting.
-        if any(len(run.results[case].processes) < pairs for case in group):
+        # A resumed comparison's rounds count only if all were measured in one sitting.
+        if any(len(run.results[case].processes) < (run.request.pairs or 1) for case in group):
             for case in group:
                 if run.is_pending(case) and run.results[case].processes:
                     run.set_aside(case, "the comparison was interrupted")
                     run.recorder.case(run.results[case])
+    measuring.measure(run, scheduler)
+    for case in filter(run.is_abandoned, run.plan.cases):
+        others = "sides" if len(run.plan.group_of[case]) > 2 else "side"
+        run.case_task(case).finish("skipped", f"the other {others} failed")
 
-    drawn = schedules.random_orders(run.plan.groups, pairs, int(run.result.request["seed"]))
 
-    def schedule(batch: list[Group], taken: dict[Variant, int]) -> schedules.Fixed[Variant]:
-        of_variants = {
+def rule(run: Run) -> racing.Rule:
+    """When each of the run's races is over."""
+    return racing.Rule(
+        threshold=run.request.threshold / 100,
+        alpha=pairs.level(map(len, run.plan.groups)),
+        seconds=run.request.max_time,
+        gated=run.request.fail_on_regression,
+    )
+
+
+def _races(run: Run) -> measuring.Scheduler:
+    def schedule(batch: list[Group]) -> Schedule[Variant]:
+        return racing.InSequence(
+            racing.Race(earlier, rule(run), time.monotonic, run.seed)
+            for group in batch
+            if (earlier := measuring.so_far(run, group))
+        )
+
+    return schedule
+
+
+def _fixed(run: Run, rounds: int) -> measuring.Scheduler:
+    drawn = schedules.random_orders(run.plan.groups, rounds, run.seed)
+
+    def schedule(batch: list[Group]) -> Schedule[Variant]:
+        orders = {
             group: [
                 device_work.variants(run, order, run.is_pending)
                 for order in drawn[run.plan.group_of[group[0].planned]]
             ]
             for group in batch
         }
-        return schedules.Fixed(batch, pairs, taken, of_variants)
+        taken = {one: len(own) for one, own in measuring.so_far(run, chain(*batch)).items()}
+        return schedules.Fixed(batch, rounds, taken, orders)
 
-    measuring.measure(run, schedule)
-    for case in filter(run.is_abandoned, run.plan.cases):
-        run.case_task(case).finish("skipped", "the other side failed")
+    return schedule
 
 
 def _stored(run: Run) -> None:

@@ -11,10 +11,14 @@ from benchtasks.cache import digests
 from benchtasks.engine.held import Held
 from benchtasks.engine.planning import PlannedCase
 from benchtasks.engine.storing import Group
+from benchtasks.engine.variants import Variant
 from benchtasks.results.model import CaseResult, DeviceInfo, ModelInfo, Profile, RunnerInfo
+from benchtasks.runtimes import profiles
 from benchtasks.runtimes.executorch import etdump
 from benchtasks.steps import device_work
 from benchtasks.steps.run import Run
+
+_COMPARED_ROUNDS = 5
 
 
 def perform(run: Run) -> None:
@@ -24,18 +28,30 @@ def perform(run: Run) -> None:
         return "traced" in case.builds and not (result.profile or failed or run.is_abandoned(case))
 
     def work(held: Held, groups: list[Group]) -> None:
+        rounds = _COMPARED_ROUNDS if run.plan.comparing and not run.request.searching else 1
         for batch in held.batches(groups):
-            for variant in held.push(list(chain(*batch))):
-                result = run.results[case := variant.planned]
-                with run.attempt(task := run.case_task(case), [case]):
-                    result.profile = held.profile(variant, task)
-                    run.recorder.case(result)
-                    task.finish("ran", _describe(result.profile))
+            pushed = held.push(list(chain(*batch)))
+            for group in batch:
+                _profile(run, held, [variant for variant in group if variant in pushed], rounds)
 
     for path in run.files:
         _from_file(run, path)
     device_work.prepare(run)
     device_work.on_devices(run, is_due, work)
+
+
+def _profile(run: Run, held: Held, group: list[Variant], rounds: int) -> None:
+    """Trace the variants in rounds, so that a slow spell falls on all, and keep the medians."""
+    taken: dict[Variant, list[Profile]] = {variant: [] for variant in group}
+    for index in range(rounds):
+        for variant in [one for one in group if len(taken[one]) == index]:
+            result = run.results[case := variant.planned]
+            with run.attempt(task := run.case_task(case), [case]):
+                taken[variant].append(held.profile(variant, task))
+                if index == rounds - 1:
+                    result.profile = profiles.median(taken[variant])
+                    run.recorder.case(result)
+                    task.finish("ran", _describe(result.profile))
 
 
 def _from_file(run: Run, path: str) -> None:

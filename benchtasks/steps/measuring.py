@@ -1,8 +1,9 @@
-"""Following a schedule: what bench and compare share."""
+"""Following a schedule: what bench, compare and tune share."""
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
+from functools import partial
 from itertools import chain
 
 from benchtasks import units
@@ -13,24 +14,20 @@ from benchtasks.engine.schedules import Round, Schedule
 from benchtasks.engine.storing import Group
 from benchtasks.engine.variants import Variant
 from benchtasks.results import findings, stats
+from benchtasks.results.model import Process
 from benchtasks.steps import device_work, warmup
 from benchtasks.steps.run import Run
 
-# Makes the schedule for a batch, given how many processes each variant to be measured has.
-Scheduler = Callable[[list[Group], dict[Variant, int]], Schedule[Variant]]
+Scheduler = Callable[[list[Group]], Schedule[Variant]]  # makes the schedule for a batch
 
 
 def measure(run: Run, scheduler: Scheduler) -> None:
     """Measure the unfinished cases, a batch at a time."""
 
-    def is_due(case: PlannedCase) -> bool:
-        return run.is_pending(case) and not run.is_abandoned(case)
-
     def work(held: Held, groups: list[Group]) -> None:
         for batch in held.batches(groups):
             _get_ready(run, held, batch)
-            due = [variant for variant in chain(*batch) if is_due(variant.planned)]
-            schedule = scheduler(batch, {v: len(run.results[v.planned].processes) for v in due})
+            schedule = scheduler(batch)
             while step := schedule.next():
                 if isinstance(step, Round):
                     schedule.observe(held.measure(step))
@@ -38,7 +35,17 @@ def measure(run: Run, scheduler: Scheduler) -> None:
                     for variant in step.members:
                         _conclude(run, variant.planned)
 
-    device_work.on_devices(run, is_due, work)
+    device_work.on_devices(run, partial(_is_due, run), work)
+
+
+def so_far(run: Run, variants: Iterable[Variant]) -> dict[Variant, list[Process]]:
+    """Those of the variants that are still to be measured, each with the processes that it has."""
+    due = (variant for variant in variants if _is_due(run, variant.planned))
+    return {variant: list(run.results[variant.planned].processes) for variant in due}
+
+
+def _is_due(run: Run, case: PlannedCase) -> bool:
+    return run.is_pending(case) and not run.is_abandoned(case)
 
 
 def _get_ready(run: Run, held: Held, batch: list[Group]) -> None:
@@ -63,7 +70,7 @@ def _conclude(run: Run, case: PlannedCase) -> None:
     result = run.results[case]
     with run.attempt(task := run.case_task(case), [case]):
         result.effective = dict(result.processes[-1].effective)
-        result.stats = stats.summarise(result.processes)
+        result.stats = stats.summarise(result.processes, any_time="margin" in result.params)
         run.warn(case, records.warnings(case, result))
         result.status = "ok"
         try:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from pathlib import Path
+from typing import Any
 
 from benchtasks import units
 from benchtasks.build.base import Bundle, Outcome
@@ -62,7 +63,7 @@ def perform(request: Request, log: Log) -> None:
 
 
 def _show_case(
-    case: PlannedCase, error: BenchError | None, schedule: dict[str, int], log: Log
+    case: PlannedCase, error: BenchError | None, schedule: dict[str, Any], log: Log
 ) -> None:
     result = records.pending(case, log.run_id, schedule)
     log.logger.info(
@@ -137,8 +138,15 @@ def _runs(plan: Plan, cases: list[PlannedCase], request: Request) -> Iterator[Fo
     once = Outcome("ran", "once each") if checked else Outcome("skipped", "nothing to check")
     yield "warmup", units.plural(checked or len(cases), "case"), once
     step, count = ("compare", request.pairs) if plan.comparing else ("bench", request.repeats)
-    each = f"{units.plural(count, 'process')} each; measurements are never cached"
+    until = f"for at most {request.max_time:g} s"
+    if not count:
+        length = f"until the verdict is clear, {until}"
+    elif request.margin and not plan.comparing:
+        length = f"until the interval is within {request.margin:g}%, {until} each"
+    else:
+        length = f"{units.plural(count, 'process')} each"
+    each = f"{length}; measurements are never cached"
     yield step, units.plural(len(cases), "case"), Outcome("ran", each)
     if traced := sum("traced" in case.builds for case in cases):
-        once = Outcome("ran", "a traced process each")
+        once = Outcome("ran", "traced rounds" if plan.comparing else "a traced process each")
         yield "etdump-inspect", units.plural(traced, "case"), once

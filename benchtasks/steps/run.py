@@ -76,6 +76,11 @@ class Run(Observer):
         return self.step == self.steps[-1]
 
     @property
+    def seed(self) -> int:
+        """For the order within rounds."""
+        return int(self.result.request["seed"])
+
+    @property
     def purpose(self) -> str:
         """What a run that waits for one of our devices is told."""
         return f"run {self.result.run_id} ({self.step.name})"
@@ -84,9 +89,9 @@ class Run(Observer):
         return self.results[case].status == "pending"
 
     def is_abandoned(self, case: PlannedCase) -> bool:
-        """Whether it is unfinished, and the other side of its comparison has failed."""
-        sides = self.plan.group_of[case]
-        return self.is_pending(case) and any(self.results[s].status == "failed" for s in sides)
+        """Whether it is unfinished, and all the other sides of its comparison have failed."""
+        others = (self.results[side] for side in self.plan.group_of[case] if side is not case)
+        return self.is_pending(case) and {other.status for other in others} == {"failed"}
 
     def pending(self) -> list[PlannedCase]:
         return list(filter(self.is_pending, self.results))

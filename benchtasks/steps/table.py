@@ -21,6 +21,7 @@ class Step(Struct, frozen=True):
     work: Literal["build", "push", "check", "measure", "compare", "profile"] | None = None
     # Options that it takes from the command line alone, never from defaults or an experiment.
     direct: tuple[str, ...] = ()
+    searches: bool = False  # it finds the sides of its comparisons itself
 
     @property
     def module(self) -> str:
@@ -63,12 +64,16 @@ STEPS = {
              ("checking outputs", "threads", "warmup", "cooldown", "max_temperature",
               "cool_timeout", "fixed_performance"), work="check"),
         Step("bench", "Measure, and say how far the number can be trusted.", ("warmup",),
-             ("iterations", "remeasure", *_OF_SINKS, "repeats"), work="measure"),
+             ("iterations", "remeasure", *_OF_SINKS, "repeats", "margin", "max_time"),
+             work="measure"),
         Step("etdump-inspect", "Profile a model's operators, or show a .etdump file.", ("bench",),
              operands="[MODEL ... | DUMP ...]", work="profile"),
-        Step("compare", "Interleave two variants on one device; give a verdict.", ("warmup",),
-             ("iterations", "remeasure", *_OF_SINKS, "compare"), "[MODEL ... | RUN RUN]",
-             work="compare"),
+        Step("compare", "Interleave variants on one device; give a verdict or a ranking.",
+             ("warmup",), ("iterations", "remeasure", *_OF_SINKS, "compare", "max_time"),
+             "[MODEL ... | RUN RUN]", work="compare"),
+        Step("tune", "Race thread counts, cores and repeated options; name the best.", ("warmup",),
+             ("iterations", "remeasure", *_OF_SINKS, "max_time", "turns", "threshold", "seed"),
+             work="compare", searches=True),
         Step("plan", "Show the cases, and which steps would run and why.", (),
              (EVERYTHING,), alone=True),
         Step("devices", "List the attached devices, and what each still needs.", (),

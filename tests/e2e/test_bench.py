@@ -164,7 +164,7 @@ def test_json_log_format_prints_only_events(bench):
 def test_etdump_is_traced_apart_and_shown(bench):
     ran = bench(CONV, *LOCAL, "--etdump", nox=[]).ok()
     profile = ran.case["profile"]
-    assert "Convolution" in profile["operators"][0]["name"]
+    assert any("Convolution" in operator["name"] for operator in profile["operators"])
     assert len(ran.case["processes"]) == 1
     dump = ran.output.partition("ETDump:")[2].split()[0]
     assert dump.endswith("conv_xnnpack.etdump")

@@ -54,7 +54,8 @@ def test_a_failed_side_always_fails(bench, tmp_path):
 
 def test_pairs_run_back_to_back_in_the_seeds_order(bench):
     def order(seed):
-        ran = bench(CONV, CONV, *LOCAL, "--seed", seed, "--pairs=8", session="compare").ok()
+        given = ("--seed", seed, "--pairs=8", "--no-turns")
+        ran = bench(CONV, CONV, *LOCAL, *given, session="compare").ok()
         assert ran.result["comparisons"][0]["noise"] > 0
         starts = [
             (process["started"], process["pair"], side)
@@ -117,7 +118,8 @@ def test_a_device_that_heats_up_is_waited_for_and_the_pair_measured_again(bench,
     phone = rig(android=True)
     once = f"[ -e /data/local/tmp/once ] || {{ : >/data/local/tmp/once; {HEAT_UP}; ms=9.0; }}"
     sides = two_runners(tmp_path, "2.0", "2.0", before=once)
-    ran = bench.start(ADD, *sides, "--pairs=3", "--seed=1", session="compare").until("to cool")
+    counts = ("--pairs=3", "--warmup=1", "--iterations=10")  # or a pilot would take the heat
+    ran = bench.start(ADD, *sides, *counts, "--seed=1", session="compare").until("to cool")
     (phone.data() / THERMAL).write_text(COOL)
 
     ran.wait().ok()

@@ -49,8 +49,10 @@ def test_a_comparison_s_sides_are_one_group_on_one_device():
 def test_two_devices_can_be_the_sides():
     plan = planned("add.pte --device a --device b", "a", "b", comparing=True)
     assert groups(plan) == [["add.pte on a", "add.pte on b"]]
-    with pytest.raises(BenchError, match="3 devices to compare"):
-        planned("add.pte --device all", "a", "b", "c", comparing=True)
+    plan = planned("add.pte --device all", "a", "b", "c", comparing=True)
+    assert groups(plan) == [[f"add.pte on {device}" for device in "abc"]]
+    with pytest.raises(BenchError, match="only 1 device to compare"):
+        planned("add.pte --device all", "a", comparing=True)
 
 
 def test_what_is_wrong_with_a_model_or_a_device_stays_with_its_cases():

@@ -46,7 +46,9 @@ def test_a_result_loses_nothing(name):
 
 def test_a_result_gains_its_metrics():
     case = journal.load(MADE / "bench").cases[0]
-    assert case.metrics.keys() == metrics.REGISTRY.keys() - {"throughput"}
+    assert list(case.metrics) == [
+        *("latency", "p90", "p99", "max", "load", "first_run", "cold_start", "memory", "size")
+    ]
     latency = case.metrics["latency"]
     assert (latency.value, latency.ci) == (case.stats.typical_ms, case.stats.ci_ms)
     assert case.metrics["size"].value == case.model.bytes + case.files["data"][0].bytes

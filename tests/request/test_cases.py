@@ -19,7 +19,7 @@ def labels(line):
 
 
 def pairs(line):
-    return [(pair.baseline.label, pair.candidate.label) for pair in sides.pair_up(request(line))]
+    return [tuple(case.label for case in one.cases) for one in sides.pair_up(request(line))]
 
 
 def test_a_comma_makes_one_set_and_repetition_a_matrix():
@@ -90,6 +90,8 @@ def test_too_many_cases_are_refused_before_they_are_made():
         ("a.pte b.pte", [("a.pte", "b.pte")]),
         ("a.pte a.pte", [("a.pte", "a.pte (again)")]),
         ("a.pte b.pte --ref x --ref y", [(f"{m}.pte ref=x", f"{m}.pte ref=y") for m in "ab"]),
+        ("a.pte b.pte c.pte", [("a.pte", "b.pte", "c.pte")]),
+        ("a.pte --ref x --ref y --ref z", [tuple(f"a.pte ref={ref}" for ref in "xyz")]),
         ("a.pte -DX=1 -DX=0", [("a.pte -DX=1", "a.pte -DX=0")]),
         ("a.xml b.circle --nireq 2", [("a.xml", "b.circle")]),
     ],
@@ -102,8 +104,6 @@ def test_the_first_of_what_is_given_twice_is_the_baseline(line, expected):
     "line",
     [
         "a.pte",
-        "a.pte b.pte c.pte",
-        "a.pte --ref x --ref y --ref z",
         "a.pte -DA=1 -DA=2 -DB=1 -DB=2",
     ],
 )
@@ -126,10 +126,7 @@ def test_what_is_typed_twice_is_compared_in_every_cell_of_a_files_matrix(tmp_pat
     for typed, across in (("--device x --device y", True), ("-DB=1 -DB=2 -DC=1", False)):
         found = sides.pair_up(request(f"--config {study} {typed}"))
         assert [pair.across_devices for pair in found] == [across] * 2
-        assert [(p.baseline.settings.threads, p.candidate.settings.threads) for p in found] == [
-            (1, 1),
-            (2, 2),
-        ]
+        assert [{case.settings.threads for case in one.cases} for one in found] == [{1}, {2}]
 
 
 def test_a_new_commit_continues_a_cases_history():

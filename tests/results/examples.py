@@ -6,6 +6,7 @@ import zlib
 from msgspec.structs import replace
 
 from benchtasks.results import model as m
+from benchtasks.results import ranking
 from benchtasks.results.merge import merge
 from benchtasks.results.stats import summarise
 
@@ -73,6 +74,34 @@ def comparison(baseline, candidate, verdict="slower", ratio=1.1, **fields):
     }
     ids = {"baseline": baseline.id, "candidate": candidate.id}
     return m.Comparison(verdict=verdict, ratio=ratio, **ids | defaults | fields)
+
+
+def raced(name, ms):
+    rounds = [m.Process(samples_ms=[ms * (1 + (at * ms % 3) / 1e4)], pair=at) for at in range(8)]
+    return case(name, processes=rounds, params={"pairs": 8})
+
+
+def ranked(run_id="run-1", slow="slow.pte"):
+    result = run(raced(slow, 4.0), raced("best.pte", 2.0), raced("twin.pte", 2.01), run_id=run_id)
+    result.rankings = [ranking.rank(result.cases, 0.03, 0.05 / 3)]
+    return result
+
+
+def tuned(verdict, **names):
+    result = ranked(**names)
+    default, winner, twin = result.cases
+    runs = {"baseline_run": "run-1", "candidate_run": "run-1"}
+    result.comparisons = [comparison(default, winner, verdict, 0.6, **runs)]
+    use = m.Choice(case=winner.id, options=["--cpus", "4-7"])
+    result.tuned = [
+        m.Tuned(
+            run_id="run-1",
+            default=default.id,
+            use=use if verdict == "faster" else m.Choice(case=default.id, options=[]),
+            least_cpu=m.Choice(case=twin.id, options=["--num-threads", "1"]),
+        )
+    ]
+    return result
 
 
 def profile(*names):

@@ -210,6 +210,8 @@ def test_operators_that_changed_most_come_first_whatever_their_numbers():
         (o.name, o.baseline_ms, o.candidate_ms) for o in judged(baseline, candidate).operators
     ]
     assert changes == [("Conv", 5, 8), ("Add", 1, 0)]
+    candidate.runtime = "another"
+    assert judged(baseline, candidate).operators == []
 
 
 def test_stored_runs_get_welch_s_interval_and_a_warning():

@@ -162,6 +162,13 @@ def test_the_table_sorts_by_value_filters_and_leads_to_a_case(show):
     assert page.each("#iterations .plot", "node.data[1]?.y ?? null")[0] == [9, 9]
 
 
+def test_a_ranking_comes_first_with_tune_s_advice_and_its_names_as_text(show):
+    page = show(examples.tuned("faster", slow=AWKWARD[1]))
+    assert page.each("h2")[0] == "Rankings"
+    assert page.each("#rankings tbody .name") == ["best.pte", "twin.pte", AWKWARD[1]]
+    assert "Use: --cpus 4-7" in page.each("#rankings p")
+
+
 def test_a_huge_change_leaves_the_threshold_visible_and_long_names_whole(show):
     names = [f"{'long-' * 8}{middle}{'-name' * 8}.pte" for middle in "abc"]
     a, b, c = map(case, names)

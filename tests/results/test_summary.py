@@ -127,7 +127,7 @@ def test_many_cases_make_a_table_and_what_they_share_is_said_once():
     cases[1].device = DeviceInfo(id="phone")
     text = render(*cases)
     rows = [line.split() for line in text.splitlines()]
-    assert ["m1", "phone", *["2.000"] * 5, "noisy"] in rows
+    assert ["m1", "phone", *["2.000"] * 5, "2.00x", "noisy"] in rows
     assert ["bad0", "local", *["-"] * 5, "failed", "[runner-crashed]"] in rows
     assert "50 of 70 measured" in text
     assert "Warning [noisy] 47 more" in text

@@ -6,7 +6,7 @@ from typing import Any
 
 from msgspec.structs import asdict
 
-from benchtasks.results import findings, metrics, naming, released, setups
+from benchtasks.results import findings, metrics, naming, released, setups, standings
 from benchtasks.results.escaping import printable
 from benchtasks.results.model import CaseResult, FileInfo, Result
 from benchtasks.results.report import samples, studies
@@ -27,6 +27,8 @@ def build(result: Result) -> dict[str, Any]:
         "failures": findings.failures(result),
         "warnings": findings.warnings(result),
         "comparisons": [_comparison(sides, labels) for sides in findings.comparisons(result)],
+        "rankings": list(standings.of(result, labels)),
+        "rankingColumns": standings.COLUMNS,
         "cases": [_case(*entry, budget) for entry in zip(result.cases, labels, strict=True)],
         "columns": list(released.REPORT_TABLE),
         "otherMetrics": findings.other_metrics(result.cases, released.REPORT_TABLE)[0],

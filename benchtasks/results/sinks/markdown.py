@@ -8,7 +8,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 
 from benchtasks import atomic, units
-from benchtasks.results import findings, metrics, naming, released, setups
+from benchtasks.results import findings, metrics, naming, released, setups, standings
 from benchtasks.results.escaping import printable
 from benchtasks.results.model import CaseResult, Result
 from benchtasks.results.rows import Shape
@@ -35,6 +35,7 @@ def render(result: Result, limit: int | None = None) -> str:
     labels = naming.labels(result.cases)
     blocks = [
         _overview(result),
+        *_section("Rankings", _rankings(result, labels)),
         *_section("Comparisons", _comparisons(result, labels)),
         *_section("Failures", _findings(findings.failures(result), labels)),
         *_section("Results", _cases(result, labels)),
@@ -156,6 +157,16 @@ def _comparisons(result: Result, labels: list[str]) -> Iterator[str]:
     return _table(columns, map(row, findings.comparisons(result)))
 
 
+def _rankings(result: Result, labels: list[str]) -> Iterator[str]:
+    *numbers, standing = standings.COLUMNS
+    columns = ("Variant", *(f"{title}:" for title in numbers), standing)
+    for index, shown in enumerate(standings.of(result, labels)):
+        rows = ([_cell(labels[row.case]), *map(_text, row.cells)] for row in shown.rows)
+        yield from _lead("\n" if index else "", _table(columns, rows))
+        yield f"\nNotes: {_text(' '.join(shown.notes))}\n"
+        yield from _lead("\n", (f"- **{title}:** {_text(text)}\n" for title, text in shown.advice))
+
+
 def _findings(found: list[findings.Finding], labels: list[str]) -> Iterator[str]:
     for one in found:
         names = [_code(labels[index]) for index in one.cases]
@@ -182,6 +193,9 @@ def _cases(result: Result, labels: list[str]) -> Iterator[str]:
         ]
 
     titles, *others = findings.other_metrics(result.cases, released.MARKDOWN_TABLE)
+    if any(ratios := standings.against_fastest(result.cases)):
+        titles = [*titles, "Vs fastest"]
+        others = [[*texts, ratio] for texts, ratio in zip(others, ratios, strict=True)]
     columns = ["Case", "Device", "Runtime", *(f"{label}:" for label in released.MARKDOWN_TABLE)]
     columns += ["Notes", *(f"{_text(title)}:" for title in titles), "Setup"]
     return _table(columns, map(row, result.cases, labels, others))

@@ -6,7 +6,7 @@ from collections import defaultdict
 from collections.abc import Sequence
 from pathlib import Path
 
-from benchtasks.results import findings, naming
+from benchtasks.results import findings, naming, standings
 from benchtasks.results.model import Failure, Notice, Result
 from benchtasks.results.summary import cases, comparisons, operators, text
 from benchtasks.units import first_few
@@ -34,11 +34,17 @@ def render(result: Result, folder: Path | None) -> str:
         warnings += [(name, notice) for notice in case.warnings]
         failures += [(name, case.error)] if case.error else []
 
+    rankings = list(standings.of(result, labels))
+    sections += [comparisons.ranking(shown, labels) for shown in rankings]
+    ranked = {row.case for shown in rankings for row in shown.rows}
+    settings = result.request.get("settings")
+    gated = isinstance(settings, dict) and settings.get("fail_on_regression")
     for sides in findings.sides(result):
         comparison = sides.comparison
         baseline, candidate = sides.names(labels)
         against = "itself" if baseline == candidate else baseline
-        sections.append(comparisons.lines(comparison, against, candidate))
+        if gated or comparison.operators or sides.candidate not in ranked:
+            sections.append(comparisons.lines(comparison, against, candidate))
         name = candidate if len(result.comparisons) > 1 else ""
         warnings += [
             ("" if notice.code == "unmatched-cases" else name, notice)  # it names its own
@@ -56,12 +62,15 @@ def _measurements(result: Result, labels: list[str], folder: Path | None, few: b
     lines = [text.RULE, " Benchmark Results", text.RULE]
     if few:
         merged = len({case.run_id for case in result.cases}) > 1
+        ratios = standings.against_fastest(result.cases)
         for index, case in enumerate(result.cases):
             if index > 0:
                 lines.append("-" * len(text.RULE))
             if merged:
                 lines.append(text.field("Run", case.run_id))
             lines += cases.block(case, labels[index], folder)
+            if ratios[index]:
+                lines.append(text.field("Vs fastest", ratios[index]))
     else:
         lines += cases.table(result.cases, labels)
     return [*lines, text.RULE]

@@ -8,7 +8,7 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-from benchtasks.results import advice, findings, metrics, naming, released, setups
+from benchtasks.results import advice, findings, metrics, naming, released, setups, standings
 from benchtasks.results.escaping import printable
 from benchtasks.results.model import CaseResult
 from benchtasks.results.summary import text
@@ -22,7 +22,7 @@ def block(case: CaseResult, label: str, folder: Path | None) -> list[str]:
     rows = list(_setup(case, label))
     if case.status == "ok" and case.stats:
         lines = released.texts(released.SUMMARY_LINES, released.numbers(case))
-        memory, warmup = lines.pop("Memory"), case.params.get("warmup")
+        memory, warmup = lines.pop("Memory"), naming.used(case, "warmup")
         titles, others = findings.other_metrics([case], released.SUMMARY_LINES)
         rows += [
             ("Warmup", None if warmup is None else f"{warmup} iteration(s)"),
@@ -50,21 +50,22 @@ def files(case: CaseResult, folder: Path | None) -> list[str]:
 
 def table(cases: Sequence[CaseResult], labels: Sequence[str]) -> list[str]:
     several = len({naming.device_name(case.device) for case in cases}) > 1
-    rows = [["Case", "Device", *released.SUMMARY_TABLE, ""]]
-    for case, label in zip(cases, labels, strict=True):
+    rows = [["Case", "Device", *released.SUMMARY_TABLE, "Vs fastest", ""]]
+    for case, label, ratio in zip(cases, labels, standings.against_fastest(cases), strict=True):
         notes = naming.warning_codes(case) + findings.caveats(case)
         rows.append(
             [
                 naming.beside_device(label, case),
                 naming.device_name(case.device) if several else "",
                 *released.texts(released.SUMMARY_TABLE, released.numbers(case), "-").values(),
+                ratio,
                 ", ".join(notes) if case.status == "ok" else _status(case),
             ]
         )
     done = [case for case in cases if case.status == "ok"]
     lines = [] if several else [field("Device", cases[0].device.id)]
     lines += [field("Cases", f"{len(done)} of {len(cases)} measured"), ""]
-    lines += text.table(rows, f"<<{'>' * len(released.SUMMARY_TABLE)}<")
+    lines += text.table(rows, f"<<{'>' * len(released.SUMMARY_TABLE)}><")
     titles, *others = findings.other_metrics(cases, released.SUMMARY_TABLE)
     if titles:
         named = zip(labels, others, strict=True)

@@ -1,22 +1,18 @@
-"""A comparison as a sentence, with its evidence beneath."""
+"""A comparison as a sentence with its evidence beneath, and a ranking as a table."""
 
 from __future__ import annotations
 
-from benchtasks.results import findings
+from benchtasks.results import findings, standings
 from benchtasks.results.model import Comparison
 from benchtasks.results.summary import text
-from benchtasks.units import millis, percent, plural
+from benchtasks.units import millis, percent
 
 
 def lines(comparison: Comparison, baseline: str, candidate: str) -> list[str]:
     out = [_sentence(comparison, baseline, candidate)]
     if comparison.ratio is not None and comparison.ci:
         low, high = (percent(end - 1, "+") for end in comparison.ci)
-        basis = (
-            plural(comparison.pairs or 0, "interleaved pair")
-            if comparison.interleaved
-            else "stored runs, not interleaved"
-        )
+        basis = findings.basis(comparison)
         out.append(
             f"  Ratio {comparison.ratio:.3f}; {comparison.confidence * 100:.4g}% interval {low} "
             f"to {high}; threshold {comparison.threshold * 100:g}%; {basis}."
@@ -38,7 +34,17 @@ def lines(comparison: Comparison, baseline: str, candidate: str) -> list[str]:
             times = millis(op.baseline_ms), millis(op.candidate_ms)
             rows.append([op.name, op.backend, *times, sign + millis(abs(change))])
         out += ["", *text.table(rows, "<<>>>")]
+        if comparison.more_operators:
+            out.append(f"  And {comparison.more_operators} more that changed less.")
     return out
+
+
+def ranking(shown: standings.Shown, labels: list[str]) -> list[str]:
+    rows = [["", "Variant", *standings.COLUMNS]]
+    rows += [[str(at), labels[row.case], *row.cells] for at, row in enumerate(shown.rows, 1)]
+    out = ["Ranking, fastest first:", *text.table(rows, "><>>>>><")]
+    out += [f"  {note}" for note in shown.notes]
+    return out + (["", *(text.field(*line) for line in shown.advice)] if shown.advice else [])
 
 
 def _sentence(comparison: Comparison, baseline: str, candidate: str) -> str:

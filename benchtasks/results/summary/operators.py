@@ -53,6 +53,8 @@ def _basis(profile: Profile) -> str:
     if not profile.runs:
         return ""
     basis = f"mean of {plural(profile.runs, 'traced run')}"
+    if profile.processes > 1:
+        basis = f"median of {profile.processes} processes, each the {basis}"
     if profile.warmup_runs:
         basis += f"; {plural(profile.warmup_runs, 'warm-up run')} left out"
     elif profile.warmup_runs == 0:

@@ -26,6 +26,7 @@ EXECUTABLE = "benchtasks-executorch"
 
 _UPSTREAM = "https://github.com/pytorch/executorch.git"
 _OF_THE_WHEEL = "libexecutorch_backend_xnnpack."
+_ON_CPU = ("xnnpack", backends.PORTABLE)
 _BACKENDS = ("xnnpack", backends.PORTABLE)
 
 
@@ -81,6 +82,9 @@ class WheelRunner(Harness):
 
     def command(self, job: Job) -> Command:
         return replace(super().command(job), env=backends.environment(job))
+
+    def accelerator(self, job: Job) -> str | None:
+        return next((name for name in job.model.backends if name not in _ON_CPU), None)
 
     def explain(self, lines: Sequence[str], ended: Ended) -> BenchError | None:
         return diagnoses.explain(lines, ended)

@@ -22,6 +22,7 @@ OURS = "benchtasks-onert"
 
 _IN_WHEEL = "onert/native"
 # From the bin folder of an installed ONE.
+_ON_CPU = ("cpu", "ruy", "xnnpack", "acl_neon")
 _LIBRARY_DIRS = (".", "../lib", "../lib/nnfw", "../lib/nnfw/backend")
 _BUILD = "Build onert_run with ONE's `make -f Makefile.template` and pass --build-dir Product/out"
 
@@ -31,6 +32,9 @@ class WheelRunner(Harness):
 
     def adapter_options(self, job: Job) -> Mapping[str, str]:
         return {"backends": ";".join(job.model.backends)}
+
+    def accelerator(self, job: Job) -> str | None:
+        return next((name for name in job.model.backends if name not in _ON_CPU), None)
 
     def profile(self, job: Job, folder: Path) -> Profile:
         return trace.profile(folder, skipped=0)

@@ -42,6 +42,15 @@ class WheelRunner(Harness):
             options |= {"api": asked.api, "nireq": requests, "nstreams": asked.nstreams}
         return {key: value for key, value in options.items() if value}
 
+    def accelerator(self, job: Job) -> str | None:
+        device = tuning.of(job.settings).device
+        return None if device == "CPU" else device
+
+    def obstacle_to_turns(self, job: Job) -> str | None:
+        if tuning.of(job.settings).api == "async":
+            return "overlapping requests can't be split into turns"
+        return super().obstacle_to_turns(job)
+
     def trace_name(self, job: Job) -> str:
         return _LAYERS
 

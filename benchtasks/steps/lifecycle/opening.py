@@ -44,7 +44,7 @@ def open_run(request: Request, steps: list[Step], program: str, log: Log, stack:
     files = given_files(request, steps)
     if not request.models and not _builds_only(steps):
         raise BenchError("no-model", "No model was given.", f"Name one: {program} model.pte")
-    if include(steps, "compare") and not files:
+    if include(steps, "compare") and not files and not request.searching:
         sides.pair_up(request)  # raises now, before there is a folder
     folder = destinations.claim(request, log.run_id, compose.files_read(request), stack)
     log.open(folder / destinations.EVENTS)
@@ -81,6 +81,8 @@ def make_plan(run: Run) -> None:
     run.warn(None, run.plan.notices)
     schedule = records.schedule(request, comparing)
     run.results = {case: records.pending(case, result.run_id, schedule) for case in run.plan.cases}
+    for case, own in run.results.items():
+        own.group = run.plan.group_of[case][0].id if comparing else None
     if request.resumed:
         resuming.take_over(run)
     elif request.models:
@@ -110,10 +112,11 @@ def given_files(request: Request, steps: Sequence[Step]) -> list[str]:
     paths = [model.path for model in request.models]
     dumps = [path for path in paths if path.lower().endswith(".etdump")]
     runs = [p for p in paths if p.lower().endswith(".json") or Path(p, journal.RESULT).is_file()]
+    takes_runs = include(steps, "compare") and not request.searching
     if dumps and (dumps != paths or steps[-1].work != "profile"):
         cause = f"{os.path.basename(dumps[0])} is a profile, not a model."
         raise BenchError("not-a-model", cause, "Give it to etdump-inspect, without models.")
-    if runs and (runs != paths or len(runs) != 2 or not include(steps, "compare")):
+    if runs and (runs != paths or len(runs) != 2 or not takes_runs):
         cause = f"{runs[0]} is not a model; it looks like a stored run."
         raise BenchError("not-a-model", cause, "Give two runs to compare, or any to report.")
     return dumps or runs

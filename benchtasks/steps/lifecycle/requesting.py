@@ -47,6 +47,8 @@ def request_for(
     named = given.keys() | ({"devices"} if "bridge" in given else set())
     indirect: Values = {key: () for step in selected for key in step.direct if key not in named}
     steps = selected if selected[0].alone else _steps(request, selected, given)
+    if any(step.searches for step in steps):
+        request = replace(request, searching=True, pairs=None, fail_on_regression=False)
     return replace(
         request,
         arguments=None if words is None else tuple(words),
@@ -69,9 +71,9 @@ def _steps(request: Request, selected: list[Step], given: Values) -> list[Step]:
     """The selected steps, and the profile's, which Nox wouldn't reach."""
     if request.replayed and request.replayed.comparing:  # it stays a comparison
         selected = [STEPS["compare"] if step.work == "measure" else step for step in selected]
-    if include(selected, "measure") and include(selected, "compare"):
+    if len(timing := [step.name for step in selected if step.work in ("measure", "compare")]) > 1:
         hint = "Run one at a time; compare takes --etdump too."
-        raise BenchError("sessions-clash", "bench and compare can't share a run.", hint)
+        raise BenchError("sessions-clash", f"{' and '.join(timing)} can't share a run.", hint)
     if include(selected, "measure") and given.get("fail_on_regression"):
         cause = "bench gives no verdict, so --fail-on-regression would never fail."
         raise BenchError("options-clash", cause, "Use the compare session.")

@@ -21,6 +21,7 @@ from benchtasks.request.base import WILDCARDS, Request, Texts, Values
 from benchtasks.request.table import OPTIONS
 from benchtasks.results import journal
 from benchtasks.results.model import CaseResult, Notice, Result
+from benchtasks.results.ranking import is_open_ended
 from benchtasks.steps.lifecycle import ownership
 from benchtasks.steps.run import Run
 from benchtasks.steps.table import STEPS, Step, include
@@ -86,9 +87,11 @@ def stored_run(given: Values, steps: list[Step]) -> StoredRun:
         raise _refusal(f"{path} was run with the unknown {min(unknown)}.", "Upgrade benchtasks.")
     first = arguments.values(texts, cwd)
 
-    began = STEPS[result.session].work if result.session in STEPS else None
+    session = STEPS.get(result.session or "")
+    began = session and session.work
     either = steps[0].alone or "replay" in first  # a replayed comparison also runs as bench
-    if (began == "compare") != include(steps, "compare") and not either:
+    fits = session in steps if began == "compare" else not include(steps, "compare")
+    if not fits and not either:
         raise _refusal(f"{path} holds a run of {result.session}.", "Resume it with that session.")
     if began == "profile":
         first["etdump"] = True
@@ -147,6 +150,8 @@ def take_over(run: Run) -> None:
             new.model.sha256, new.runner, new.files = old.model.sha256, old.runner, old.files
             if old.error and old.error.code not in MISHAPS:
                 run.set_aside(case, f"the case then failed ({old.error.code})")
+            elif is_open_ended(new) and old.status != "ok":  # nothing tells what it still lacks
+                run.set_aside(case, "the comparison was interrupted")
 
 
 def _has_changed(case: PlannedCase, old: CaseResult) -> bool:

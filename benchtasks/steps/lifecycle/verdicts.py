@@ -11,7 +11,9 @@ def give(run: Run) -> None:
     """Judge the comparisons, then apply --fail-on-regression and --fail-on."""
     request, result = run.request, run.result
     if run.plan.comparing:
-        result.comparisons = _comparisons(run)
+        from benchtasks.steps.lifecycle import judging
+
+        judging.judge(run)
     if request.replayed and any(step.gives_numbers for step in run.steps):
         from benchtasks.steps.lifecycle import replayed
 
@@ -31,9 +33,10 @@ def gate(comparisons: list[Comparison]) -> tuple[Notice | None, BenchError | Non
     verdicts = [comparison.verdict for comparison in judged]
     notice = error = None
     if count := verdicts.count("inconclusive"):
+        option = "--pairs" if judged[0].interleaved else "--repeats"
         message = (
             f"{count} of {len(verdicts)} comparisons passed without a verdict, so a regression "
-            f"may have gone unseen. Raise {'--pairs' if judged[0].interleaved else '--repeats'}."
+            f"may have gone unseen. Raise {'--max-time' if judged[0].open_ended else option}."
         )
         notice = Notice("inconclusive", message)
     if count := verdicts.count("slower"):
@@ -42,16 +45,3 @@ def gate(comparisons: list[Comparison]) -> tuple[Notice | None, BenchError | Non
         look = "See the operators that changed" if profiled else "Add --etdump to see what changed"
         error = BenchError("regression", message, f"{look}, or raise --threshold to accept it.")
     return notice, error
-
-
-def _comparisons(run: Run) -> list[Comparison]:
-    """Judge those that have every pair in: looking early, and stopping, raises false alarms."""
-    from benchtasks.results import compare
-
-    pairs = [(run.results[first], run.results[second]) for first, second in run.plan.groups]
-    done = [
-        pair
-        for pair in pairs
-        if "failed" in (statuses := [side.status for side in pair]) or "pending" not in statuses
-    ]
-    return compare.interleaved(done, run.request.threshold / 100, int(run.result.request["seed"]))

@@ -59,6 +59,7 @@ function setTheme(dark) {
 
 const sections = [
   findingSection("Failures", data.failures, "bad"),
+  rankingSection(),
   comparisonSection(),
   resultSections(),
   iterationSection(),

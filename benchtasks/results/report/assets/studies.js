@@ -1,4 +1,4 @@
-// The sections across cases: comparisons, sweeps, trends and conditions.
+// The sections across cases: rankings, comparisons, sweeps, trends and conditions.
 
 const TONES = { slower: "bad", failed: "bad", faster: "good", inconclusive: "warn", equivalent: "muted" };
 
@@ -69,6 +69,22 @@ function operatorChanges(operators) {
   ], operators, { size: 10 });
 }
 
+function rankingSection() {
+  if (!data.rankings.length) return null;
+  const last = data.rankingColumns.length - 1;
+  const columns = [
+    textColumn("Variant", (row) => data.cases[row.case].label, (row) => el("span.name", data.cases[row.case].label)),
+    ...data.rankingColumns.map((title, at) => at === last
+      ? textColumn(title, (row) => row.cells[at])
+      : numberColumn(title, (row) => (row.cells[at] ? parseFloat(row.cells[at]) : null), (_, row) => row.cells[at])),
+  ];
+  const build = ({ rows, notes, advice }) => el("div",
+    advice.map(([title, text]) => el("p", el("strong", `${title}: `), text)),
+    table(columns, rows), note(notes.join(" ")));
+  return section("Rankings", "Variants that were measured in the same rounds, the fastest first.",
+    pagedList(data.rankings, 5, build));
+}
+
 function comparisonSection() {
   if (!data.comparisons.length) return null;
   const forest = data.comparisons.some((one) => one.ratio != null) ? plot() : null;
@@ -90,7 +106,8 @@ function comparisonSection() {
   const onPage = (page) => {
     forest?.show(() => forestFigure(page.filter((one) => one.ratio != null)));
     fill(operators, page.filter((one) => one.operators.length).map((one) =>
-      folded(`Operators that changed: ${versus(one.names)}`, () => operatorChanges(one.operators))));
+      folded(`Operators that changed: ${versus(one.names)}`, () =>
+        [operatorChanges(one.operators), one.more_operators > 0 && note(`And ${one.more_operators} more that changed less.`)])));
   };
   return section("Comparisons",
     "Each candidate against its baseline. The grey band is the threshold: an interval inside it means equivalent.",

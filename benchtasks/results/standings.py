@@ -1,0 +1,119 @@
+"""What the pages say about rankings and about tuning, before any format is chosen."""
+
+from __future__ import annotations
+
+import shlex
+from collections.abc import Iterator, Sequence
+
+from msgspec import Struct
+
+from benchtasks import units
+from benchtasks.results import findings, metrics
+from benchtasks.results.model import CaseResult, Choice, Ranking, Result, Stats, Tuned
+
+COLUMNS = ("Latency ms", "Ratio", "Interval", "Rounds", "CPU ms", "Standing")
+_STANDINGS = {"slower": "slower", "inconclusive": "tied: too close to call"}
+
+
+class Row(Struct, frozen=True):
+    case: int  # an index into `result.cases`
+    cells: list[str]  # one for each of COLUMNS
+
+
+class Shown(Struct, frozen=True):
+    """A ranking as a table, the fastest first."""
+
+    rows: list[Row]
+    notes: list[str]  # sentences on how it came about
+    advice: list[tuple[str, str]]  # from tuning: each a heading and its text
+
+
+def of(result: Result, labels: Sequence[str]) -> Iterator[Shown]:
+    """The rankings that say more than a comparison does: of three or more, or from tuning."""
+    places = {(case.run_id, case.id): index for index, case in enumerate(result.cases)}
+    for ranking in result.rankings:
+        ids = [*ranking.cases[:1], *(standing.case for standing in ranking.standings)]
+        if not ids or any((ranking.run_id, case) not in places for case in ids):
+            continue
+        at = {case: places[ranking.run_id, case] for case in ids}
+        own = (one for one in result.tuned if one.run_id == ranking.run_id and one.use.case in at)
+        if (tuned := next(own, None)) or len(ids) > 2:
+            names = {case: labels[index] for case, index in at.items()}
+            cases = [result.cases[index] for index in at.values()]
+            yield Shown(
+                list(_rows(ranking, result.cases, at, tuned)),
+                _notes(ranking, cases),
+                list(_advice(tuned, ranking, result, names)) if tuned else [],
+            )
+
+
+def against_fastest(cases: Sequence[CaseResult]) -> list[str]:
+    """Each case's latency over the least, where cases were measured without being compared."""
+    found = [case.stats if case.status == "ok" and case.stats else Stats() for case in cases]
+    by_median = all(one.median_ms for one in found if one.mean_ms)
+    times = [one.median_ms if by_median else one.mean_ms for one in found]
+    known = [ms for ms in times if ms]
+    if len(known) < 2 or any("pairs" in case.params for case in cases):
+        return [""] * len(cases)
+    return [f"{ms / min(known):.2f}x" if ms else "" for ms in times]
+
+
+def _rows(
+    ranking: Ranking, cases: Sequence[CaseResult], at: dict[str, int], tuned: Tuned | None
+) -> Iterator[Row]:
+    def row(case_id: str, measured: list[str], standing: str) -> Row:
+        case = cases[at[case_id]]
+        top, cpu = metrics.headline(case), metrics.of(case).get("cpu_time")
+        if tuned and case_id == tuned.default:
+            standing += " (the default)"
+        latency, spent = units.millis(top.ms) if top else "", units.millis(cpu.value) if cpu else ""
+        return Row(at[case_id], [latency, *measured, spent, standing])
+
+    yield row(ranking.cases[0], ["1", "", ""], "fastest")
+    for one in ranking.standings:
+        interval = " to ".join(units.percent(end - 1, "+") for end in one.ci)
+        measured = [f"{one.ratio:.3f}", interval, str(one.pairs)]
+        yield row(one.case, measured, _STANDINGS.get(one.verdict, "tied"))
+
+
+def _notes(ranking: Ranking, cases: Sequence[CaseResult]) -> list[str]:
+    processes = [process for case in cases for process in case.processes]
+    no_turns = next(filter(None, (process.no_turns for process in processes)), None)
+    how = findings.manner(all(process.turns for process in processes), no_turns)
+    notes = [
+        f"Each ratio is to the fastest, over the rounds that both were in{how}.",
+        f"Intervals are at {ranking.confidence * 100:.4g}%, so that all hold together at 95%; "
+        f"threshold {ranking.threshold * 100:g}%.",
+    ]
+    if any(one.verdict == "inconclusive" for one in ranking.standings):
+        option = "--max-time" if cases[0].params.get("pairs") is None else "--pairs"
+        notes.append(f"Raise {option} to separate those that are too close to call.")
+    return notes
+
+
+def _advice(
+    tuned: Tuned, ranking: Ranking, result: Result, names: dict[str, str]
+) -> Iterator[tuple[str, str]]:
+    def spelled(choice: Choice) -> str:
+        return shlex.join(choice.options) or "no options (the default)"
+
+    winner = ranking.cases[0]
+    duels = (one for one in result.comparisons if one.candidate_run == tuned.run_id)
+    duel = next((one for one in duels if one.candidate == winner), None)
+    yield "Use", spelled(tuned.use)
+    if tuned.default not in names:
+        yield "Gain", "unknown, as the default failed"
+    elif winner == tuned.default:
+        yield "Gain", "none: the default was the fastest"
+    elif not duel or duel.ratio is None or not duel.ci:
+        yield "Gain", f"none: the default is within {ranking.threshold * 100:g}% of the fastest"
+    else:
+        interval = " to ".join(units.percent(end - 1, "+") for end in duel.ci)
+        rounds = units.plural(duel.pairs or 0, "fresh round")
+        if tuned.use.case == winner:
+            gain = f"{units.percent(1 - duel.ratio)} less time than the default"
+            yield "Gain", f"{gain}, confirmed in {rounds} (interval {interval})"
+        else:
+            yield "Gain", f"none confirmed: in {rounds}, {names[winner]} was {interval}"
+    if tuned.least_cpu:
+        yield "Least CPU", f"{spelled(tuned.least_cpu)}, among those tied for fastest"
