@@ -1,4 +1,4 @@
-"""Measure, and print the rows of docs/speed.md."""
+"""Measure, and print the rows of docs/speed.md and docs/comparing.md."""
 
 from __future__ import annotations
 
@@ -9,7 +9,7 @@ import sys
 import tempfile
 from pathlib import Path
 
-from benchmarks import fidelity, overhead, scaling
+from benchmarks import fidelity, overhead, scaling, verdicts
 from benchmarks.bench import ROOT
 from tests import rig, wheelhouse
 
@@ -21,6 +21,9 @@ def main() -> None:
         "latency": lambda: fidelity.against_bare_loop(asked.rounds),
         "devices": lambda: scaling.many_devices(asked.rounds),
         "scaling": lambda: scaling.ten_times(asked.rounds),
+        "verdicts": verdicts.right_and_soon,
+        "smallest": verdicts.smallest_change,
+        "turns": lambda: verdicts.cost_of_turns(asked.rounds),
     }
     parser = argparse.ArgumentParser("nox -s speed --", description=__doc__)
     parser.add_argument("--baseline", type=os.path.abspath, help="benchmark_android.sh")
@@ -48,4 +51,5 @@ def main() -> None:
                 print(f"| {' | '.join(cells)} | {'yes' if met else 'no'} |", flush=True)
 
 
-main()
+if __name__ == "__main__":
+    main()

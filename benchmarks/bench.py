@@ -60,9 +60,9 @@ def in_turn(commands: dict[K, Callable[[], Cost]], rounds: int) -> dict[K, Cost]
     }
 
 
-def result(*arguments: object) -> Any:
+def result(*arguments: object, session: str = "bench") -> Any:
     shutil.rmtree("run", ignore_errors=True)
-    cost(*BENCHTASKS, "bench", *arguments, "--output", "run")
+    cost(*BENCHTASKS, session, *arguments, "--output", "run")
     return json.loads(Path("run/result.json").read_text())
 
 

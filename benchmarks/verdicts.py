@@ -1,0 +1,104 @@
+"""How often, and how soon, `compare` reaches the right verdict on real models."""
+
+from __future__ import annotations
+
+import itertools
+import math
+import multiprocessing
+import random
+import statistics
+import time
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, nullcontext
+from typing import Any
+
+from benchmarks import bench
+from benchmarks.bench import ROOT, Row
+from benchtasks.results import stats
+
+WORK, PLUS_5, PLUS_30 = (ROOT / f"examples/work{more}.pte" for more in ("", "_plus5", "_plus30"))
+LOCAL = ("--device", "local")
+TRIALS = 10
+
+
+def right_and_soon() -> Iterator[Row]:
+    with bench.rig() as rig:
+        devices = {"local": LOCAL, "adb": bench.devices(rig.serials)}
+        for (name, device), is_busy in itertools.product(devices.items(), (False, True)):
+            bench.result(WORK, PLUS_5, PLUS_30, *device)  # builds and pushes
+            with _neighbour() if is_busy else nullcontext():
+                yield from _three_models(f"{name}, {'busy' if is_busy else 'idle'}", device)
+
+
+def _three_models(where: str, device: Sequence[str]) -> Iterator[Row]:
+    def row(measure: str, model: object, right: str, fewest: int, limit: float | None) -> Row:
+        trials = [_compared(WORK, model, *device) for _ in range(TRIALS)]
+        verdicts = Counter(comparison["verdict"] for comparison, _ in trials)
+        seconds = statistics.median(took for _, took in trials)
+        found = ", ".join(f"{count} `{verdict}`" for verdict, count in verdicts.most_common())
+        target = f"{fewest} `{right}`" + (f" in {limit:g} s" if limit else "")
+        met = verdicts[right] >= fewest and seconds <= (limit or math.inf)
+        return Row(f"{measure}: {where}", f"{found} in {seconds:.1f} s", target, met)
+
+    yield row("5% more work", PLUS_5, "slower", 9, 15)
+    yield row("The same model", WORK, "equivalent", 8, None)
+    yield row("30% more work", PLUS_30, "slower", 10, 3)
+
+
+def smallest_change() -> Iterator[Row]:
+    """A threshold of 0 can't be met, so these use their whole minute."""
+    found = [_compared(WORK, WORK, *LOCAL, "--threshold=0")[0] for _ in range(3)]
+    smallest = statistics.median(comparison["detectable"] for comparison in found)
+    pairs = statistics.median(comparison["pairs"] for comparison in found)
+    measure = "The smallest change that a minute would find"
+    yield Row(measure, f"{smallest:.1%}, from {pairs} pairs", "1%", smallest <= 0.01)
+
+
+def cost_of_turns(rounds: int) -> Iterator[Row]:
+    """A small model's latency while it takes turns with a slow one, over its latency alone."""
+    for threads, other in itertools.product((1, 2), (PLUS_30, ROOT / "examples/conv_portable.pte")):
+        given = (WORK, other, *LOCAL, f"--num-threads={threads}", "--pairs=3")
+        logs = []
+        for index in range(2 * rounds):
+            ways = ["--turns", "--no-turns"][:: 1 if index % 2 else -1]
+            cases = {way: bench.result(*given, way, session="compare")["cases"] for way in ways}
+            in_turns, alone = (cases[way][0]["stats"] for way in ("--turns", "--no-turns"))
+            logs.append(math.log(in_turns["typical_ms"] / alone["typical_ms"]))
+        estimate = stats.estimate_mean(logs)
+        low, high = (end - 1 for end in estimate.exp_interval(stats.ALPHA))
+        change = math.expm1(estimate.value)
+        yield Row(
+            f"In turns with `{other.name}` against alone, threads={threads}",
+            f"{change:+.1%} (95% interval {low:+.1%} to {high:+.1%})",
+            "within 3%",
+            abs(change) <= 0.03,
+        )
+
+
+def _compared(*arguments: object) -> tuple[Any, float]:
+    """The comparison, and the seconds that the whole command took."""
+    started = time.perf_counter()
+    result = bench.result(*arguments, session="compare")
+    return result["comparisons"][0], time.perf_counter() - started
+
+
+@contextmanager
+def _neighbour() -> Iterator[None]:
+    process = multiprocessing.Process(target=_come_and_go, daemon=True)
+    process.start()
+    try:
+        yield
+    finally:
+        process.kill()
+        process.join()
+
+
+def _come_and_go() -> None:
+    """Keep a core busy half of the time, in spells of 0.2 to 2 s."""
+    draw = random.Random(0)
+    while True:
+        until = time.monotonic() + draw.uniform(0.2, 2)
+        while time.monotonic() < until:
+            pass
+        time.sleep(draw.uniform(0.2, 2))
