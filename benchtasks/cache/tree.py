@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import hashlib
 import os
+from functools import cached_property
 
 from msgspec import Struct
 
@@ -16,14 +17,14 @@ class File(Struct, frozen=True):
     executable: bool = False
 
 
-class Tree(Struct, frozen=True):
+class Tree(Struct, frozen=True, dict=True):
     files: tuple[File, ...]  # sorted by name
 
     @property
     def size(self) -> int:
         return sum(file.size for file in self.files)
 
-    @property
+    @cached_property
     def key(self) -> str:
         """A digest of names, contents and run bits: equal trees can stand in for each other."""
         listing = "".join(f"{f.name}\0{f.sha256}\0{f.executable:d}\0" for f in self.files)

@@ -34,6 +34,7 @@ DEFAULT_CAP = 10_000_000_000
 _INCOMING, _SCRATCH = "benchtasks-incoming", "benchtasks-scratch"
 _ABSENT = "not on the device"
 _DIVIDER = "@store"  # ends another script's output
+_PRINT_SEAL = '; do read -r line <"$seal" && echo "$line"; done'  # built-ins, so nothing forks
 _BLOCK = 4096
 _HEADROOM = 256_000_000  # for outputs and for the system; eviction aims for it, a push doesn't
 _LISTED = re.compile(r"^(bt-[0-9a-f]{32})(?:\.(\d+)\.seal)?$", re.MULTILINE)
@@ -157,7 +158,8 @@ class Store:
     def _look(self, trees: list[Tree]) -> list[str]:
         """The commands that print the trees' seals and their files' stat."""
         named = {_name(tree): _seal(tree) for tree in trees}
-        return [*each("cat", list(named.values()), "; echo"), *self._stat_files(list(named))]
+        seals = each("for seal in", list(named.values()), _PRINT_SEAL)
+        return [*seals, *self._stat_files(list(named))]
 
     def _stale(self, trees: list[Tree], output: str, verify: bool) -> dict[str, str]:
         """Why each stale tree is stale, from what the commands of `_look` printed."""
