@@ -46,6 +46,26 @@ def prepare(run: Run) -> None:
     for variant, notice in fairness.of_backends(variants(run, due, run.is_pending)):
         with run.attempt(run.case_task(variant.planned), [variant.planned]):
             run.warn(variant.planned, [notice])
+    if run.request.resumed:
+        _warn_of_replaced_runners(run)
+
+
+def _warn_of_replaced_runners(run: Run) -> None:
+    """Mark the finished cases whose build now gives the remaining cases another runner."""
+    current = {
+        (case.device, case.builds["runner"]): variant.runner_info.sha256
+        for case, variant in run.variants.items()
+    }
+    message = (
+        "The runner has changed since this case was measured, and the run's later cases use the "
+        "new one. Start a new run to measure them all alike."
+    )
+    for case, result in run.results.items():
+        if result.status == "ok" and case.builds:
+            now = current.get((case.device, case.builds["runner"]))
+            if now not in (None, result.runner.sha256):
+                run.warn(case, [Notice("changed-since", message)])
+                run.recorder.case(result)
 
 
 def variants(

@@ -7,6 +7,8 @@ import json
 import os
 import shlex
 from contextlib import suppress
+from itertools import chain
+from pathlib import Path
 
 from benchtasks.cache import folder
 from benchtasks.errors import BenchError
@@ -56,6 +58,18 @@ def refuse_effects(texts: Texts, found: list[str], cwd: str) -> None:
         "Read them, and add --trust to go ahead. --replay measures its cases without them.",
         "\n".join([f"In {cwd}:", *shown]),
     )
+
+
+def refuse_links(run_folder: Path) -> None:
+    """Raise, and show them, if links would lead what is written to the run's folder elsewhere."""
+    paths = (Path(parent, name) for parent, *names in os.walk(run_folder) for name in chain(*names))
+    if links := [f"{path} -> {path.readlink()}" for path in paths if path.is_symlink()]:
+        raise BenchError(
+            "untrusted-run",
+            "This run wasn't started by you here, and resuming may write through the links below.",
+            "Delete them, or add --trust to go ahead.",
+            "\n".join(links),
+        )
 
 
 def _signature(result: Result, key: bytes) -> str:

@@ -37,6 +37,7 @@ def request_for(
     """Compose the request. `words` say the same as `texts`, if a command line can."""
     selected, given = [STEPS[name] for name in sessions], arguments.values(texts, cwd)
     stored = resuming.stored_run(given, selected) if "resume" in given else None
+    typed = given  # a stored run has already warned of its own options
     if stored:
         texts, words, cwd, given = stored.texts, stored.words, stored.cwd, stored.given | given
     implied = {"etdump": True} if include(selected, "profile") else {}
@@ -54,7 +55,7 @@ def request_for(
         arguments=None if words is None else tuple(words),
         options=texts,
         session=next((s for s in steps if s.work == "compare"), selected[-1]).name,
-        notices=(*request.notices, *_unused(request, steps, given)),
+        notices=(*request.notices, *_unused(request, steps, typed)),
         **indirect,
     ), steps
 

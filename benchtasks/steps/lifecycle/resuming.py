@@ -42,8 +42,8 @@ _USABLE_WITHOUT_SECRETS = {"source", "runner_cache", "tags"}
 
 _OUTDATED = Notice(
     "changed-since",
-    "The model or its inputs have changed since this case was measured, so its numbers are those "
-    "of the old files. Start a new run to measure the new ones.",
+    "The model, its inputs or its expected outputs have changed since this case was measured, so "
+    "its numbers are those of the old files. Start a new run to measure the new ones.",
 )
 
 
@@ -95,7 +95,8 @@ def stored_run(given: Values, steps: list[Step]) -> StoredRun:
         raise _refusal(f"{path} holds a run of {result.session}.", "Resume it with that session.")
     if began == "profile":
         first["etdump"] = True
-    for key in sorted(given.keys() - _MAY_CHANGE):
+    unknown_paths = {"models"} & set(recorded.withheld)  # the cases' ids will vouch for them
+    for key in sorted(given.keys() - _MAY_CHANGE - unknown_paths):
         if public(given[key]) != public(first.get(key)) and (key, given[key]) != (
             "output",
             str(path),
@@ -108,10 +109,11 @@ def stored_run(given: Values, steps: list[Step]) -> StoredRun:
         flags = " and ".join(_flag(key) for key in sorted(lacking & OPTIONS.keys()))
         cause = f"{flags} held a password or a token, which wasn't stored."
         raise _refusal(cause, f"Pass {flags} again, beside --resume.")
+    folder = path if path.is_dir() else path.parent
     if not given.get("trust") and not ownership.is_own(result):
         unconfirmed = {key: said for key, said in texts.items() if key not in given}
         ownership.refuse_effects(unconfirmed, recorded.found or [], recorded.cwd)
-    folder = path if path.is_dir() else path.parent
+        ownership.refuse_links(folder)
     return StoredRun(result, folder, cwd, recorded.arguments, texts, first, recorded.found or [])
 
 
@@ -143,6 +145,8 @@ def take_over(run: Run) -> None:
             for case, old in earlier.items():
                 if _has_changed(case, old):
                     run.warn(case, [_OUTDATED])
+                elif _OUTDATED in old.warnings:  # the files have been put back
+                    old.warnings.remove(_OUTDATED)
             continue
         for case, old in earlier.items():  # its warnings come anew, from the processes it keeps
             new = run.results[case]
@@ -165,7 +169,7 @@ def _has_changed(case: PlannedCase, old: CaseResult) -> bool:
     }
     return (bool(model.files) and digests.tree(model.files).sha256 != old.model.sha256) or any(
         hashes.get(role, []) != [file.sha256 for file in old.files.get(role, ())]
-        for role in ("inputs", "data")
+        for role in ("inputs", "data", "expect")
     )
 
 
