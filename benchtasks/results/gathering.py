@@ -51,9 +51,17 @@ class Gathered(Struct):
         return notes
 
 
-def gather(paths: Iterable[Path], may_be_missing: bool = False) -> Gathered:
-    """Read run folders, result files and the runs at any depth within other folders."""
+def gather(
+    paths: Iterable[Path], may_be_missing: bool = False, output: str | None = None
+) -> Gathered:
+    """Read run folders, result files and the runs at any depth within other folders.
+
+    `output` is where the result that is made from them will go.
+    """
     given, found = list(paths), Gathered()
+    if strays := _strays(given):
+        found.skipped.append(f"Left out what holds no run: {_listed(strays)}.")
+        given = [path for path in given if path not in strays]
     named = [path for path in given if _is_run(path) or path.is_file()]
     is_named = set(named).__contains__
     within: dict[Path, Path] = {}  # each run that was come upon, and the folder that was given
@@ -80,7 +88,7 @@ def gather(paths: Iterable[Path], may_be_missing: bool = False) -> Gathered:
     for path, result in read.items():
         if not result.runs or _real(path) in chosen or _real(path) in alone:
             counts = True
-        elif _is_in_default_place(path):
+        elif _is_in_default_place(path) or (output and _real(path) == _real(Path(output))):
             counts = False
         elif path in within:
             counts = within[path] not in holding_runs and not is_named(within[path])
@@ -99,6 +107,26 @@ def gather(paths: Iterable[Path], may_be_missing: bool = False) -> Gathered:
 
 def _is_run(path: Path) -> bool:
     return os.path.isfile(path / journal.RESULT)
+
+
+def _strays(given: list[Path]) -> list[Path]:
+    """What a shell's `*` brings along with the runs: a sink's file, or a folder without runs."""
+    holders = {path.parent for path in given if _is_run(path)}
+    return [
+        path
+        for path in given
+        if path.parent in holders and path.exists() and not _may_hold_runs(path)
+    ]
+
+
+def _may_hold_runs(path: Path) -> bool:
+    if path.is_dir():
+        return _is_run(path) or any(_walk(path, []))
+    try:
+        journal.load(path)
+    except BenchError as error:
+        return error.code != "result-foreign"
+    return True
 
 
 def _folder(path: Path) -> Path:

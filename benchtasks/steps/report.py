@@ -36,7 +36,8 @@ def perform(request: Request, log: Log) -> None:
 
 def _report(request: Request, log: Log) -> None:
     # With labels, a job that left nothing is reported as missing.
-    found = gathering.gather((Path(one.path) for one in request.models), bool(request.labels))
+    paths = (Path(one.path) for one in request.models)
+    found = gathering.gather(paths, bool(request.labels), request.output)
     result = merge.of(found, log.run_id)
     result.session = request.session
     result.tags |= public(request.tags)

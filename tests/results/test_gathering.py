@@ -122,3 +122,22 @@ def test_a_result_keeps_its_mode_and_its_link(report):
     assert Path("merged/result.json").is_symlink()
     assert Path("kept.json").stat().st_mode & 0o777 == 0o600
     assert (report("kept.json"), report("merged/earlier")) == (["r2"], ["r1"])
+
+
+def test_what_a_star_brings_along_is_left_out_with_a_note(report):
+    night(1), night(2)
+    report(HOME, f"--sink=sqlite={HOME}/h.db", f"--sink=json={HOME}/rows.json")
+    (HOME / "empty").mkdir()
+    assert report(*sorted(HOME.glob("*"))) == ["r1", "r2"]
+    assert f"holds no run: {HOME.resolve()}/empty, " in report.said
+    assert "h.db" in report.said
+    assert cli.main(["report", str(night(3)), str(HOME / "misspelt")]) == 1
+
+
+def test_a_report_beside_its_runs_can_be_made_again_once_they_are_all_new(report):
+    for days in ((1, 2), (3, 4)):
+        folders = [night(day, "runs") for day in days]
+        found = report(*sorted(Path("runs").glob("*")), "--output=runs/all")
+        assert found == [f"r{day}" for day in days]
+        for folder in folders:
+            shutil.rmtree(folder)
