@@ -23,16 +23,16 @@ def main(argv: Sequence[str] | None = None) -> int:
 def _command(name: str, *words: str) -> int:
     with startup.importing():
         from benchtasks.terminal import views
-        from benchtasks.terminal.invocation import Call, Invocation
+        from benchtasks.terminal.invocation import Call, Invocation, status_of_printing
 
     if name == "--version":
         views.put(f"benchtasks {__version__}\n")
-        return 0
+        return status_of_printing()
     if name in ("-h", "--help"):
         views.put("usage: benchtasks COMMAND [MODEL ...] [options]\n\n")
         views.put("".join(f"  {step.name:<16}{step.help}\n" for step in STEPS.values()))
         views.put("\nbenchtasks COMMAND --help lists the options.\n")
-        return 0
+        return status_of_printing()
     if split_backend_set(name)[0] not in STEPS:
         cause = f"There is no command {name!r}{suggest(name, STEPS)}."
         views.put(

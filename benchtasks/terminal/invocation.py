@@ -57,7 +57,7 @@ class Invocation:
             step = STEPS[split_backend_set(name)[0]]
             usage = " ".join(filter(None, (self._call.program, step.operands, "[options]")))
             views.put(arguments.help_text(requesting.options_of([step.name]), usage, step.help))
-        return 0
+        return status_of_printing()
 
     def close(self) -> None:
         for walk in self._walks.values():
@@ -136,8 +136,13 @@ class _Walk:
             if run and not closing.close(run, self._call.program, finished=not status)[0]:
                 status = status or FAILED
         self._log.close()
-        self._status = status
-        return status
+        self._status = status or status_of_printing()
+        return self._status
+
+
+def status_of_printing() -> int:
+    """The exit status of a command that has succeeded, unless what it printed was lost."""
+    return FAILED if views.output_lost.is_set() else 0
 
 
 def _views(json: bool) -> list[View]:

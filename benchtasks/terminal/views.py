@@ -7,6 +7,7 @@ import os
 import re
 import shutil
 import sys
+import threading
 import time
 from typing import TextIO
 
@@ -18,6 +19,7 @@ from benchtasks.steps.tasks import LINES
 _COLOURS = {"ran": "32", "cached": "36", "skipped": "2", "failed": "31"}
 _REDRAW_SECONDS = 0.1
 _PLAIN_PROGRESS_SECONDS = 10.0
+output_lost = threading.Event()  # stdout failed, and not because its reader had seen enough
 
 
 class Events(View):
@@ -117,4 +119,5 @@ def write(text: str, stream: TextIO | None) -> None:
     except OSError as error:  # `| head`, a closed terminal or a full disk: the run goes on
         os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())
         if stream is sys.stdout and error.errno != errno.EPIPE:
+            output_lost.set()
             write(f"Can't print any more ({error.strerror}), so output is missing.\n", sys.stderr)

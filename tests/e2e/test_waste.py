@@ -61,5 +61,5 @@ def test_a_closed_or_full_stdout_costs_no_result(redirection, words, tmp_path):
     env = os.environ | {"PYTHONPATH": str(ROOT)}
     done = subprocess.run(argv, cwd=tmp_path, env=env, capture_output=True, text=True)
     full = "Can't print any more (No space left on device), so output is missing.\n"
-    assert (done.returncode, done.stderr) == (0, full if "full" in redirection else "")
+    assert (done.returncode, done.stderr) == ((1, full) if "full" in redirection else (0, ""))
     assert "--help" in words or '"status": "ok"' in (tmp_path / "run/result.json").read_text()
