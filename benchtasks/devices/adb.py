@@ -49,7 +49,7 @@ def open(spec: DeviceSpec) -> Device:
         raise BenchError(
             "device-not-found",
             f"{spec.name} is not attached; adb lists {others}.",
-            f"{connect}, or name another with --device.",
+            f"{connect}, or start a run on another with --device.",
         )
     if problem := matches[0].problem:
         raise problem

@@ -58,10 +58,14 @@ def without_partners(request: Request, comparing: bool) -> dict[str, str]:
 
     checks = comparing or is_set("expect")
     runs_once = checks or is_set("validate") or request.settings.get("warmup") != 0
+    has_rows = any(kind in ("json", "csv", "sqlite") for kind, _ in request.sinks)
+    bridged = [device for device in request.devices if not device.name.startswith("ssh://")]
+    has_serial = any(device.name != "local" for device in bridged)
     needs = (
         (("rtol", "atol"), checks, "there is no --expect"),
         (("keep_outputs",), runs_once, "with --warmup 0, no run gives its outputs"),
-        (("aggregate", "include_raw"), request.sinks, "there is no --sink"),
+        (("aggregate", "include_raw"), has_rows, "there is no --sink of json, csv or sqlite"),
+        (("bridge",), has_serial, "every device is local or reached over ssh"),
         (("allow_mismatch",), request.replay, "there is no --replay"),
         (("trust",), request.resumed, "there is no --resume"),
         (("max_time",), comparing or request.margin, "there is no --margin"),

@@ -68,8 +68,14 @@ def _slow_start(case: CaseResult, series: Sequence[Sequence[float]]) -> Notice |
     return Notice(
         "too-little-warmup",
         f"The first {plural(max(counts), 'measured iteration')} ran much slower than the rest, "
-        f"which raises the average. Use --warmup {max(5, 2 * (warmup + max(counts)))}.",
+        f"which raises the average. {_more_warmup(case, max(5, 2 * (warmup + max(counts))))}",
     )
+
+
+def _more_warmup(case: CaseResult, count: int, qualifier: str = "") -> str:
+    if case.effective.get("state") == "carried":  # more iterations may overrun its cache
+        qualifier += ", if the model's state has room for that many more iterations"
+    return f"Use --warmup {count}{qualifier}."
 
 
 def _slow_iterations(samples: Sequence[float]) -> int:
@@ -103,7 +109,7 @@ def _drift_within(case: CaseResult, series: Sequence[Sequence[float]]) -> Notice
         return Notice(
             "too-little-warmup",
             f"Latency fell by {-stats.median(falling):.0%} from a process's start to its end, so "
-            f"it had not settled. Use --warmup {warmup} or more.",
+            f"it had not settled. {_more_warmup(case, warmup, ' or more')}",
         )
     return None
 

@@ -53,6 +53,8 @@ def differences(baseline: CaseResult, candidate: CaseResult) -> list[str]:
     if baseline.device.identity and candidate.device.identity:
         old["device identity"] = baseline.device.identity
         new["device identity"] = candidate.device.identity
+        if baseline.device.identity == candidate.device.identity:  # its address changes nothing
+            new["device"] = old["device"]
     return [
         f"{name}: {old.get(name, 'none')} -> {new.get(name, 'none')}"
         for name in old | new

@@ -12,7 +12,7 @@ from msgspec.structs import replace
 
 from benchtasks.compat.parameters import IN_SERIES_NAMES, MAKO_LABELS
 from benchtasks.results.escaping import printable
-from benchtasks.results.model import CaseResult, DeviceInfo, Result
+from benchtasks.results.model import CaseResult, DeviceInfo, FileInfo, Result
 
 # Parameters that label a run, or repeat a field of the case.
 _NO_SETTINGS = {"backends", *MAKO_LABELS}
@@ -142,11 +142,31 @@ def _without_shared_folder(paths: list[str]) -> list[str]:
     return [path[shared.rfind("/") + 1 :] or path for path in paths]
 
 
+def _file_names(cases: list[CaseResult], kind: str) -> list[str]:
+    """Each case's files of a kind, with their folders where a name stands for several contents."""
+    alike: dict[str, list[FileInfo]] = {}
+    for file in (file for case in cases for file in case.files.get(kind, ())):
+        alike.setdefault(file.name, []).append(file)
+    longer: dict[str | None, str] = {}
+    for files in alike.values():
+        paths = sorted({file.path for file in files if file.path})
+        if len(paths) > 1 and len({file.sha256 for file in files}) > 1:
+            longer |= zip(paths, _without_shared_folder(paths), strict=True)
+    return [
+        spell([longer.get(file.path, file.name) for file in case.files.get(kind, ())])
+        for case in cases
+    ]
+
+
 def labels(cases: list[CaseResult]) -> list[str]:
     """A short name for each case, which no other of these cases has."""
+    points = [dimensions(case) for case in cases]
+    for kind in {kind for case in cases for kind in case.files}:
+        for point, text in zip(points, _file_names(cases, kind), strict=True):
+            point[kind] = text
     names = [
         name + "".join(_AGAIN.findall(case.label.replace(case.model.name, "", 1)))
-        for name, case in zip(shortest([dimensions(case) for case in cases]), cases, strict=True)
+        for name, case in zip(shortest(points), cases, strict=True)
     ]
     ids: dict[str, set[str]] = {}
     for name, case in zip(names, cases, strict=True):

@@ -48,7 +48,7 @@ def _while_running(error: BenchError, tool: Tool, job: Job, iteration: int | Non
         hint = (
             f"{state}, such as a cache and its position, carries over from one iteration to the "
             f"next. Stop earlier with --warmup {warmup} --iterations {iteration - 1 - warmup}; "
-            "--repeats adds processes, which each start afresh."
+            "each process starts afresh, and --repeats (compare: --pairs) adds more."
         )
     elif inputs is None:
         hint = error.hint

@@ -51,7 +51,7 @@ def check_count(paths: Sequence[str], inputs: Sequence[str]) -> None:
             "input-count",
             f"The model takes {units.plural(len(inputs), 'input tensor')}{listed}, "
             f"but --input names {units.plural(len(paths), 'file')}.",
-            "Give one --input for each tensor, in order, or none to use ones.",
+            "Give one --input for each tensor, in order, or none for made-up values.",
         )
 
 

@@ -30,14 +30,16 @@ class _Row(Struct, frozen=True):
     state: str
     problem: BenchError | None = None
     advice: str = ""  # how to get a result on it
+    instance: str | None = None  # equal for two addresses of one device
 
 
 def perform(request: Request, log: Log) -> None:
     listed: list[Attached | DeviceSpec] = list(request.devices) or list(discovery.attached())
     looked = interrupts.side_by_side(lambda device: _look(device, request), listed)
     rows = [row for own in looked for row in own]
+    rows = [_beside_others(row, rows) for row in rows]
     table = [("DEVICE", "KIND", "STATE", "TARGET", "MODEL")]
-    for device, state, problem, advice in map(astuple, rows):
+    for device, state, problem, advice, _ in map(astuple, rows):
         facts = device.facts
         log.logger.info(
             "device",
@@ -66,7 +68,21 @@ def _look(device: Attached | DeviceSpec, request: Request) -> list[_Row]:
             return [_Row(DeviceInfo(id=device.id, kind=device.kind), device.state, device.problem)]
         device = DeviceSpec(device.id)
     with Engine(replace(request, devices=(device,)), Path()) as engine:
-        return [_way_to_result(found, request) for found in engine.connect()]
+        return [
+            replace(
+                _way_to_result(found, request),
+                instance=found.connection.facts.instance if found.connection else None,
+            )
+            for found in engine.connect()
+        ]
+
+
+def _beside_others(row: _Row, rows: list[_Row]) -> _Row:
+    """The row, with a word on the first address of its device if this is a further one."""
+    first = next(other for other in rows if other.instance == row.instance)
+    if not row.instance or first is row:
+        return row
+    return replace(row, advice=f"This is {first.device.id} again; --device all takes it once.")
 
 
 def _way_to_result(device: FoundDevice, request: Request) -> _Row:

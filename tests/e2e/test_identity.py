@@ -75,6 +75,7 @@ def test_a_device_that_is_listed_twice_is_one(bench, rig):
     again = phones.connect_again()
     assert len(bench(ADD, "--device=all").ok().cases) == len(bench(ADD).ok().cases) == 1
     assert bench(ADD, "--device=all", "--device", again).ok().case["device"]["id"] == again
+    assert bench(session="devices").ok().output.count("again; --device all takes it once") == 1
     bench(ADD, "--device=all", session="compare").refused("nothing-to-compare")
     for session in ("bench", "compare"):
         both = ("--device", phones.serials[0], "--device", again)

@@ -47,3 +47,19 @@ def test_fail_on_makes_that_an_error_before_anything_is_done(cache_dir, capsys):
     printed = capsys.readouterr()
     assert "[option-unused]" in printed.err
     assert "freed" not in printed.out
+
+
+@pytest.mark.parametrize(
+    "words", [["--bridge=sdb"], ["--include-raw", "--sink=markdown=a.md"]], ids=" ".join
+)
+def test_an_option_without_anything_to_act_on_says_so(words, bench):
+    ran = bench(MODELS / "add.pte", "--device=local", *words).ok()
+    assert f"{words[0].partition('=')[0]} has no effect" in ran.output
+
+
+def test_every_unused_option_is_named_however_many_there_are(bench):
+    words = ["--iterations=3", "--repeats=2", "--pairs=3", "--threshold=1", "--warmup=1"]
+    ran = bench(MODELS / "add.pte", "--device=local", *words, session="push").ok()
+    summary = [line for line in ran.output.splitlines() if line.startswith("Warning [option")]
+    assert len(summary) == len(words)
+    assert all("has no effect" in line for line in summary)

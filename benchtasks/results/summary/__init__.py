@@ -83,9 +83,10 @@ def _warnings(found: Sequence[tuple[str, Notice]]) -> list[str]:
     lines = []
     for code, messages in by_code.items():
         groups = list(messages.items())
-        for message, names in groups[:_MOST_ALIKE]:
+        most = len(groups) if code == "option-unused" else _MOST_ALIKE  # none goes in silence
+        for message, names in groups[:most]:
             lines.append(f"Warning [{code}] {_about(names)}{message}")
-        if rest := sum(len(names) for _, names in groups[_MOST_ALIKE:]):
+        if rest := sum(len(names) for _, names in groups[most:]):
             lines.append(f"Warning [{code}] {rest} more like these: see result.json.")
     return lines
 
