@@ -57,8 +57,10 @@ def smallest_change() -> Iterator[Row]:
 
 def cost_of_turns(rounds: int) -> Iterator[Row]:
     """A small model's latency while it takes turns with a slow one, over its latency alone."""
-    for threads, other in itertools.product((1, 2), (PLUS_30, ROOT / "examples/conv_portable.pte")):
-        given = (WORK, other, *LOCAL, f"--num-threads={threads}", "--pairs=3")
+    tiny, slow = ROOT / "examples/conv.pte", ROOT / "examples/conv_portable.pte"
+    sides = ((WORK, PLUS_30), (WORK, slow), (tiny, WORK))
+    for threads, (model, other) in itertools.product((1, 2), sides):
+        given = (model, other, *LOCAL, f"--num-threads={threads}", "--pairs=3")
         logs = []
         for index in range(2 * rounds):
             ways = ["--turns", "--no-turns"][:: 1 if index % 2 else -1]
@@ -69,7 +71,7 @@ def cost_of_turns(rounds: int) -> Iterator[Row]:
         low, high = (end - 1 for end in estimate.exp_interval(stats.ALPHA))
         change = math.expm1(estimate.value)
         yield Row(
-            f"In turns with `{other.name}` against alone, threads={threads}",
+            f"`{model.name}` in turns with `{other.name}` against alone, threads={threads}",
             f"{change:+.1%} (95% interval {low:+.1%} to {high:+.1%})",
             "within 3%",
             abs(change) <= 0.03,

@@ -21,6 +21,7 @@ class Checked(Struct, frozen=True):
     outputs: list[Tensor] | None  # None where the runner gives none
     passed: str | None  # the checks, in words
     rounding: str | None = None  # why its values may be a little off, with a remedy
+    threads: int | None = None  # those that the runner used, if it tells
 
 
 def apply(
@@ -55,7 +56,7 @@ def apply(
             env=os.environ | {"BENCHTASKS_CASE_DIR": str(folder)},
         )
         passed.append("--validate passed")
-    return Checked(outputs, "; ".join(passed) or None, rounding)
+    return Checked(outputs, "; ".join(passed) or None, rounding, ran.effective.get("threads"))
 
 
 def _with_folder(command: str) -> str:

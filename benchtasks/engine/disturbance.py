@@ -4,6 +4,8 @@ from __future__ import annotations
 
 from benchtasks.results.model import Usage
 
+REMEDY = "Keep other work off the device, or off the cores that --cpus gives the runner."
+
 _WAITING_SHARE = 0.10
 _ABSENT_SHARE = 0.25
 _LEAST_WAITING_MS, _LEAST_ABSENT_MS = 1.0, 50.0

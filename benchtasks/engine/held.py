@@ -4,20 +4,20 @@ from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
 
-from benchtasks.engine import checks, storing
+from benchtasks.engine import checks, disturbance, storing
 from benchtasks.engine.attempts import Attempts
 from benchtasks.engine.checks import Checked
 from benchtasks.engine.folders import CaseFolders
 from benchtasks.engine.found import FoundDevice
 from benchtasks.engine.observer import Observer
 from benchtasks.engine.processes import Launcher, job_for
-from benchtasks.engine.rounds import Learnt, Rounds
+from benchtasks.engine.rounds import Learnt, Rounds, disturbance_of
 from benchtasks.engine.schedules import Round
 from benchtasks.engine.storing import DeviceFiles, Group
 from benchtasks.engine.variants import RUNNER_ROLES, Variant, tree_name
 from benchtasks.progress import Progress
 from benchtasks.request.base import Request
-from benchtasks.results.model import Process, Profile
+from benchtasks.results.model import Notice, Process, Profile
 from benchtasks.runtimes import tensors
 
 # A dump grows with every run, and its means settle long before this.
@@ -82,7 +82,7 @@ class Held:
         return self._rounds.measure(due)
 
     def profile(self, variant: Variant, progress: Progress) -> Profile:
-        """Run the traced runner once, and read the operators' times."""
+        """Run the traced runner, again if it is disturbed, and read the operators' times."""
         planned, launcher = variant.planned, self._launchers[variant.planned.device]
         asked, folder = variant.settings, self._folders.of(planned)
         self._observer.warn(planned, launcher.readiness.settle(asked.cooldown, progress)[1])
@@ -90,7 +90,13 @@ class Held:
         counts = (min(n, _MOST_TRACED_ITERATIONS) for n in (size.warmup, size.iterations))
         job = job_for(variant, "profile", *counts)
         with launcher.lease.blamed():
-            launcher.execute(variant, job, folder / "profile.log", progress, "tracing")
+            for _attempt in range(1 + self._request.remeasure):
+                ran, _ = launcher.execute(variant, job, folder / "profile.log", progress, "tracing")
+                if not (disturbed := disturbance_of(variant, ran)):
+                    break
+            else:
+                message = f"A traced process was disturbed: {disturbed}. {disturbance.REMEDY}"
+                self._observer.warn(planned, [Notice("disturbed", message)])
             launcher.connection.store.collect(folder)
         return self._folders.locate(variant.runners["traced"].tool.profile(job, folder), folder)
 

@@ -89,7 +89,7 @@ class Race(Generic[T]):
         self.index += 1
 
     def _undecided(self) -> list[T]:
-        """Both members of each pair that matters, and has no verdict yet."""
+        """Both members of each pair that matters, and whose verdict is not settled yet."""
         references = [self.tally.leader(self.members)]
         if self._rule.gated and self._baseline in self.members:
             references.append(self._baseline)
@@ -98,7 +98,7 @@ class Race(Generic[T]):
             for member in self.members:
                 # Where no round has told of a pair, its runners give no latency.
                 is_told = member != reference and self.tally.shared(reference, member) > 0
-                if is_told and self.tally.verdict(reference, member) == "inconclusive":
+                if is_told and not self.tally.is_settled(reference, member):
                     wanted |= {reference, member}
         return [member for member in self.members if member in wanted]
 

@@ -9,6 +9,7 @@ from typing import Any
 import msgspec
 
 from benchtasks.devices import conditions, cpus
+from benchtasks.engine import disturbance
 from benchtasks.engine.planning import PlannedCase
 from benchtasks.private import public
 from benchtasks.request.base import Request
@@ -79,7 +80,6 @@ def warnings(planned: PlannedCase, result: CaseResult) -> Iterator[Notice | None
         which = "The process was"
         if len(processes) > 1:
             which = f"{len(disturbed)} of its {len(processes)} processes were"
-        remedy = "Measure on a quiet device, or move the runner to free cores with --cpus."
-        yield Notice("disturbed", f"{which} disturbed: {disturbed[-1]}. {remedy}")
+        yield Notice("disturbed", f"{which} disturbed: {disturbed[-1]}. {disturbance.REMEDY}")
     fast = cpus.fast(facts)
     yield from advice.advise(result, len(fast) if fast else None)

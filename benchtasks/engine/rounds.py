@@ -86,7 +86,7 @@ class Rounds:
         return has_time or again < self._request.remeasure
 
     def _size(self, members: Sequence[Variant]) -> None:
-        no_turns = None if self._request.turns else "they were switched off"
+        no_turns = None if self._request.turns else "turns were switched off"
         if len({variant.planned.device for variant in members}) > 1:
             no_turns = "the sides are on different devices"
         seconds = _PILOTS_SHARE * self._request.max_time / len(members)
@@ -123,7 +123,7 @@ class Rounds:
             for variant, process in taken.items():
                 process.pair = due.index if due.interleaved else None
                 process.no_turns, process.confirms = no_turns, due.confirms
-                process.disturbed = _disturbance(variant, process)
+                process.disturbed = disturbance_of(variant, process)
                 chosen = variant.planned.case.open_counts if due.interleaved else ()
                 counts = {key: getattr(sizes[variant], key) for key in chosen}
                 process.effective = counts | process.effective
@@ -214,7 +214,7 @@ def _describe(due: Round[Variant]) -> str:
     return f"{what} {due.index + 1}" + (f" of {due.total}" if due.total else "")
 
 
-def _disturbance(variant: Variant, process: Process) -> str | None:
+def disturbance_of(variant: Variant, process: Process) -> str | None:
     clusters = variant.connection.facts.clusters
     cores = len(process.effective.get("cpus") or ()) or sum(len(one.cpus) for one in clusters)
     accelerator = variant.runners["runner"].tool.accelerator(job_for(variant, "measure", 0, 1))

@@ -13,7 +13,7 @@ from benchtasks.results.model import Process
 _PROCESS_MS = 64.0  # of timed iterations, unless loading and warming up take longer
 _LONGEST_PROCESS_MS = 1000.0
 _FEWEST_ITERATIONS, _MOST_ITERATIONS = 6, 500
-_TURN_MS = 8.0
+_TURN_MS, _LONG_TURN = 8.0, 60  # or so many iterations, however short they are
 _LEAD_IN_MS, _MOST_LEAD_IN = 1.0, 100
 _NEEDS_NO_LEAD_IN_MS = 250.0  # beside this, refilling the caches takes no time
 
@@ -91,9 +91,13 @@ def iterations(pilot: Process, warmup: int, otherwise: int) -> int:
 
 
 def turns(sizes: Sequence[Size]) -> int:
-    """The number of turns that each of a round's processes gets. None is under `_TURN_MS`."""
-    most = (min(s.iterations * (s.latency_ms or 0) / _TURN_MS, s.iterations / 2) for s in sizes)
-    return max(1, round(min(most)))
+    """The number of turns that each of a round's processes gets. None is too short for any."""
+    return max(1, round(min(size.iterations / _shortest_turn(size) for size in sizes)))
+
+
+def _shortest_turn(size: Size) -> float:
+    """In iterations."""
+    return max(2, min(_TURN_MS / size.latency_ms, _LONG_TURN)) if size.latency_ms else math.inf
 
 
 def lead_in(size: Size) -> int:

@@ -130,6 +130,8 @@ def _drift_across(case: CaseResult, centres: Sequence[float]) -> Notice | None:
         if change > 0
         else "The device was still cooling, or busy at first: let it rest and measure again."
     )
+    if any(process.disturbed for process in case.processes):
+        remedy = "Some of them were disturbed, which may be the cause: mend that first."
     return Notice(
         "drift",
         f"Latency {'rose' if change > 0 else 'fell'} by {abs(change):.0%} from the first process "
@@ -162,6 +164,9 @@ def _noise(
     remedies = ["stop other work on the device"]
     if not case.params.get("cpus"):
         remedies.append("pin the runner with --cpus")
+    if is_open_ended(case):  # it took the rounds that its ratio needs, and no more
+        doubt = "so this latency is less sure than the ratio, whose interval allows for it"
+        return Notice("noisy", f"{finding}, {doubt}. To steady it, {' or '.join(remedies)}.")
     if len(case.processes) == 1:
         more = f"{option} 5 to see how far the median moves"
     return Notice("noisy", f"{finding}. To steady it, {' or '.join(remedies)}; use {more}.")

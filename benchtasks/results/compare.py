@@ -9,14 +9,13 @@ For any metric, `ratio` is candidate over baseline and `slower` means worse.
 from __future__ import annotations
 
 import math
-from collections import defaultdict
 from collections.abc import Sequence
 
 from msgspec import Struct
 from msgspec.structs import replace
 
 from benchtasks.errors import BenchError
-from benchtasks.results import matching, metrics, naming, pairs, ranking, setups, stats
+from benchtasks.results import matching, metrics, naming, operators, pairs, ranking, setups, stats
 from benchtasks.results.distributions import critical
 from benchtasks.results.metrics import LATENCY, Metric
 from benchtasks.results.model import (
@@ -24,7 +23,6 @@ from benchtasks.results.model import (
     Comparison,
     Failure,
     Notice,
-    OperatorChange,
     Process,
     Result,
 )
@@ -124,7 +122,7 @@ def _listed(names: list[str]) -> str:
 
 def _undecided(baseline: CaseResult, candidate: CaseResult, threshold: float) -> Comparison:
     error = _failure(baseline, candidate)
-    changes = [] if error else _operator_changes(baseline, candidate)
+    changes = [] if error else operators.changes(baseline, candidate)
     return Comparison(
         baseline=baseline.id,
         candidate=candidate.id,
@@ -258,22 +256,3 @@ def _pairs_needed(comparison: Comparison, evidence: _Evidence, alpha: float) -> 
     while count < needed(count - 1):
         count += 1
     return count
-
-
-def _operator_changes(baseline: CaseResult, candidate: CaseResult) -> list[OperatorChange]:
-    """The changes by kind, as two models number their operators differently; the largest first.
-
-    Two runtimes name and fuse their operators each in its own way, so they have none.
-    """
-    if not baseline.profile or not candidate.profile or baseline.runtime != candidate.runtime:
-        return []
-    times: defaultdict[tuple[str, str], list[float]] = defaultdict(lambda: [0.0, 0.0])
-    for side, profile in enumerate((baseline.profile, candidate.profile)):
-        for operator in profile.operators:
-            times[operator.kind or operator.name, operator.backend][side] += operator.mean_ms
-    changes = [
-        OperatorChange(name=name, backend=backend, baseline_ms=old, candidate_ms=new)
-        for (name, backend), (old, new) in times.items()
-        if old != new
-    ]
-    return sorted(changes, key=lambda change: -abs(change.candidate_ms - change.baseline_ms))

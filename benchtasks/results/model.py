@@ -108,6 +108,7 @@ class Operator(Struct, frozen=True, kw_only=True):
     mean_ms: float  # per inference, all its calls together
     share: float  # of an inference, 0..1
     kind: str | None = None  # its sort, where `name` tells it from others of that sort
+    each_ms: list[float] = []  # each process's `mean_ms`, if there were several
 
 
 class Profile(Struct, kw_only=True):
@@ -192,6 +193,7 @@ class OperatorChange(Struct, frozen=True, kw_only=True):
     backend: str
     baseline_ms: float
     candidate_ms: float
+    within_noise: bool | None = None  # the sides' traced processes overlap; None with only one
 
 
 class Comparison(Struct, kw_only=True):
@@ -255,7 +257,7 @@ class Tuned(Struct, kw_only=True):
     run_id: str
     default: str  # a case's id
     use: Choice  # the race's winner if fresh rounds confirmed its gain, and else the default
-    least_cpu: Choice | None = None  # among the winner and those tied with it
+    least_cpu: Choice | None = None  # among the winner and those within the threshold of it
 
 
 class Result(Struct, kw_only=True):

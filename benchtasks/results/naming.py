@@ -110,7 +110,9 @@ def shortest(points: list[dict[str, str]]) -> list[str]:
     """Name each point by its model, its device if there are several, and the dimensions that
     tell that model's points apart."""
     bare = ("runtime", "backends")
-    keys = dict.fromkeys([*bare, *(key for point in points for key in point if key != "device")])
+    keys = dict.fromkeys(
+        ["method", *bare, *(key for one in points for key in one if key != "device")]
+    )
     models = [point.get("model", "") for point in points]
     rests = [""] * len(points)
     for key in keys:

@@ -12,6 +12,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from typing import Generic, TypeVar
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from benchtasks.results import stats
 from benchtasks.results.model import Better, Process, Verdict
@@ -101,6 +102,19 @@ class Tally(Generic[T]):
             return "inconclusive"
         better: Better = "lower" if first == one else "higher"
         return verdict(log_ratio, self._alpha, self._threshold, better)
+
+    def is_settled(self, one: T, other: T) -> bool:
+        """Whether there is a verdict that further rounds are unlikely to take back.
+
+        The estimate of a change just under the threshold strays over it now and then. To stop at
+        such a moment would fail changes that the threshold accepts.
+        """
+        found = self.verdict(one, other)
+        log_ratio = self.log_ratio(*self._in_order(one, other))
+        if found in ("inconclusive", "equivalent") or not log_ratio:
+            return found == "equivalent"
+        low, high = replace(log_ratio, any_time=False).exp_interval(stats.ALPHA)
+        return low > 1 + self._threshold or high < 1 - self._threshold
 
     def leader(self, members: Sequence[T]) -> T:
         """The fastest so far of those among `members` that were measured last."""

@@ -4,6 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
+from msgspec.structs import replace
+
 from benchtasks.results import pairs, stats
 from benchtasks.results.model import CaseResult, Ranking, Standing
 
@@ -11,6 +13,14 @@ from benchtasks.results.model import CaseResult, Ranking, Standing
 def is_open_ended(case: CaseResult) -> bool:
     """Whether the number of its rounds depended on what they showed."""
     return "pairs" in case.params and case.params["pairs"] is None
+
+
+def as_raced(case: CaseResult) -> CaseResult:
+    """The case less the rounds that followed its race, which most of the others weren't in."""
+    raced = [process for process in case.processes if not process.confirms]
+    if not raced or len(raced) == len(case.processes):
+        return case
+    return replace(case, processes=raced, stats=stats.summarise(raced), metrics={})
 
 
 def rank(group: Sequence[CaseResult], threshold: float, alpha: float) -> Ranking | None:

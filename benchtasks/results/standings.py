@@ -10,6 +10,7 @@ from msgspec import Struct
 from benchtasks import units
 from benchtasks.results import findings, metrics
 from benchtasks.results.model import CaseResult, Choice, Ranking, Result, Stats, Tuned
+from benchtasks.results.ranking import as_raced
 
 COLUMNS = ("Latency ms", "Ratio", "Interval", "Rounds", "CPU ms", "Standing")
 _STANDINGS = {"slower": "slower", "inconclusive": "tied: too close to call"}
@@ -29,7 +30,11 @@ class Shown(Struct, frozen=True):
 
 
 def of(result: Result, labels: Sequence[str]) -> Iterator[Shown]:
-    """The rankings that say more than a comparison does: of three or more, or from tuning."""
+    """The rankings that say more than a comparison does.
+
+    They are of three or more, from tuning, or of two that are left after their baseline failed.
+    """
+    compared = {(one.baseline_run, one.baseline) for one in result.comparisons}
     places = {(case.run_id, case.id): index for index, case in enumerate(result.cases)}
     for ranking in result.rankings:
         ids = [*ranking.cases[:1], *(standing.case for standing in ranking.standings)]
@@ -37,7 +42,8 @@ def of(result: Result, labels: Sequence[str]) -> Iterator[Shown]:
             continue
         at = {case: places[ranking.run_id, case] for case in ids}
         own = (one for one in result.tuned if one.run_id == ranking.run_id and one.use.case in at)
-        if (tuned := next(own, None)) or len(ids) > 2:
+        has_baseline = any((ranking.run_id, case) in compared for case in ids)
+        if (tuned := next(own, None)) or len(ids) > 2 or not has_baseline:
             names = {case: labels[index] for case, index in at.items()}
             cases = [result.cases[index] for index in at.values()]
             yield Shown(
@@ -62,7 +68,7 @@ def _rows(
     ranking: Ranking, cases: Sequence[CaseResult], at: dict[str, int], tuned: Tuned | None
 ) -> Iterator[Row]:
     def row(case_id: str, measured: list[str], standing: str) -> Row:
-        case = cases[at[case_id]]
+        case = as_raced(cases[at[case_id]])
         top, cpu = metrics.headline(case), metrics.of(case).get("cpu_time")
         if tuned and case_id == tuned.default:
             standing += " (the default)"
@@ -95,7 +101,7 @@ def _advice(
     tuned: Tuned, ranking: Ranking, result: Result, names: dict[str, str]
 ) -> Iterator[tuple[str, str]]:
     def spelled(choice: Choice) -> str:
-        return shlex.join(choice.options) or "no options (the default)"
+        return shlex.join(choice.options) or "no further options (the default)"
 
     winner = ranking.cases[0]
     duels = (one for one in result.comparisons if one.candidate_run == tuned.run_id)

@@ -73,7 +73,12 @@ def median(profiles: Sequence[Profile]) -> Profile:
     }
     whole = sums["total_ms"] = max(sums.get("total_ms", 0), sum(times.values()))
     operators = [
-        replace(alike[key][-1], mean_ms=ms, share=ms / whole if whole else 0)
+        replace(
+            alike[key][-1],
+            mean_ms=ms,
+            share=ms / whole if whole else 0,
+            each_ms=[one.mean_ms for one in alike[key]],
+        )
         for key, ms in sorted(times.items(), key=lambda item: -item[1])
     ]
     return replace(profiles[-1], operators=operators, processes=len(profiles), **sums)

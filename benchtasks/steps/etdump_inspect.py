@@ -44,7 +44,8 @@ def _profile(run: Run, held: Held, group: list[Variant], rounds: int) -> None:
     """Trace the variants in rounds, so that a slow spell falls on all, and keep the medians."""
     taken: dict[Variant, list[Profile]] = {variant: [] for variant in group}
     for index in range(rounds):
-        for variant in [one for one in group if len(taken[one]) == index]:
+        order = group[::-1] if index % 2 else group  # so that none always comes first
+        for variant in [one for one in order if len(taken[one]) == index]:
             result = run.results[case := variant.planned]
             with run.attempt(task := run.case_task(case), [case]):
                 taken[variant].append(held.profile(variant, task))

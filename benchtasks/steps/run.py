@@ -4,9 +4,11 @@ from __future__ import annotations
 
 import shlex
 import threading
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from pathlib import Path
 from typing import Any
+
+from msgspec.structs import replace
 
 from benchtasks.engine import Engine
 from benchtasks.engine.checks import Checked
@@ -142,6 +144,14 @@ class Run(Observer):
                 self.log.logger.warning(
                     "warning", **about, code=notice.code, message=notice.message
                 )
+
+    def leave_out(self, cases: Collection[PlannedCase]) -> None:
+        """Take cases out of the run, as if they had never been planned."""
+        groups = [tuple(one for one in group if one not in cases) for group in self.plan.groups]
+        self.plan = replace(self.plan, groups=groups)
+        self.results = {case: own for case, own in self.results.items() if case not in cases}
+        self.variants = {case: own for case, own in self.variants.items() if case not in cases}
+        self.result.cases = list(self.results.values())
 
     def set_aside(self, case: PlannedCase, reason: str) -> None:
         """Discard the processes that a resumed case brought along."""

@@ -84,6 +84,13 @@ def test_a_variant_that_fails_leaves_the_others_ranked(bench, tmp_path):
     assert ran.result["rankings"][0]["cases"] == [case["id"] for case in ran.cases[:2]]
 
 
+def test_the_others_are_shown_ranked_when_the_baseline_fails(bench, tmp_path):
+    sides = [*runners(tmp_path / "b", "1.0", before="exit 3"), *runners(tmp_path, "2.0", "3.0")]
+    output = bench(ADD, *CALM, *sides, session="compare").output
+    assert "Ranking, fastest first" in output
+    assert "1.500" in output
+
+
 def test_an_interrupted_race_has_no_verdict_and_starts_again(bench, tmp_path):
     count, calm = tmp_path / "count", tmp_path / "calm"
     hang = f"echo >>{count}; [ -e {calm} ] || [ $(wc -l <{count}) -lt 9 ] || sleep 987"
@@ -116,7 +123,7 @@ def test_tune_keeps_a_default_that_nothing_beats(tmp_path):
     result = benchtasks.tune(ADD, device="local", runner=runner, output=tmp_path / "out")
     assert result.tuned[0].use.options == []
     assert result.tuned[0].use.case == result.tuned[0].default == result.cases[0].id
-    assert "no options (the default)" in str(result)
+    assert "no further options (the default)" in str(result)
 
 
 def test_a_margin_adds_processes_until_it_is_met_or_says_that_it_was_not(bench, tmp_path):

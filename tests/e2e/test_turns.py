@@ -106,4 +106,13 @@ def test_operators_that_changed_come_from_several_rounds(bench):
     ran = bench(*given, session="compare").ok()
     assert [case["profile"]["processes"] for case in ran.cases] == [5, 5]
     more = ran.result["comparisons"][0]["more_operators"]
-    assert f"And {more} more that changed less." in ran.output
+    assert f"And {more} more that changed less" in ran.output
+
+
+def test_tune_doesn_t_race_the_default_against_itself(bench):
+    own = bench(WORK, *LOCAL).ok().case["effective"]["threads"]
+    counts = (f"--num-threads={own}", f"--num-threads={own + 1}")
+    ran = bench(WORK, *LOCAL, *counts, "--max-time=1ms", "--remeasure=0", session="tune").ok()
+    cases = ran.cases
+    assert [case["params"]["threads"] for case in cases] == [None, own + 1]
+    assert bench("--resume", ran.folder, session="tune", folder=ran.folder).ok().cases == cases

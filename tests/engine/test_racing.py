@@ -109,6 +109,13 @@ def test_five_per_cent_is_found_nine_times_in_ten(noise):
     assert verdicts(1.05, noise, trials=300)["slower"] >= 0.9 * 300
 
 
+def test_a_change_under_the_threshold_is_not_failed_by_stopping_at_an_unlucky_moment():
+    def quiet(draw, now):
+        return draw.gauss(0, 0.03)
+
+    assert verdicts(1.02, quiet, trials=200)["slower"] <= 0.05 * 200
+
+
 def test_of_eight_identical_variants_one_is_rarely_called_better_than_another():
     def any_difference(seed):
         device = Device(dict.fromkeys("abcdefgh", 1), seed).race()

@@ -42,6 +42,7 @@ def test_no_turn_is_short_and_each_but_a_long_one_has_a_lead_in():
     small, large = Size(1, 128, latency_ms=0.5), Size(1, 6, latency_ms=300)
     assert [sizing.turns(sizes) for sizes in ([small, small], [small, large])] == [8, 3]
     assert sizing.turns([Size(1, 1, latency_ms=0.5), small]) == 1
+    assert sizing.turns([Size(1, 500, latency_ms=0.001), small]) == 8
     assert [sizing.lead_in(size) for size in (small, large)] == [2, 0]
 
 

@@ -275,3 +275,18 @@ def test_two_runs_of_one_case_each_always_match():
 def test_stored_runs_with_nothing_in_common_are_refused():
     with pytest.raises(BenchError, match="nothing-to-compare"):
         stored([variant("a", "a"), variant("b", "b")], [variant("c", "c")])
+
+
+def test_an_operator_s_change_is_doubted_where_the_traced_processes_overlap():
+    def profile(conv, add):
+        operators = [
+            Operator(name=name, backend="x", calls=1, mean_ms=each[1], share=0, each_ms=each)
+            for name, each in (("Conv", conv), ("Add", add))
+        ]
+        return Profile(operators=operators, processes=3)
+
+    baseline, candidate = sides(around(1.3, 0.01))
+    baseline.profile = profile([5, 9, 9], [1.0, 1.0, 1.1])
+    candidate.profile = profile([6, 6, 8], [1.2, 1.3, 1.3])
+    changes = [(one.name, one.within_noise) for one in judged(baseline, candidate).operators]
+    assert changes == [("Add", False), ("Conv", True)]

@@ -21,3 +21,8 @@ def test_a_new_address_of_the_same_device_is_no_difference():
     assert matching.differences(cable, wifi) == []
     wifi.device.identity = "another"
     assert "device: R58M -> 10.0.0.2:5555" in matching.differences(cable, wifi)
+
+
+def test_methods_are_named_rather_than_the_backends_that_come_with_them():
+    cases = [case(params={"method": "decode"}, backends=[]), case(params={"method": "encode"})]
+    assert naming.labels(cases) == ["net.pte · method=decode", "net.pte · method=encode"]

@@ -1,6 +1,6 @@
 """Rankings and tune's advice, as the pages show them."""
 
-from benchtasks.results import summary
+from benchtasks.results import ranking, summary
 from benchtasks.results.merge import merge
 from benchtasks.results.sinks import markdown
 from tests.results.examples import case, ranked, run, tuned
@@ -25,7 +25,7 @@ def test_the_gain_is_that_of_the_fresh_rounds_and_not_the_race_s():
 
 def test_a_winner_that_fresh_rounds_do_not_confirm_is_not_advised():
     text = summary.render(tuned("inconclusive"), None)
-    assert "Use:        no options (the default)" in text
+    assert "Use:        no further options (the default)" in text
     assert "none confirmed" in text
 
 
@@ -39,3 +39,10 @@ def test_markdown_sets_cases_against_the_fastest_unless_they_were_compared():
     assert "| 1.50x |" in markdown.render(run(case("a", [3.0]), case("b", [2.0])))
     assert "Vs fastest" not in markdown.render(ranked())
     assert "Vs fastest" not in markdown.render(run(case()))
+
+
+def test_a_ranking_s_latency_leaves_out_the_confirming_rounds():
+    confirmed = case("a", [2.0], [2.0], [1.0], [1.0], [1.0])
+    for process in confirmed.processes[2:]:
+        process.confirms = True
+    assert ranking.as_raced(confirmed).stats.median_ms == 2.0

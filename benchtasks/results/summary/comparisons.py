@@ -27,15 +27,20 @@ def lines(comparison: Comparison, baseline: str, candidate: str) -> list[str]:
     if comparison.differences:
         out += ["  What differs between the runs:", *(f"    {d}" for d in comparison.differences)]
     if comparison.operators:
-        rows = [["Operators that changed most", "Backend", "Baseline", "Candidate", "Change ms"]]
+        rows = [
+            ["Operators that changed most", "Backend", "Baseline", "Candidate", "Change ms", ""]
+        ]
         for op in comparison.operators:
             change = op.candidate_ms - op.baseline_ms
             sign = "-" if change < 0 else "+"
             times = millis(op.baseline_ms), millis(op.candidate_ms)
-            rows.append([op.name, op.backend, *times, sign + millis(abs(change))])
-        out += ["", *text.table(rows, "<<>>>")]
+            doubt = "within noise" if op.within_noise else ""
+            rows.append([op.name, op.backend, *times, sign + millis(abs(change)), doubt])
+        out += ["", *text.table(rows, "<<>>><")]
         if comparison.more_operators:
-            out.append(f"  And {comparison.more_operators} more that changed less.")
+            out.append(
+                f"  And {comparison.more_operators} more that changed less, or within noise."
+            )
     return out
 
 

@@ -59,10 +59,16 @@ def _tuned(run: Run, group: Group, found: Ranking) -> Tuned:
         return Choice(case=case_id, options=search.options(chosen, [one.case for one in group]))
 
     has_won = results[default].status != "ok" or _confirms(run.result.comparisons, winner)
+    # One that is too close to call may be far slower, for all that its rounds have shown.
+    as_fast = [
+        one.case
+        for one in found.standings
+        if one.case in found.tied_with_best and one.ratio <= 1 + found.threshold
+    ]
     cpu_times = {
         case_id: spent.value
-        for case_id in (winner, *found.tied_with_best)
-        if (spent := metrics.of(results[case_id]).get("cpu_time"))
+        for case_id in (winner, *as_fast)
+        if (spent := metrics.of(ranking.as_raced(results[case_id])).get("cpu_time"))
     }
     return Tuned(
         run_id=found.run_id,

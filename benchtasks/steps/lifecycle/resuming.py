@@ -135,6 +135,8 @@ def take_over(run: Run) -> None:
             "The run's command no longer gives the cases it began with.",
             "Undo the change to its experiment file or model folders, or start a new run.",
         )
+    if run.request.searching and stored:  # tune had found these to be the default over again
+        run.leave_out({case for case in run.results if case.id not in stored})
     for group in run.plan.groups:
         earlier = {case: stored[case.id] for case in group if case.id in stored}
         if len(earlier) == len(group) and all(

@@ -66,6 +66,7 @@ function operatorChanges(operators) {
     numberColumn("Baseline, ms", (one) => one.baseline_ms),
     numberColumn("Candidate, ms", (one) => one.candidate_ms),
     numberColumn("Change, ms", (one) => one.candidate_ms - one.baseline_ms, signed),
+    textColumn("Note", (one) => (one.within_noise ? "within noise" : "")),
   ], operators, { size: 10 });
 }
 
@@ -107,7 +108,7 @@ function comparisonSection() {
     forest?.show(() => forestFigure(page.filter((one) => one.ratio != null)));
     fill(operators, page.filter((one) => one.operators.length).map((one) =>
       folded(`Operators that changed: ${versus(one.names)}`, () =>
-        [operatorChanges(one.operators), one.more_operators > 0 && note(`And ${one.more_operators} more that changed less.`)])));
+        [operatorChanges(one.operators), one.more_operators > 0 && note(`And ${one.more_operators} more that changed less, or within noise.`)])));
   };
   return section("Comparisons",
     "Each candidate against its baseline. The grey band is the threshold: an interval inside it means equivalent.",
