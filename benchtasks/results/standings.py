@@ -86,10 +86,12 @@ def _notes(ranking: Ranking, cases: Sequence[CaseResult]) -> list[str]:
     processes = [process for case in cases for process in case.processes]
     no_turns = next(filter(None, (process.no_turns for process in processes)), None)
     how = findings.manner(all(process.turns for process in processes), no_turns)
+    level = f"{ranking.confidence * 100:.4g}%"
+    if len(ranking.standings) > 1:
+        level += ", so that all hold together at 95%"
     notes = [
         f"Each ratio is to the fastest, over the rounds that both were in{how}.",
-        f"Intervals are at {ranking.confidence * 100:.4g}%, so that all hold together at 95%; "
-        f"threshold {ranking.threshold * 100:g}%.",
+        f"Intervals are at {level}; threshold {ranking.threshold * 100:g}%.",
     ]
     if any(one.verdict == "inconclusive" for one in ranking.standings):
         option = "--max-time" if cases[0].params.get("pairs") is None else "--pairs"
