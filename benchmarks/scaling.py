@@ -12,7 +12,7 @@ from benchmarks.bench import BENCHTASKS, ROOT, TINY, Cost, Row
 from tests.e2e import scripted
 
 LOCAL = ("--device", "local")
-CPU_MS_PER_CASE = 50  # what commit 1b160e9 takes on the machine that docs/speed.md names
+CPU_MS_PER_CASE = 50  # what commit 1b160e9 takes on the machine of docs/speed.md, rounded up
 
 
 def many_devices(rounds: int) -> Iterator[Row]:
