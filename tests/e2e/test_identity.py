@@ -3,6 +3,7 @@
 import csv
 import json
 import os
+import re
 import signal
 import sys
 
@@ -31,7 +32,8 @@ def test_resuming_on_another_device_is_refused_and_changes_nothing(bench, rig):
     before = (ran.folder / "result.json").read_bytes()
     phones.swap(0, now=1)
     refused = bench("--resume", ran.folder, folder=ran.folder).refused("cannot-resume")
-    assert "Rig 2 (RIG0002), not Rig 1 (RIG0001)" in refused.output
+    chip = r"(.+, )?"  # the host's, where it has a name
+    assert re.search(rf"Rig 2 \({chip}RIG0002\), not Rig 1 \({chip}RIG0001\)", refused.output)
     assert (ran.folder / "result.json").read_bytes() == before
     phones.swap(0, now=0)
     assert len(bench("--resume", ran.folder, folder=ran.folder).ok().case["processes"]) == 4

@@ -72,6 +72,8 @@ def test_its_killed_run_is_resumed_with_the_same_ids_and_numbers(tmp_path):
 
     after = journal.load(folder)
     assert [(case.id, case.status) for case in after.cases] == [(c.id, "ok") for c in before.cases]
+    # The finished case is kept whole, and told that today's runner is another.
+    assert after.cases[0].warnings.pop().code == "changed-since"
     assert after.cases[0] == before.cases[0]
     # The unfinished case's process is kept, or set aside if the runner is another by now.
     kept = [*after.cases[1].processes, *after.cases[1].discarded]
