@@ -3,7 +3,6 @@
 import csv
 import json
 import os
-import re
 import signal
 import sys
 
@@ -32,8 +31,9 @@ def test_resuming_on_another_device_is_refused_and_changes_nothing(bench, rig):
     before = (ran.folder / "result.json").read_bytes()
     phones.swap(0, now=1)
     refused = bench("--resume", ran.folder, folder=ran.folder).refused("cannot-resume")
-    chip = r"(.+, )?"  # the host's, where it has a name
-    assert re.search(rf"Rig 2 \({chip}RIG0002\), not Rig 1 \({chip}RIG0001\)", refused.output)
+    soc = ran.case["device"]["facts"].get("soc")  # the host's, where it has a name
+    chip = f"{soc}, " if soc else ""
+    assert f"Rig 2 ({chip}RIG0002), not Rig 1 ({chip}RIG0001)" in refused.output
     assert (ran.folder / "result.json").read_bytes() == before
     phones.swap(0, now=0)
     assert len(bench("--resume", ran.folder, folder=ran.folder).ok().case["processes"]) == 4
