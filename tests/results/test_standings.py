@@ -16,6 +16,14 @@ def test_markdown_ranks_the_fastest_first():
     ]
 
 
+def test_joint_confidence_is_spoken_of_only_where_there_are_several_intervals():
+    several = "Intervals are at 98.33%, so that all hold together at 95%; threshold 3%."
+    assert several in summary.render(ranked(), None)
+    two = ranked()
+    two.rankings = [ranking.rank(two.cases[:2], 0.03, 0.05)]
+    assert "Intervals are at 95%; threshold 3%." in summary.render(two, None)
+
+
 def test_the_gain_is_that_of_the_fresh_rounds_and_not_the_race_s():
     text = summary.render(tuned("faster"), None)
     assert "Use:        --cpus 4-7" in text
