@@ -17,7 +17,7 @@ from benchtasks.results import advice, naming
 from benchtasks.results.model import CaseResult, Conditions, FileInfo, ModelInfo, Notice, RunnerInfo
 
 _ALWAYS_RECORDED = ("threads", "method", "backends", "warmup", "iterations", "cpus", "cooldown")
-_NO_PARAMETERS = {"inputs", "data", "expect", "etdump"}
+_NO_PARAMETERS = {"inputs", "data", "expect", "etdump", "etrecords"}
 
 
 def schedule(request: Request, comparing: bool) -> dict[str, Any]:

@@ -160,7 +160,7 @@ def run_files(request: Request) -> tuple[str, ...]:
     for per_device in [path for _, path in request.sinks if "{serial}" in path]:
         paths += glob.glob(glob.escape(per_device).replace("{serial}", "*"), root_dir=request.cwd)
     for own in map(axes, (request.settings, *(model.values for model in request.models))):
-        for key in ("inputs", "data", "expect"):
+        for key in ("inputs", "data", "expect", "etrecords"):
             paths += itertools.chain.from_iterable(own.get(key, ()))
     return tuple({os.path.join(request.cwd, path): None for path in paths})
 

@@ -38,7 +38,8 @@ def compose(given: Values, cwd: Path, defaults: Values, comparing: bool = False)
 
     values = _over(_yielding(weaker, given), given)
     values["models"] = tuple(
-        replace(model, values=_yielding(model.values, given)) for model in values.get("models", ())
+        replace(model, values=_implied(_yielding(model.values, given), values))
+        for model in values.get("models", ())
     )
     values["devices"] = _bridged(_described(values, weaker, given), values.get("bridge"))
     values["written"] = {
@@ -53,7 +54,7 @@ def compose(given: Values, cwd: Path, defaults: Values, comparing: bool = False)
         defaulted=frozenset((of_noxfile & values.keys()) - filed.keys() - given.keys()),
         given_axes=keys & {"models", "devices", *cases.axes(_per_case(given))},
         wants_comparison=bool(said.get("pairs") or said.get("fail_on_regression")),
-        settings=_per_case(values),
+        settings=_per_case(_implied(values, values)),
         **{key: value for key, value in values.items() if key in Request.__struct_fields__},
     )
     if "replay" not in given:
@@ -71,7 +72,7 @@ def files_read(request: Request) -> list[str]:
     """The files and folders that it names as input."""
     given = [model.path for model in request.models] + [request.config, request.replay]
     for values in all_settings(request):
-        for key in ("inputs", "data", "expect", "runner"):
+        for key in ("inputs", "data", "expect", "etrecords", "runner"):
             for choice in cases.axes(values).get(key, ()):
                 given += [choice] if isinstance(choice, str) else choice
     return [path for path in given if path]
@@ -95,6 +96,11 @@ def _refuse_clashes(given: Values) -> None:
         used, unused = (OPTIONS[key].flags[0] for key in (supplied[0], clashing[0]))
         cause = f"{used} names a runner that is already built, so {unused} would have no effect."
         raise BenchError("options-clash", cause, "Leave one of them out.")
+
+
+def _implied(own: Values, of_all: Values) -> Values:
+    """`own`, with the profile that an ETRecord asks for unless profiling is switched off."""
+    return {"etdump": of_all.get("etdump", True)} | own if own.get("etrecords") else own
 
 
 def _per_case(values: Values) -> Values:

@@ -136,8 +136,10 @@ GROUPS: dict[str, tuple[Option, ...]] = {
         Option("inputs", ("--input",), o.PATH, "FILE",
                "the next input, .npy or raw (default: ones)", "list"),
         Option("data", ("--data",), o.PATH, "FILE", "external weights (.ptd)", "list"),
-        Option("etdump", ("--etdump",), o.SWITCH, "",
+        Option("etdump", ("--etdump", "--profile"), o.SWITCH, "",
                "also profile the operators, in a process of its own"),
+        Option("etrecords", ("--etrecord",), o.PATH, "FILE",
+               "profile by PyTorch module too; each model takes the record of its export", "list"),
     ),
     "checking outputs": (
         Option("expect", ("--expect",), o.PATH, "FILE",

@@ -111,8 +111,31 @@ class Operator(Struct, frozen=True, kw_only=True):
     each_ms: list[float] = []  # each process's `mean_ms`, if there were several
 
 
+class Module(Struct, frozen=True, kw_only=True):
+    """The time of a PyTorch module, with that of all the modules within it."""
+
+    name: str  # as in named_modules(), where the whole model is ""
+    mean_ms: float  # per inference
+    share: float  # of an inference, 0..1
+    own_ms: float = 0.0  # the part that belongs to none of the modules within it
+    spanning_ms: float = 0.0  # of `own_ms`: delegate calls that cover several of those
+    kind: str | None = None  # its class
+
+
+class SourceLine(Struct, frozen=True, kw_only=True):
+    """The time of the operators that one line of a model's code gave."""
+
+    file: str
+    line: int
+    code: str | None = None
+    mean_ms: float
+    share: float
+
+
 class Profile(Struct, kw_only=True):
     operators: list[Operator]  # largest first
+    modules: list[Module] = []  # these two with an ETRecord, and likewise
+    lines: list[SourceLine] = []
     processes: int = 1  # with several, each time is their median, and the files are the last's
     runs: int | None = None
     warmup_runs: int | None = None  # in the dump, but left out

@@ -34,6 +34,7 @@ class Settings(RunnerChoice, frozen=True, kw_only=True):
     atol: float = 1e-4
     validate: str | None = None
     etdump: bool = False
+    etrecords: tuple[str, ...] = ()
     cpus: str | None = None
     timeout: float | None = None
     cooldown: float = 0.0

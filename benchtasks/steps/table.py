@@ -34,7 +34,7 @@ class Step(Struct, frozen=True):
 
 EVERYTHING = "every option"
 OF_RUNTIMES = "the runtimes' own"
-_CHOOSING_RUNNERS = ("the runner", OF_RUNTIMES, "runtime", "backends", "etdump")
+_CHOOSING_RUNNERS = ("the runner", OF_RUNTIMES, "runtime", "backends", "etdump", "etrecords")
 _FINDING_DEVICES = ("devices", "bridge")
 _OF_ANY_RUN = (
     "output",

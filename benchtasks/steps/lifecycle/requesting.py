@@ -22,7 +22,8 @@ from benchtasks.steps.table import STEPS, Step, include
 _OF_EVERY_COMMAND = ("config", "args", "log_format", "fail_on")
 # What a command uses when it is given stored runs or dumps in place of models.
 _OF_FILES = ("models", "output", "tags", "runner_label", "sinks", "aggregate", "include_raw")
-_OF_STORED_RUNS, _OF_DUMPS = ("threshold", "fail_on_regression"), ("warmup", "etdump")
+_OF_STORED_RUNS = ("threshold", "fail_on_regression")
+_OF_DUMPS = ("warmup", "etdump", "etrecords")
 _OF_JOBS = ("labels", "baseline")
 _BUNDLES = {table.EVERYTHING: OPTIONS.keys(), table.OF_RUNTIMES: RUNTIME_KEYS} | {
     title: [option.key for option in group if option.key != "publish"]  # which needs a bundle
