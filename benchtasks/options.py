@@ -42,6 +42,11 @@ class Option(Struct, frozen=True):
     help: str
     many: Literal["last", "axis", "list", "map", "map-axis"] = "last"
 
+    @property
+    def flag(self) -> str:
+        """What a message calls it."""
+        return self.flags[0] if self.flags else "A model"
+
 
 def integer(low: int, high: int) -> Type:
     def parse(text: str, _base: Path) -> int:

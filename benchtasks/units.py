@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from datetime import UTC, datetime
+
 _LARGEST_FRACTION = 10_000  # two processes can give an interval that ends hundreds of digits up
 
 
@@ -40,12 +42,18 @@ def percent(fraction: float, sign: str = "") -> str:
     return f"{fraction:{sign}.1%}" if fraction < 10 else f"{fraction:{sign},.0%}"
 
 
+def now() -> str:
+    return datetime.now(UTC).isoformat(timespec="milliseconds")
+
+
 def plural(count: int, noun: str) -> str:
     ending = "" if count == 1 else "es" if noun.endswith("s") else "s"
     return f"{count} {noun}{ending}"
 
 
-def first_few(names: list[str], most: int, separator: str, rest: str) -> str:
+def first_few(
+    names: list[str], most: int, separator: str = ", ", rest: str = " and {:,} more"
+) -> str:
     """The first `most` names, and then `rest` with the number of those left out for its `{}`."""
     shown = separator.join(names[:most])
     return shown + rest.format(len(names) - most) if len(names) > most else shown

@@ -35,8 +35,8 @@ from benchtasks.engine.held import Held
 from benchtasks.engine.leases import DeviceInUse
 from benchtasks.engine.observer import Observer
 from benchtasks.engine.planning import Plan, PlannedCase
-from benchtasks.engine.rounds import Learnt
 from benchtasks.engine.variants import Runner, Variant
+from benchtasks.engine.workbench import Workbench
 from benchtasks.errors import BenchError
 from benchtasks.progress import SILENT, Progress
 from benchtasks.request.base import Request
@@ -57,7 +57,7 @@ class Engine:
         self._devices: dict[FoundDevice, DeviceInUse] = {}
         self._bundles: dict[str, Bundle] = {}  # these two by the build's key
         self._runners: dict[str, Runner] = {}
-        self._learnt = Learnt()
+        self._bench = Workbench(request, self.folders, self._observer)
 
     def __enter__(self) -> Self:
         return self
@@ -140,8 +140,7 @@ class Engine:
                 device: stack.enter_context(self._devices[device].visit(purpose, steady, last))
                 for device in ordered
             }
-            files = {device: self._devices[device].files for device in ordered}
-            yield Held(launchers, files, self._learnt, self._request, self.folders, self._observer)
+            yield Held(replace(self._bench, launchers=launchers, failed=set()))
 
     def tidy_up(self, purpose: str) -> bool:
         """Do --cleanup where no last lease has. Returns whether there was any such device."""

@@ -45,7 +45,7 @@ class DeviceInUse:
                     if steady:
                         warn = partial(self._observer.warn, None)
                         stack.enter_context(self._readiness.steady(held.found, warn))
-                    yield Launcher(self._connection, held, self._readiness)
+                    yield Launcher(self._connection, held, self._readiness, self.files)
             except KeyboardInterrupt:
                 last = True
                 raise

@@ -5,17 +5,18 @@ from __future__ import annotations
 import posixpath
 import time
 from collections.abc import Callable, Sequence
-from datetime import UTC, datetime
 from pathlib import Path
 from typing import Literal
 
 from msgspec import Struct
 
+from benchtasks import units
 from benchtasks.devices import cpus, launch
 from benchtasks.devices.base import Command, Ended, Stream
 from benchtasks.devices.lease import Lease
 from benchtasks.engine.found import Connection
 from benchtasks.engine.readiness import Readiness
+from benchtasks.engine.storing import DeviceFiles
 from benchtasks.engine.variants import Runner, Variant
 from benchtasks.errors import BenchError
 from benchtasks.options import ON_DEVICE
@@ -63,6 +64,7 @@ class Launcher(Struct, frozen=True):
     connection: Connection
     lease: Lease
     readiness: Readiness
+    files: DeviceFiles
 
     def execute(
         self,
@@ -87,16 +89,10 @@ class Launcher(Struct, frozen=True):
                 progress.update(f"{doing}, iteration", done, total)
 
         progress.update(doing)
-        started = now()
-        ended = self.launch(
-            runner.tool.command(job),
-            library_dirs=library_dirs(variant, runner),
-            cores=variant.planned.cores,
-            timeout=variant.settings.timeout,
-            iterations=total,
-            log=log,
-            on_line=on_line,
-        )
+        started = units.now()
+        where = library_dirs(variant, runner), variant.planned.cores
+        command, timeout = runner.tool.command(job), variant.settings.timeout
+        ended = self.launch(command, *where, timeout, log, total, on_line)
         after = self.look_back([variant], with_conditions and job.purpose == "measure")
         process, notices = measurement(variant, reader, ended)
         process.started, process.after = started, after
@@ -106,15 +102,9 @@ class Launcher(Struct, frozen=True):
         """Start the variant's runner without a model. Raises the diagnosis if it won't."""
         runner = variant.runners["runner"]
         executable = posixpath.join(_bundle_dir(variant, runner), runner.bundle.executable)
-        ended = self.launch(
-            runner.tool.trial(executable),
-            library_dirs=library_dirs(variant, runner),
-            cores=variant.planned.cores,
-            timeout=variant.settings.timeout or _TRIAL_SECONDS,
-            iterations=0,
-            log=log,
-            on_line=lambda _stream, _text: None,
-        )
+        where = library_dirs(variant, runner), variant.planned.cores
+        timeout = variant.settings.timeout or _TRIAL_SECONDS
+        ended = self.launch(runner.tool.trial(executable), *where, timeout, log)
         self.connection.store.check(variant.trees["runner"])
         runner.tool.judge_trial(ended)
         log.unlink(missing_ok=True)
@@ -122,13 +112,12 @@ class Launcher(Struct, frozen=True):
     def launch(
         self,
         command: Command,
-        *,
         library_dirs: Sequence[str],
         cores: Sequence[int] | None,
         timeout: float | None,
-        iterations: int,
         log: Path,
-        on_line: Callable[[Stream, str], None],
+        iterations: int = 0,
+        on_line: Callable[[Stream, str], None] = lambda _stream, _text: None,
     ) -> Ended:
         """Run a command in the store's scratch folder."""
         try:
@@ -183,10 +172,6 @@ def library_dirs(variant: Variant, runner: Runner) -> list[str]:
     """Where a runner's libraries are on the device."""
     folder = _bundle_dir(variant, runner)
     return [posixpath.normpath(posixpath.join(folder, own)) for own in runner.bundle.library_dirs]
-
-
-def now() -> str:
-    return datetime.now(UTC).isoformat(timespec="milliseconds")
 
 
 def _bundle_dir(variant: Variant, runner: Runner) -> str:

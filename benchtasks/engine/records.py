@@ -72,7 +72,7 @@ def warnings(planned: PlannedCase, result: CaseResult) -> Iterator[Notice | None
     facts, processes = planned.device.connection.facts, result.processes
     for process in processes:
         yield from conditions.preflight(facts, process.before or Conditions())
-    yield conditions.screen_changed(now for one in processes for now in (one.before, one.after))
+    yield conditions.screen_changed(now for one in processes for now in one.states)
     if throttled := conditions.throttling(processes):
         cause = f"Measured while the device was held back ({throttled})."
         yield Notice("throttled", f"{cause} Cool it, or add --cooldown.")

@@ -6,21 +6,18 @@ import time
 from collections.abc import Mapping, Sequence
 from functools import partial
 
-from msgspec import Struct
 from msgspec.structs import replace
 
+from benchtasks import units
 from benchtasks.devices import conditions
-from benchtasks.engine import disturbance, pilots, processes, turns
-from benchtasks.engine.attempts import Attempts
-from benchtasks.engine.folders import CaseFolders
-from benchtasks.engine.found import FoundDevice
-from benchtasks.engine.observer import Observer
-from benchtasks.engine.processes import Launcher, job_for
+from benchtasks.engine import disturbance, pilots, turns
+from benchtasks.engine.processes import job_for
 from benchtasks.engine.schedules import Round
 from benchtasks.engine.sizing import Size
 from benchtasks.engine.variants import Variant
+from benchtasks.engine.workbench import Workbench
 from benchtasks.errors import BenchError
-from benchtasks.request.base import Request
+from benchtasks.progress import Progress
 from benchtasks.results.model import Process
 
 _PILOTS_SHARE = 0.2  # of --max-time, for all of a group's pilots
@@ -29,25 +26,9 @@ _PATIENCE_SHARE = 0.25  # likewise, for one spell of disturbance
 Taken = dict[Variant, Process]
 
 
-class Learnt(Struct):
-    """What a run knows of its variants, from one lease to the next."""
-
-    first_runs: dict[Variant, Process] = {}
-    sizes: dict[Variant, Size] = {}
-
-
 class Rounds:
-    def __init__(
-        self,
-        launchers: Mapping[FoundDevice, Launcher],
-        attempts: Attempts,
-        learnt: Learnt,
-        request: Request,
-        folders: CaseFolders,
-        observer: Observer,
-    ) -> None:
-        self._launchers, self._attempts, self._learnt = launchers, attempts, learnt
-        self._request, self._folders, self._observer = request, folders, observer
+    def __init__(self, bench: Workbench) -> None:
+        self._bench, self._request, self._observer = bench, bench.request, bench.observer
         self._stays_disturbed = False  # measuring again didn't help, and no round was quiet since
 
     def measure(self, due: Round[Variant]) -> Taken | None:
@@ -61,7 +42,7 @@ class Rounds:
             taken = self._once(due, doing)
             throttled = conditions.throttling(taken.values())
             disturbed = next(filter(None, (one.disturbed for one in taken.values())), None)
-            stays_hot = any(self._launcher(variant).readiness.still_hot for variant in taken)
+            stays_hot = any(self._bench.launcher(variant).readiness.still_hot for variant in taken)
             if throttled and retries_left and not stays_hot:
                 retries_left -= 1
                 self._report(taken, discarded_since=f"the device throttled: {throttled}")
@@ -90,11 +71,11 @@ class Rounds:
         if len({variant.planned.device for variant in members}) > 1:
             no_turns = "the sides are on different devices"
         seconds = _PILOTS_SHARE * self._request.max_time / len(members)
-        for variant in self._attempts.working(members):
-            if variant not in self._learnt.sizes:
-                with self._attempts.of([variant], self._observer.case_task(variant.planned)):
-                    first_run = self._learnt.first_runs.get(variant)
-                    self._learnt.sizes[variant] = pilots.size(
+        for variant in self._bench.working(members):
+            if variant not in self._bench.sizes:
+                with self._bench.attempt([variant]):
+                    first_run = self._bench.first_runs.get(variant)
+                    self._bench.sizes[variant] = pilots.size(
                         variant, first_run, no_turns, seconds, partial(self._pilot, variant)
                     )
                     continue
@@ -102,10 +83,10 @@ class Rounds:
                     return
 
     def _pilot(self, variant: Variant, iterations: int) -> Process:
-        task, launcher = self._observer.case_task(variant.planned), self._launcher(variant)
+        task, launcher = self._observer.case_task(variant.planned), self._bench.launcher(variant)
         unfit = launcher.readiness.preflight(variant.settings.cooldown, task)
         self._observer.warn(variant.planned, unfit)
-        log = self._folders.of(variant.planned) / "sizing.log"
+        log = self._bench.folders.of(variant.planned) / "sizing.log"
         job = job_for(variant, "measure", 0, iterations)
         return launcher.execute(variant, job, log, task, "sizing", with_conditions=False)[0]
 
@@ -113,7 +94,7 @@ class Rounds:
         """A process of each member that works, unless too few are left to be compared."""
         fewest = max(1, 2 - due.sitting_out) if due.interleaved else 1
         taken: Taken = {}
-        while len(members := self._attempts.working(due.members)) >= fewest:
+        while len(members := self._bench.working(due.members)) >= fewest:
             sizes = {member: self._size_of(member, due) for member in members}
             no_turns = turns.obstacle(sizes) if due.interleaved else None
             if due.interleaved and not no_turns:
@@ -132,8 +113,8 @@ class Rounds:
         return taken
 
     def _size_of(self, variant: Variant, due: Round[Variant]) -> Size:
-        if due.interleaved and variant in self._learnt.sizes:
-            return self._learnt.sizes[variant]
+        if due.interleaved and variant in self._bench.sizes:
+            return self._bench.sizes[variant]
         asked = variant.settings
         return Size(asked.warmup, asked.iterations, no_turns="another variant failed")
 
@@ -141,38 +122,37 @@ class Rounds:
         taken: Taken = {}
         for variant, size in sizes.items():
             try:
-                with self._attempts.of([variant], self._observer.case_task(variant.planned)):
-                    taken[variant] = self._whole(variant, size, doing)
+                with self._bench.attempt([variant]) as task:
+                    taken[variant] = self._whole(variant, size, doing, task)
             except BenchError as error:  # the device or its lease is gone
                 self._report({variant: Process()} | taken, discarded_since=error.message)
                 raise
-            if len(self._attempts.working(sizes)) < fewest:
+            if len(self._bench.working(sizes)) < fewest:
                 break
         return taken
 
-    def _whole(self, variant: Variant, size: Size, doing: str) -> Process:
-        planned, launcher = variant.planned, self._launcher(variant)
-        task = self._observer.case_task(planned)
+    def _whole(self, variant: Variant, size: Size, doing: str, task: Progress) -> Process:
+        planned, launcher = variant.planned, self._bench.launcher(variant)
         before, unfit = launcher.readiness.settle(variant.settings.cooldown, task)
         self._observer.warn(planned, unfit)
         job = job_for(variant, "measure", size.warmup, size.iterations)
-        log = self._folders.next_log(planned)
+        log = self._bench.folders.next_log(planned)
         process, notices = launcher.execute(variant, job, log, task, doing)
-        process.before, process.log = before, self._folders.relative(log)
+        process.before, process.log = before, self._bench.folders.relative(log)
         self._observer.warn(planned, notices)
         return process
 
     def _in_turns(self, sizes: Mapping[Variant, Size], index: int, doing: str) -> Taken:
         """Every member's process, or none if one has failed or turns had to be given up."""
         members = list(sizes)
-        task, taken = self._observer.case_task(members[0].planned), Taken()
+        taken: Taken = {}
         try:
-            with self._attempts.of(members, task):
+            with self._bench.attempt(members):
                 taken = self._conduct(sizes, index, doing)
         except turns.Refused as refusal:
             self._report({member: Process() for member in members}, discarded_since=str(refusal))
             for member, size in sizes.items():
-                self._learnt.sizes[member] = replace(size, no_turns=str(refusal))
+                self._bench.sizes[member] = replace(size, no_turns=str(refusal))
         except BenchError as error:  # the device or its lease is gone
             self._report({member: Process() for member in members}, discarded_since=error.message)
             raise
@@ -183,19 +163,21 @@ class Rounds:
 
     def _conduct(self, sizes: Mapping[Variant, Size], index: int, doing: str) -> Taken:
         first = next(iter(sizes))
-        launcher, task = self._launcher(first), self._observer.case_task(first.planned)
+        launcher, task = self._bench.launcher(first), self._observer.case_task(first.planned)
         before, unfit = launcher.readiness.settle(0, task)
         task.update(doing)
-        started = processes.now()
-        parts = turns.run(launcher, sizes, index, self._folders.of(first.planned) / "turns.log")
+        started = units.now()
+        parts = turns.run(
+            launcher, sizes, index, self._bench.folders.of(first.planned) / "turns.log"
+        )
         after = launcher.look_back(list(sizes), with_conditions=True)
         taken: Taken = {}
         for variant, part in parts.items():
-            with self._attempts.of([variant], self._observer.case_task(variant.planned)):
-                log = self._folders.next_log(variant.planned)
+            with self._bench.attempt([variant]):
+                log = self._bench.folders.next_log(variant.planned)
                 process, notices = turns.read(variant, part, log)
                 process.before, process.after = before, after
-                process.started, process.log = started, self._folders.relative(log)
+                process.started, process.log = started, self._bench.folders.relative(log)
                 self._observer.warn(variant.planned, [*unfit, *notices])
                 taken[variant] = process
         return taken
@@ -204,9 +186,6 @@ class Rounds:
         for variant, process in taken.items():
             process.reason = discarded_since
             self._observer.measured(variant.planned, process)
-
-    def _launcher(self, variant: Variant) -> Launcher:
-        return self._launchers[variant.planned.device]
 
 
 def _describe(due: Round[Variant]) -> str:

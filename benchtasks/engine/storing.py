@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
+from functools import cache, partial
 
 from msgspec import Struct
 
@@ -26,18 +27,11 @@ class DeviceFiles:
     """What one run knows of the files on one device."""
 
     def __init__(self, connection: Connection) -> None:
-        self._connection = connection
         self.placed: set[str] = set()  # the trees that it has pushed or found, by their keys
         self.left: dict[str, Tree] = {}  # what --cleanup would remove
         self.tried: set[str] = set()  # the builds whose runner was seen to start
-        self._described: dict[str, Tree] = {}
-
-    def describe(self, path: str) -> Tree:
-        """Hash, once, what was on the device already."""
-        if path not in self._described:
-            device, facts = self._connection.device, self._connection.facts
-            self._described[path] = probe.describe(device, facts, path)
-        return self._described[path]
+        # Hashes, once, what was on the device already.
+        self.describe = cache(partial(probe.describe, connection.device, connection.facts))
 
 
 def uses(variants: Sequence[Variant]) -> list[Use]:

@@ -82,8 +82,8 @@ def values(texts: Texts, base: Path) -> Values:
         try:
             parsed[key] = said if isinstance(said, bool) else shape(OPTIONS[key], said, base)
         except ValueError as error:
-            flag = (*OPTIONS[key].flags, "A model")[0]
-            raise BenchError("bad-value", f"{flag} must be {error}.", _SEE_HELP) from None
+            cause = f"{OPTIONS[key].flag} must be {error}."
+            raise BenchError("bad-value", cause, _SEE_HELP) from None
     return parsed
 
 

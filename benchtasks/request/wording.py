@@ -16,7 +16,7 @@ _REMOVAL = rf"(?i:(?<=leave out )|(?<=leave ))({_FLAG})"
 def name(key: str, request: Request, model: str | None = None) -> str:
     """What the user calls an option, for the model at that path."""
     written = request.written.get((key, model)) or request.written.get((key, None))
-    flag = (*OPTIONS[key].flags, "A model")[0]
+    flag = OPTIONS[key].flag
     return written or (f"{flag} (a default in the noxfile)" if key in request.defaulted else flag)
 
 

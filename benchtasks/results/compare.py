@@ -18,14 +18,7 @@ from benchtasks.errors import BenchError
 from benchtasks.results import matching, metrics, naming, operators, pairs, ranking, setups, stats
 from benchtasks.results.distributions import critical
 from benchtasks.results.metrics import LATENCY, Metric
-from benchtasks.results.model import (
-    CaseResult,
-    Comparison,
-    Failure,
-    Notice,
-    Process,
-    Result,
-)
+from benchtasks.results.model import CaseResult, Comparison, Failure, Notice, Process, Result
 from benchtasks.units import first_few, plural
 
 _POWER = 0.8  # what "likely" means in `detectable` and `pairs_needed`
@@ -99,10 +92,8 @@ def stored(
     )
     comparisons = [_undecided(old, new, threshold) for old, new in sides]
     for comparison, (old, new) in zip(comparisons, sides, strict=True):
-        comparison.differences, comparison.warnings = (
-            matching.differences(old, new),
-            [apart, *comparison.warnings],
-        )
+        comparison.differences = matching.differences(old, new)
+        comparison.warnings.insert(0, apart)
     _decide(comparisons, sides, metric)
     for side, (role, run) in enumerate((("baseline", baseline), ("candidate", candidate))):
         matched = {id(cases[side]) for cases in sides}

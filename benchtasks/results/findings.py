@@ -9,7 +9,6 @@ from msgspec import Struct
 
 from benchtasks import units
 from benchtasks.results import metrics, released
-from benchtasks.results.metrics import headline as headline
 from benchtasks.results.model import CaseResult, Comparison, Failure, Measurement, Notice, Result
 
 _URGENCY = {"slower": 0, "faster": 2, "inconclusive": 3, "equivalent": 4}

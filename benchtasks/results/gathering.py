@@ -232,4 +232,4 @@ def _with(gone: set[str]) -> str:
 
 
 def _listed(paths: list[Path]) -> str:
-    return units.first_few(list(map(str, paths)), 3, ", ", " and {} more")
+    return units.first_few(list(map(str, paths)), 3)

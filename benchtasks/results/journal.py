@@ -81,10 +81,7 @@ class Recorder:
             cases = list(self.result.cases)
             file, final = atomic.through_link(self.folder / RESULT), bool(self.result.finished)
             data = self._encoded(cases, final)
-            if sync or final:
-                atomic.write(file, data, sync=True)
-            else:
-                atomic.write(file, data)
+            atomic.write(file, data, sync=sync or final)
             self._saved = self._size
             self._indices = {id(case): index for index, case in enumerate(cases)}
             now = time.monotonic()

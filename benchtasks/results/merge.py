@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from itertools import islice
 from pathlib import Path
 from typing import TypeVar
@@ -17,7 +17,8 @@ _SHARDS_NAMED = 256  # the most jobs that a GitHub matrix may have
 _OF_ONE_MERGE = ("missing-shard", "result-unreadable")
 
 _Ranked = Sequence[tuple[Result, Ranks]]
-_T = TypeVar("_T", Ranking, Tuned)
+_T = TypeVar("_T")
+_C = TypeVar("_C", Ranking, Tuned)
 
 
 def load(paths: Iterable[Path], run_id: str) -> Result:
@@ -53,8 +54,8 @@ def merge(results: Sequence[Result], run_id: str, verdicts: Sequence[Comparison]
         warnings=[*_missing_shards(runs), *kept],
         cases=cases,
         comparisons=_comparisons([*ranked, (beside, Ranks(beside))]),
-        rankings=_furthest(ranked, lambda one: one.rankings),
-        tuned=_furthest(ranked, lambda one: one.tuned),
+        rankings=_conclusions(ranked, lambda one: one.rankings),
+        tuned=_conclusions(ranked, lambda one: one.tuned),
         runs=runs,
     )
 
@@ -64,50 +65,51 @@ def _shared(values: Iterable[str | None]) -> str | None:
     return distinct.pop() if len(distinct) == 1 else None
 
 
+def _furthest(copies: Iterable[tuple[Hashable, Rank, _T]]) -> list[_T]:
+    """For each key, the copy with the greatest rank, or the first of several with that rank."""
+    best: dict[Hashable, tuple[Rank, _T]] = {}
+    for key, rank, copy in copies:
+        if key not in best or rank > best[key][0]:
+            best[key] = rank, copy
+    return [copy for _, copy in best.values()]
+
+
 def _runs(ranked: _Ranked) -> list[Result]:
-    best: dict[str, tuple[Rank, Result]] = {}
-    for result, ranks in ranked:
-        for run in result.runs or [result]:
-            if run.run_id not in best or ranks.run(run) > best[run.run_id][0]:
-                bare = replace(run, cases=[], comparisons=[], rankings=[], tuned=[], runs=[])
-                best[run.run_id] = ranks.run(run), bare
-    return sorted((run for _, run in best.values()), key=lambda run: moment(run.started))
+    runs = _furthest(
+        (run.run_id, ranks.run(run), run) for one, ranks in ranked for run in one.runs or [one]
+    )
+    bare = (replace(run, cases=[], comparisons=[], rankings=[], tuned=[], runs=[]) for run in runs)
+    return sorted(bare, key=lambda run: moment(run.started))
 
 
 def _cases(ranked: _Ranked) -> list[CaseResult]:
-    best: dict[tuple[str, str], tuple[Rank, CaseResult]] = {}
-    for result, ranks in ranked:
-        for case, run in zip(result.cases, naming.origins(result), strict=True):
-            key = (case.run_id, case.id)
-            if key not in best or ranks.case(case) > best[key][0]:
-                best[key] = ranks.case(case), replace(case, tags=run.tags | case.tags)
-    return [case for _, case in best.values()]
+    return _furthest(
+        ((case.run_id, case.id), ranks.case(case), replace(case, tags=run.tags | case.tags))
+        for result, ranks in ranked
+        for case, run in zip(result.cases, naming.origins(result), strict=True)
+    )
 
 
 def _comparisons(ranked: _Ranked) -> list[Comparison]:
-    best: dict[tuple[object, ...], tuple[Rank, Comparison]] = {}
+    copies = []
     for result, ranks in ranked:
-        for given in result.comparisons:
-            one = replace(
-                given,
-                baseline_run=given.baseline_run or result.run_id,
-                candidate_run=given.candidate_run or result.run_id,
-            )
-            key = (one.baseline_run, one.baseline, one.candidate_run, one.candidate, one.threshold)
-            if key not in best or ranks.comparison(one) > best[key][0]:
-                best[key] = ranks.comparison(one), one
-    return [one for _, one in best.values()]
+        for one in result.comparisons:
+            old, new = one.baseline_run or result.run_id, one.candidate_run or result.run_id
+            key = (old, one.baseline, new, one.candidate, one.threshold)
+            located = replace(one, baseline_run=old, candidate_run=new)
+            copies.append((key, ranks.comparison(one), located))
+    return _furthest(copies)
 
 
-def _furthest(ranked: _Ranked, found_in: Callable[[Result], list[_T]]) -> list[_T]:
+def _conclusions(ranked: _Ranked, found_in: Callable[[Result], list[_C]]) -> list[_C]:
     """What each run concluded, from its furthest copy that has any."""
-    best: dict[str, tuple[Rank, list[_T]]] = {}
-    for result, ranks in ranked:
-        for run in result.runs or [result]:
-            own = [one for one in found_in(result) if one.run_id == run.run_id]
-            if own and (run.run_id not in best or ranks.run(run) > best[run.run_id][0]):
-                best[run.run_id] = ranks.run(run), own
-    return [one for _, own in best.values() for one in own]
+    of_runs = _furthest(
+        (run.run_id, ranks.run(run), own)
+        for result, ranks in ranked
+        for run in result.runs or [result]
+        if (own := [one for one in found_in(result) if one.run_id == run.run_id])
+    )
+    return [one for own in of_runs for one in own]
 
 
 def _missing_shards(runs: Sequence[Result]) -> Iterator[Notice]:

@@ -100,6 +100,11 @@ class Process(Struct, kw_only=True):
     confirms: bool = False  # its round came after a race, to confirm the winner
     reason: str | None = None  # why it was discarded
 
+    @property
+    def states(self) -> list[Conditions]:
+        """Every reading of the device's conditions that goes with it, in order."""
+        return [state for state in (self.before, self.after) if state]
+
 
 class Operator(Struct, frozen=True, kw_only=True):
     name: str

@@ -17,8 +17,9 @@ def chosen(model: Model, names: Sequence[str], flag: str = "--method") -> Model:
     """Note that the model's method was chosen for the user, if `names` holds others."""
     if not (others := [name for name in names if name != model.method]):
         return model
-    listed = first_few(others, _MOST_NAMED, ", ", " and {} more")
-    note = f"{model.method} is the default; {flag} chooses another: {listed}"
+    note = (
+        f"{model.method} is the default; {flag} chooses another: {first_few(others, _MOST_NAMED)}"
+    )
     return replace(model, assumed=model.assumed | {"methods": note})
 
 
@@ -49,7 +50,6 @@ def of_first_graph(
         )
     if not (others := [name for name in graphs if name not in runnable]):
         return model
-    listed = first_few(others, _MOST_NAMED, ", ", " and {} more")
-    note = f"{runtime} runs only {first}; the model also has {listed}"
+    note = f"{runtime} runs only {first}; the model also has {first_few(others, _MOST_NAMED)}"
     method = runnable[0] if runnable else None
     return replace(model, method=method, assumed=model.assumed | {"methods": note})

@@ -26,10 +26,8 @@ def prepare(run: Run) -> None:
         with run.attempt(task := run.case_task(case), [case]):
             result, variant = run.results[case], run.engine.prepare(case, task)
             earlier, notices = _hashes(result), list(variant.warnings)  # a resumed case has some
-            result.model.sha256, result.model.bytes = (
-                variant.model_tree.sha256,
-                variant.model_tree.size,
-            )
+            result.model.sha256 = variant.model_tree.sha256
+            result.model.bytes = variant.model_tree.size
             result.runner, result.files = variant.runner_info, variant.files
             result.assumed = variant.assumed
             if _hashes(result) != earlier:

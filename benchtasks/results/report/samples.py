@@ -84,7 +84,7 @@ def timeline(case: CaseResult, budget: int) -> dict[str, Any] | None:
 
 def _process(process: Process) -> dict[str, Any]:
     samples, reported = process.samples_ms, process.reported
-    throttled = [state.throttled for state in (process.before, process.after) if state]
+    throttled = [state.throttled for state in process.states]
     return {
         "started": naming.instant(process.started),
         "median": rounded(median(samples)) if samples else reported and reported.median_ms,

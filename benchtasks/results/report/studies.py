@@ -7,7 +7,7 @@ from typing import Any
 
 from benchtasks.results import metrics, naming
 from benchtasks.results.escaping import printable
-from benchtasks.results.model import Conditions, Process, Result
+from benchtasks.results.model import Process, Result
 from benchtasks.results.report import samples
 
 _READINGS = 500  # drawn per device
@@ -81,10 +81,6 @@ def _span(values: Iterable[float | None]) -> tuple[float, float] | None:
     return (min(known), max(known)) if known else None
 
 
-def _states(process: Process) -> list[Conditions]:
-    return [state for state in (process.before, process.after) if state]
-
-
 def _readings(process: Process, run: Result) -> Iterator[samples.Point]:
     """Temperatures, by minutes since the run began."""
     start, origin = naming.instant(process.started), naming.instant(run.started)
@@ -95,14 +91,14 @@ def _readings(process: Process, run: Result) -> Iterator[samples.Point]:
 
 
 def _conditions(processes: list[Process], readings: list[samples.Point]) -> dict[str, Any] | None:
-    states = [state for process in processes for state in _states(process)]
+    states = [state for process in processes for state in process.states]
     spans = {
         "heat": _span(map(samples.hottest, states)),
         "status": _span(state.thermal_status for state in states),
         "battery": _span(state.battery_percent for state in states),
         "clock": _span(max((state.cpu_khz or {}).values(), default=None) for state in states),
     }
-    throttled = sum(any(state.throttled for state in _states(process)) for process in processes)
+    throttled = sum(any(state.throttled for state in process.states) for process in processes)
     if not throttled and not any(spans.values()):
         return None
     return spans | {

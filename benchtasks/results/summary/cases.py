@@ -148,7 +148,7 @@ def _threads(case: CaseResult) -> str:
 
 
 def _conditions(case: CaseResult) -> str:
-    states = [state for p in case.processes for state in (p.before, p.after) if state]
+    states = [state for process in case.processes for state in process.states]
     parts = []
     if case.params.get("cpus"):
         parts.append(f"on CPUs {naming.spell(case.params['cpus'])}")

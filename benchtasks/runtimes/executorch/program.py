@@ -120,5 +120,4 @@ def _siblings(model: str, missing: frozenset[str]) -> list[Path]:
 
 
 def _some(names: Collection[str]) -> str:
-    more = f" and {len(names) - 3:,} more" if len(names) > 3 else ""
-    return ", ".join(sorted(names)[:3]) + more
+    return units.first_few(sorted(names), 3)

@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterable, Iterator
 from functools import partial
 from pathlib import Path
 
-from benchtasks import atomic
+from benchtasks import atomic, units
 from benchtasks.compat import scripts
 from benchtasks.errors import BenchError, explain
 from benchtasks.request.base import Request
@@ -16,7 +16,7 @@ from benchtasks.results import sinks, summary
 from benchtasks.results.escaping import printable
 from benchtasks.results.model import Result
 from benchtasks.steps import tasks
-from benchtasks.steps.lifecycle import opening, resuming
+from benchtasks.steps.lifecycle import resuming
 from benchtasks.steps.run import Run
 from benchtasks.steps.table import include
 
@@ -33,7 +33,7 @@ def close(run: Run, program: str, finished: bool = True) -> tuple[bool, list[Ben
     result, measuring = run.result, any(step.gives_numbers for step in run.steps)
     if run.describing:
         run.describing.join()
-    result.finished = opening.now()
+    result.finished = units.now()
 
     writers: list[Writer] = [run.recorder.save]
     if measuring:

@@ -35,10 +35,8 @@ def claim(
     given = {_real(path) for path in reads}
     own = {_real(folder / name) for name in _OURS}
     for path in () if request.resumed else given:
-        if (path == _real(folder) and (path / journal.RESULT).exists()) or own & {
-            path,
-            *path.parents,
-        }:
+        is_the_run = path == _real(folder) and (path / journal.RESULT).exists()
+        if is_the_run or any(map(path.is_relative_to, own)):
             cause = f"{folder} holds {path}, which this command reads."
             raise BenchError("bad-output", cause, "Give --output a folder of its own.")
     _check_sinks(request, given | own)

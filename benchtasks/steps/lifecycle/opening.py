@@ -12,6 +12,7 @@ from contextlib import ExitStack
 from datetime import UTC, datetime
 from pathlib import Path
 
+from benchtasks import units
 from benchtasks.build import git
 from benchtasks.engine import records
 from benchtasks.engine.planning import PlannedCase
@@ -33,10 +34,6 @@ _CI_VARIABLES = ("GITHUB_REPOSITORY", "GITHUB_RUN_ID", "GITHUB_SHA", "GITHUB_REF
 
 def new_run_id() -> str:
     return f"{datetime.now(UTC):%Y%m%d-%H%M%S}-{os.urandom(3).hex()}"
-
-
-def now() -> str:
-    return datetime.now(UTC).isoformat(timespec="milliseconds")
 
 
 def open_run(request: Request, steps: list[Step], program: str, log: Log, stack: ExitStack) -> Run:
@@ -137,7 +134,7 @@ def _result(request: Request, steps: list[Step], program: str, run_id: str) -> R
         label=request.label,
         description=request.description,
         session=request.session,
-        started=now(),
+        started=units.now(),
         command=f"{program} {shlex.join(repeat)}".strip() if words is not None else None,
         request={
             "arguments": words,

@@ -89,10 +89,8 @@ def _unused(request: Request, steps: list[Step], given: Values) -> list[Notice]:
     """Warn of given options, and of an experiment's gate, that the command has no use for."""
     command = next((step for step in steps if step.work in ("measure", "compare")), steps[-1])
     used = options_of([command.name, *(s.name for s in steps if s.work != "profile")])
-    flags = [(*OPTIONS[key].flags, "A model")[0] for key in given if key not in used]
-    notices = [
-        Notice("option-unused", f"{flag} has no effect on {command.name}.") for flag in flags
-    ]
+    flags = [OPTIONS[key].flag for key in given if key not in used]
+    notices = [Notice("option-unused", f"{f} has no effect on {command.name}.") for f in flags]
     idle = _idle(request, steps, command)
     notices += unused.warnings({key: why for key, why in idle.items() if key in used}, request)
     if command.name not in ("report", "clean") and "models" in used:

@@ -97,10 +97,8 @@ def stored_run(given: Values, steps: list[Step]) -> StoredRun:
         first["etdump"] = True
     unknown_paths = {"models"} & set(recorded.withheld)  # the cases' ids will vouch for them
     for key in sorted(given.keys() - _MAY_CHANGE - unknown_paths):
-        if public(given[key]) != public(first.get(key)) and (key, given[key]) != (
-            "output",
-            str(path),
-        ):
+        is_its_folder = key == "output" and given[key] == str(path)
+        if public(given[key]) != public(first.get(key)) and not is_its_folder:
             raise _refusal(
                 f"A resumed run keeps its plan, so {_flag(key)} can't change.",
                 "Pass --resume alone, or start a new run.",
