@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Callable
 from pathlib import Path
 
 from msgspec import Struct
@@ -21,17 +20,22 @@ class _Stamp(Struct, frozen=True):
     content: str
 
 
-class Unpacked(Struct, frozen=True):
-    """One zip file's entry in the cache."""
+class Archive(Struct, frozen=True):
+    """A zip file with an entry in the cache. A subclass says where that is, and downloads it."""
 
-    kind: str
-    key: str
-    name: str  # for messages
+    @property
+    def entry(self) -> tuple[str, str]:
+        """Its kind and key in the cache."""
+        raise NotImplementedError
+
+    def download(self, folder: Path, progress: Progress) -> Path:
+        """Put the zip file in an empty folder."""
+        raise NotImplementedError
 
     @property
     def folder(self) -> Path:
         """Where it is unpacked, if it is."""
-        return eviction.locate(self.kind, self.key) / "sdk"
+        return eviction.locate(*self.entry) / "sdk"
 
     @property
     def sha256(self) -> str | None:
@@ -39,18 +43,18 @@ class Unpacked(Struct, frozen=True):
         stamp = self._stamp()
         return stamp.sha256 if stamp else None
 
-    def fetch(self, download: Callable[[Path, Progress], Path], progress: Progress) -> Path:
-        """Return `folder`, whole. `download` puts the zip file in an empty folder, if need be."""
-        entry = eviction.entry(self.kind, self.key)
-        with locks.locked(entry, progress, self.name):
+    def fetch(self, progress: Progress) -> Path:
+        """Return `folder`, whole. Damage is mended from the kept zip file, without the network."""
+        entry = eviction.entry(*self.entry)
+        with locks.locked(entry, progress, str(self)):
             if self._whole():
                 return self.folder
             archive = self._kept_archive()
             if archive:
-                progress.note(f"The cached {self.name} is damaged or partial; unpacking it again.")
+                progress.note(f"The cached {self} is damaged or partial; unpacking it again.")
             else:
                 eviction.remove(entry)
-                archive = download(entry, progress)
+                archive = self.download(entry, progress)
             self._unpack(archive, progress)
         return self.folder
 
@@ -92,7 +96,7 @@ class Unpacked(Struct, frozen=True):
                 members = [member for member in opened.infolist() if not member.is_dir()]
                 for done, member in enumerate(members):
                     interrupts.check()
-                    progress.update(f"Unpacking {self.name}", done, len(members))
+                    progress.update(f"Unpacking {self}", done, len(members))
                     path = opened.extract(member, folder)
                     os.chmod(path, 0o755 if member.external_attr >> 16 & 0o100 else 0o644)
                     digests.seal(path)
@@ -104,33 +108,32 @@ class Unpacked(Struct, frozen=True):
         records.write(folder.with_name("stamp"), _Stamp(sha256, names, self._content(names)))
 
 
-class SourceArchive(Struct, frozen=True):
+class SourceArchive(Archive, frozen=True):
     """A library's sources that a checkout would download into each of its build directories."""
 
     name: str
     url: str
-    sha256: str
+    expected_sha256: str
     define: str  # the CMake variable that names a copy instead
 
-    @property
-    def folder(self) -> Path:
-        """Its top folder, once it is fetched."""
-        unpacked = self._entry.folder
-        children = list(unpacked.glob("*"))
-        return children[0] if len(children) == 1 else unpacked
-
-    def fetch(self, progress: Progress) -> None:
-        self._entry.fetch(self._download, progress)
+    def __str__(self) -> str:
+        return self.name
 
     @property
-    def _entry(self) -> Unpacked:
-        return Unpacked("archives", self.sha256, self.name)
+    def entry(self) -> tuple[str, str]:
+        return "archives", self.expected_sha256
 
-    def _download(self, folder: Path, progress: Progress) -> Path:
+    @property
+    def top(self) -> Path:
+        """The sources' top folder, once they are fetched."""
+        children = list(self.folder.glob("*"))
+        return children[0] if len(children) == 1 else self.folder
+
+    def download(self, folder: Path, progress: Progress) -> Path:
         draft = folder / "download"
         try:
             found = downloads.save(self.url, draft, progress, f"Downloading {self.name}")
-            if found != self.sha256:
+            if found != self.expected_sha256:
                 raise downloads.Unavailable("its hash is not the one that the checkout names")
         except downloads.Unavailable as error:
             raise BenchError(

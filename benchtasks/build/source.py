@@ -212,7 +212,7 @@ class SourceBuild:
         for archive in recipe.archives(sources.folder):
             if archive.define not in setup.defines:
                 archive.fetch(progress)
-                found[archive.define] = str(archive.folder)
+                found[archive.define] = str(archive.top)
         linked = self._stage.sync(sources.folder, files, setup.ours, recipe.generated, progress)
         return self._directory(setup, found, linked), files
 

@@ -7,10 +7,8 @@ import re
 import sys
 from pathlib import Path
 
-from msgspec import Struct
-
 from benchtasks.build import process
-from benchtasks.build.archives import Unpacked
+from benchtasks.build.archives import Archive
 from benchtasks.devices.base import Target
 from benchtasks.errors import BenchError
 from benchtasks.progress import Progress
@@ -21,7 +19,7 @@ _CPUS = {"armv7": "armv7l", "x86": "i686"}
 _ELSE = "or use --runner or --source"
 
 
-class Wheel(Struct, frozen=True):
+class Wheel(Archive, frozen=True):
     name: str
     version: str
     target: Target
@@ -30,21 +28,11 @@ class Wheel(Struct, frozen=True):
         return f"{self.name} {self.version}"
 
     @property
-    def folder(self) -> Path:
-        """Where it is unpacked, if it is."""
-        return self._entry.folder
-
-    @property
-    def sha256(self) -> str | None:
-        """The hash of the wheel's file, once it is fetched."""
-        return self._entry.sha256
+    def entry(self) -> tuple[str, str]:
+        return "wheels", re.sub(r"[^\w.+!-]", "_", f"{self.name}-{self.version}-{self.target}")
 
     def provenance(self) -> dict[str, str | None]:
         return {"origin": "wheel", "version": self.version, "wheel_sha256": self.sha256}
-
-    def fetch(self, progress: Progress) -> Path:
-        """The unpacked wheel. Damage is mended from the kept archive, without the network."""
-        return self._entry.fetch(self.download, progress)
 
     def download(self, folder: Path, progress: Progress) -> Path:
         """Put the wheel's file in an empty folder. pip's own settings choose the index."""
@@ -71,11 +59,6 @@ class Wheel(Struct, frozen=True):
         except BenchError as error:
             raise self._diagnose(error, log.read_text(errors="replace")) from None
         return next(folder.glob("*.whl"))
-
-    @property
-    def _entry(self) -> Unpacked:
-        key = re.sub(r"[^\w.+!-]", "_", f"{self.name}-{self.version}-{self.target}")
-        return Unpacked("wheels", key, str(self))
 
     def _platforms(self) -> list[str]:
         cpu = self.target.cpu
