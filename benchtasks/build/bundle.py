@@ -8,15 +8,15 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from benchtasks import interrupts
 from benchtasks.build import elf, libraries, symbols
 from benchtasks.build.base import Bundle, RunnerChoice
 from benchtasks.cache import digests, eviction, locks
-from benchtasks.cache.tree import Tree
 from benchtasks.devices.base import Target
 from benchtasks.errors import BenchError
-from benchtasks.progress import SILENT, Progress
+from benchtasks.progress import Progress
 
 _KIND = "bundles"
 _LIBC = {"android": "Android (bionic)", "linux": "Linux (glibc)", "macos": "macOS"}
@@ -81,7 +81,8 @@ def publish(contents: Contents, target: Target, progress: Progress) -> Bundle:
         with locks.locked(folder, progress, "the runner's bundle"):
             if not folder.is_dir():
                 eviction.remove(folder)
-            for name in _damaged(wanted, folder, remember=False):
+            placed = [replace(file, path=str(folder / file.name)) for file in wanted.files]
+            for name in digests.changed(placed, remember=False):
                 (folder / name).parent.mkdir(parents=True, exist_ok=True)
                 eviction.remove(folder / name)
                 digests.seal(copies[name])
@@ -104,7 +105,7 @@ def damage(bundle: Bundle, use: bool = True) -> str | None:
         return "bundle missing"
     if use and bundle.symbols:
         eviction.entry(symbols.KIND, key)
-    names = _damaged(bundle.tree, folder, remember=use)
+    names = digests.changed(bundle.tree.files, remember=use)
     return f"bundle damaged: {', '.join(names)}" if names else None
 
 
@@ -167,12 +168,3 @@ def _expand(named: Mapping[str, Path]) -> dict[str, str]:
         else:
             files[name] = str(path)
     return files
-
-
-def _damaged(tree: Tree, folder: Path, remember: bool) -> list[str]:
-    paths = {file.name: str(folder / file.name) for file in tree.files}
-    present = {name: path for name, path in paths.items() if os.path.isfile(path)}
-    now = {f.name: (f.sha256, f.executable) for f in digests.tree(present, SILENT, remember).files}
-    return [
-        file.name for file in tree.files if now.get(file.name) != (file.sha256, file.executable)
-    ]

@@ -123,7 +123,7 @@ class HarnessBuild:
 
     def build(self, force: bool, progress: Progress) -> tuple[Outcome, Bundle]:
         recipe = self._configured or self._recipe()
-        lock = partial(locks.locked, eviction.entry(_KIND, recipe.key), progress, self.label)
+        lock = locks.locked(eviction.entry(_KIND, recipe.key), progress, self.label)
         key, make = self._receipt_key(recipe.key), partial(self._build, recipe, force, progress)
         outcome, found = receipts.obtain(key, self._choice, force, lock, make)
         self._provenance = found.provenance

@@ -6,7 +6,6 @@ import os
 import posixpath
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping, Sequence
-from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -85,9 +84,7 @@ class _Staged(ABC):
             receipts.issue(key, receipt := self._stage(progress))
             return Outcome("ran", stale or "first build"), receipt
 
-        lock = partial(
-            locks.locked, eviction.entry(receipts.KIND, key), progress, "the runner's bundle"
-        )
+        lock = locks.locked(eviction.entry(receipts.KIND, key), progress, "the runner's bundle")
         outcome, found = receipts.obtain(key, self._choice, force, lock, make)
         self._provenance = {**found.provenance, "target": str(self._target)}
         return outcome, found.bundle

@@ -94,13 +94,13 @@ def obtain(
     key: str,
     choice: RunnerChoice,
     force: bool,
-    lock: Callable[[], AbstractContextManager[None]],
+    lock: AbstractContextManager[None],
     make: Callable[[str | None], tuple[Outcome, Receipt]],
 ) -> tuple[Outcome, Receipt]:
     """The receipt if it holds, or else what `make` gives under the lock, told why it doesn't."""
     if isinstance(found := check(key, choice, force), Receipt):
         return CACHED, found
-    with lock():
+    with lock:
         found = check(key, choice, force)  # another run may have just made it
         return (CACHED, found) if isinstance(found, Receipt) else make(found)
 
@@ -118,8 +118,5 @@ def _path(key: str) -> Path:
 
 
 def _changed(receipt: Receipt, use: bool) -> list[str]:
-    files = receipt.sources.files
-    present = {file.name: file.path for file in files if os.path.isfile(file.path)}
-    now = set(digests.tree(present, remember=use).files)
     appeared = {os.path.basename(path) for path in receipt.absent if os.path.exists(path)}
-    return sorted({file.name for file in files if file not in now} | appeared)
+    return sorted({*digests.changed(receipt.sources.files, use), *appeared})

@@ -81,7 +81,8 @@ class SourceBuild:
         setup, tree = self._setup(remember=False), self._sources.tree
         files = None if tree else self._sources.snapshot(SILENT, remember=False)
         state = files.content if files else tree and tree.known()
-        found = self._receipt(setup, state, force, use=False) if state else None
+        key = state and self._state_key(setup, state)
+        found = receipts.check(key, self._choice, force, use=False) if key else None
         if isinstance(found, Receipt):
             return CACHED, CACHED, found.bundle
         directory, ref = self._directory(setup, {}), self._sources.ref
@@ -99,7 +100,7 @@ class SourceBuild:
         setup = self._setup()
         state = self._sources.state(force, progress)
         self._configured = setup, state
-        if isinstance(self._receipt(setup, state, force), Receipt):
+        if isinstance(receipts.check(self._state_key(setup, state), self._choice, force), Receipt):
             return CACHED
         with self._sources.locked(progress):
             if force:
@@ -117,11 +118,8 @@ class SourceBuild:
         sources = self._sources
         setup, state = self._configured or (self._setup(), sources.state(False, progress))
         key = self._state_key(setup, state)
-        lock, make = (
-            partial(sources.locked, progress),
-            partial(self._build, setup, state, force, progress),
-        )
-        outcome, found = receipts.obtain(key, self._choice, force, lock, make)
+        make = partial(self._build, setup, state, force, progress)
+        outcome, found = receipts.obtain(key, self._choice, force, sources.locked(progress), make)
         self._configured, self._provenance = None, found.provenance
         reused = outcome is CACHED and not sources.tree
         if reused and git.commit(sources.folder, "HEAD") != found.provenance["commit"]:
@@ -178,11 +176,6 @@ class SourceBuild:
 
     def _state_key(self, setup: _Setup, state: str) -> str:
         return self._receipt_key([setup.key, setup.ours.key, state])
-
-    def _receipt(
-        self, setup: _Setup, state: str, force: bool, use: bool = True
-    ) -> Receipt | str | None:
-        return receipts.check(self._state_key(setup, state), self._choice, force, use)
 
     def _cost(self, setup: _Setup, directory: BuildDir) -> str:
         """The long waits that lie ahead, in sentences."""

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from contextlib import AbstractContextManager, suppress
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
@@ -54,9 +54,11 @@ class Sources:
             return [BenchError("unknown-ref", cause, hint)]
         return source_problems(self._recipe, self.folder)
 
-    def locked(self, progress: Progress) -> AbstractContextManager[None]:
+    @contextmanager
+    def locked(self, progress: Progress) -> Iterator[None]:
         """Lock them. All refs of a source share their folders, so their builds take turns."""
-        return locks.locked(eviction.entry(worktree.KIND, self.key), progress, self.place)
+        with locks.locked(eviction.entry(worktree.KIND, self.key), progress, self.place):
+            yield
 
     def state(self, look_again: bool, progress: Progress) -> str:
         """Find their state, perhaps from the remote; with `look_again`, even for a tag."""

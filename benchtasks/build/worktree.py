@@ -69,11 +69,10 @@ class WorkTree:
         A submodule that isn't `required` is left out if the user's checkout lacks it, or if it
         can't be fetched.
         """
-        donors = [] if self.remote else [Path(self.source)]
 
         def place(path: str, commit: str, url: str) -> None:
             top = self.folder / path
-            self._check_out(top, commit, [donor / path for donor in donors], url, progress)
+            self._check_out(top, commit, url, progress)
             spared = [f"--exclude=/{posixpath.relpath(name, path or '.')}" for name in generated]
             self._git(top, ["clean", "-qffd", "--exclude=__pycache__", *spared], progress)
             for name, child_commit, child_url in _submodules(top, url):
@@ -81,7 +80,7 @@ class WorkTree:
                 if any(f"{child}/".startswith(f"{needed}/") for needed in required):
                     place(child, child_commit, self._public(child_url))
                     continue
-                if self.remote or git.is_repository(donors[0] / child):
+                if self.remote or git.is_repository(Path(self.source, child)):
                     with suppress(BenchError):
                         place(child, child_commit, self._public(child_url))
                         continue
@@ -147,13 +146,11 @@ class WorkTree:
                     return Revision(commit, abbreviated)
         raise self._unknown_ref("`git ls-remote` with its URL lists the branches and tags.")
 
-    def _check_out(
-        self, top: Path, commit: str, donors: list[Path], url: str, progress: Progress
-    ) -> None:
+    def _check_out(self, top: Path, commit: str, url: str, progress: Progress) -> None:
         def attempt() -> None:
             self._init(top, progress)
             if not git.commit(top, commit):
-                self._fetch(top, commit, donors, url, progress)
+                self._fetch(top, commit, url, progress)
             arguments = ["checkout", "-qf", "--detach", "--no-recurse-submodules", commit]
             self._git(top, arguments, progress)
 
@@ -172,11 +169,12 @@ class WorkTree:
             top.mkdir(parents=True, exist_ok=True)
             self._run(["git", "init", "-q", "--template=", str(top)], top, progress)
 
-    def _fetch(
-        self, top: Path, commit: str, donors: list[Path], url: str, progress: Progress
-    ) -> None:
+    def _fetch(self, top: Path, commit: str, url: str, progress: Progress) -> None:
+        """Fetch one commit, from the user's own copy of this repository if that has it."""
+        own = Path(self.source, top.relative_to(self.folder))
+        places = [str(own), url] if not self.remote and git.commit(own, commit) else [url]
         shallow = ["fetch", "--progress", "--no-tags", "--no-recurse-submodules", "--depth=1", "--"]
-        for place in [*(str(donor) for donor in donors if git.commit(donor, commit)), url]:
+        for place in places:
             with suppress(BenchError):
                 self._git(top, [*shallow, place, commit], progress)
                 return

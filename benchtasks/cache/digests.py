@@ -7,7 +7,7 @@ import hashlib
 import os
 import stat
 import time
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
 
@@ -59,6 +59,13 @@ def tree(files: Mapping[str, str], progress: Progress = SILENT, remember: bool =
     if remember:
         memo.save()
     return Tree(found)
+
+
+def changed(files: Sequence[File], remember: bool) -> list[str]:
+    """The names of the files that are gone, or no longer as they were digested."""
+    present = {file.name: file.path for file in files if os.path.isfile(file.path)}
+    now = set(tree(present, remember=remember).files)
+    return [file.name for file in files if file not in now]
 
 
 def of_file(path: str | Path) -> str:
