@@ -7,7 +7,7 @@ import re
 import shutil
 import sys
 from collections.abc import Callable, Iterator, Mapping
-from functools import partial
+from functools import cached_property, partial
 from pathlib import Path
 from typing import Any
 
@@ -29,20 +29,15 @@ _ANY_SDK = Path("/sdk")
 class _Recipe(Struct, frozen=True):
     """All that decides the runner's bytes. An input's name is what users are told changed."""
 
-    family: str
     inputs: dict[str, str]
+    key: str  # of its build directory
     toolchain: toolchain.Toolchain
     sources: dict[str, str]
 
-    @property
-    def key(self) -> str:
-        return f"{self.family}-{digests.of(self.inputs)[:24]}"
-
 
 class _Stamp(Struct, frozen=True):
-    reason: str  # why it was configured
+    reason: str  # why a build from here would run: at first, why it was configured
     state: str  # a digest of the build directory as the last step left it
-    built: bool = False
 
 
 def own_files(adapter: str) -> dict[str, str]:
@@ -76,9 +71,10 @@ class HarnessBuild:
         self._defines = defines
         self._extra = extra
         self._variant = variant
-        self._configured: _Recipe | None = None
+        self._family = f"{adapter}-{target}"
+        self._configured = False
         self._provenance: dict[str, Any] = {}
-        self.key = self._receipt_key([adapter, target, self._requested()])
+        self.key = receipts.key([[adapter, target, self._requested()], variant], choice)
         self.label = label(wheel, variant, choice.defines, target)
 
     def provenance(self) -> dict[str, Any]:
@@ -96,36 +92,32 @@ class HarnessBuild:
         return [f"wheel {self._wheel}"]
 
     def forecast(self, force: bool) -> tuple[Outcome, Outcome, Bundle | None]:
-        recipe = self._recipe()
-        found = receipts.check(self._receipt_key(recipe.key), self._choice, force, use=False)
+        found = receipts.check(self._receipt_key, self._choice, force, use=False)
         if isinstance(found, Receipt):
             return CACHED, CACHED, found.bundle
-        stamp = None if force else _stamp(recipe)
-        if stamp:
-            return CACHED, Outcome("ran", found or _why_build(stamp)), None
-        reason = "forced" if force else _why_configure(recipe)
-        return Outcome("ran", reason), Outcome("ran", found or reason), None
+        built = Outcome("ran", found or self._why())
+        if force:
+            return built, built, None
+        return (CACHED if self._stamp() else Outcome("ran", self._why())), built, None
 
     def configure(self, force: bool, progress: Progress) -> Outcome:
-        recipe = self._configured = self._recipe()
-        entry = eviction.entry(_KIND, recipe.key)
-        key = self._receipt_key(recipe.key)
-        if not force and (
-            _stamp(recipe) or isinstance(receipts.check(key, self._choice, force), Receipt)
-        ):
+        lock = locks.locked(eviction.entry(_KIND, self._recipe.key), progress, self.label)
+        self._configured = True
+        if not force and self._stamp():
             return CACHED
-        with locks.locked(entry, progress, self.label):
-            if not force and _stamp(recipe):
+        if isinstance(receipts.check(self._receipt_key, self._choice, force), Receipt):
+            return CACHED
+        with lock:
+            if not force and self._stamp():
                 return CACHED
-            reason = "forced" if force else _why_configure(recipe)
-            self._configure(recipe, reason, progress)
+            reason = "forced" if force else self._why()
+            self._configure(reason, progress)
         return Outcome("ran", reason)
 
     def build(self, force: bool, progress: Progress) -> tuple[Outcome, Bundle]:
-        recipe = self._configured or self._recipe()
-        lock = locks.locked(eviction.entry(_KIND, recipe.key), progress, self.label)
-        key, make = self._receipt_key(recipe.key), partial(self._build, recipe, force, progress)
-        outcome, found = receipts.obtain(key, self._choice, force, lock, make)
+        lock = locks.locked(eviction.entry(_KIND, self._recipe.key), progress, self.label)
+        make = partial(self._build, force, progress)
+        outcome, found = receipts.obtain(self._receipt_key, self._choice, force, lock, make)
         self._provenance = found.provenance
         return outcome, found.bundle
 
@@ -138,6 +130,7 @@ class HarnessBuild:
             **({"Ninja": self._choice.ninja} if self._choice.ninja else {}),
         }
 
+    @cached_property
     def _recipe(self) -> _Recipe:
         tools = toolchain.select(self._target, self._choice)
         sources = own_files(self._adapter)
@@ -152,25 +145,30 @@ class HarnessBuild:
             "compiler": tools.identity,
             "runner source": digests.tree(sources, remember=False).key,
         }
-        return _Recipe(f"{self._adapter}-{self._target}", inputs, tools, sources)
+        return _Recipe(inputs, f"{self._family}-{digests.of(inputs)[:24]}", tools, sources)
 
-    def _receipt_key(self, build: object) -> str:
-        return receipts.key([build, self._variant], self._choice)
+    @property
+    def _receipt_key(self) -> str:
+        return receipts.key([self._recipe.key, self._variant], self._choice)
 
-    def _project(self, recipe: _Recipe) -> cmake.Project:
-        entry = eviction.locate(_KIND, recipe.key)
+    @property
+    def _entry(self) -> Path:
+        return eviction.locate(_KIND, self._recipe.key)
+
+    def _project(self) -> cmake.Project:
+        entry, tools = self._entry, self._recipe.toolchain
         defines = {
             "BENCHTASKS_ADAPTER": self._adapter,
             **{name: str(value) for name, value in self._defines(self._wheel.folder).items()},
             **self._choice.defines,
-            **recipe.toolchain.defines,
+            **tools.defines,
         }
         # ccache can't see the compiler behind a wrapper.
-        env = {"CCACHE_COMPILERCHECK": f"string:{recipe.toolchain.identity}"}
+        env = {"CCACHE_COMPILERCHECK": f"string:{tools.identity}"}
         return cmake.Project(entry / "source", entry / "build", defines, None, self._choice, env)
 
-    def _configure(self, recipe: _Recipe, reason: str, progress: Progress) -> _Stamp:
-        entry = eviction.locate(_KIND, recipe.key)
+    def _configure(self, reason: str, progress: Progress) -> None:
+        recipe, entry = self._recipe, self._entry
         if unfit := re.search("[,;]", str(eviction.home())):
             raise BenchError(
                 "bad-cache-dir",
@@ -179,7 +177,7 @@ class HarnessBuild:
             )
         self._wheel.fetch(progress)
         eviction.remove(entry)
-        project = self._project(recipe)
+        project = self._project()
         # A copy, so that an edit during the build can't end up under this key.
         for name, path in recipe.sources.items():
             (project.source / name).parent.mkdir(parents=True, exist_ok=True)
@@ -190,22 +188,17 @@ class HarnessBuild:
             raise BenchError("source-changed", message, "Run again.")
         project.configure(progress)
         records.write(entry / "inputs", recipe.inputs)
-        stamp = _Stamp(reason, self._state(project))
-        records.write(entry / "stamp", stamp)
-        return stamp
+        records.write(entry / "stamp", _Stamp(reason, self._state(project)))
 
-    def _build(
-        self, recipe: _Recipe, force: bool, progress: Progress, stale: str | None
-    ) -> tuple[Outcome, Receipt]:
-        stamp = _stamp(recipe)
+    def _build(self, force: bool, progress: Progress, stale: str | None) -> tuple[Outcome, Receipt]:
+        stamp = self._stamp()
         if not (stamp or self._configured):
             raise receipts.not_configured(self.label)
-        reason = stale or (_why_build(stamp) if stamp else _why_configure(recipe))
-        key, extras = self._receipt_key(recipe.key), receipts.extras(self._choice)
-        receipts.withdraw(key)
-        sdk, project = self._wheel.fetch(progress), self._project(recipe)
+        reason, extras = stale or self._why(), receipts.extras(self._choice)
+        receipts.withdraw(self._receipt_key)
+        sdk, project = self._wheel.fetch(progress), self._project()
         if not stamp or stamp.state != self._state(project):
-            stamp = self._configure(recipe, reason, progress)
+            self._configure(reason, progress)
         executable = project.build(f"benchtasks-{self._adapter}", progress, force)
         staged = bundle.stage(
             executable, self._target, [sdk], self._extra(sdk), self._choice, progress
@@ -213,14 +206,13 @@ class HarnessBuild:
         provenance = {
             **self._wheel.provenance(),
             "target": str(self._target),
-            "compiler": f"{project.compiler} ({recipe.toolchain.description})",
+            "compiler": f"{project.compiler} ({self._recipe.toolchain.description})",
             "cmake_args": project.arguments,
             "environment": cmake.environment(),
         }
         receipt = Receipt(bundle=staged, provenance=provenance, extras=extras)
-        receipts.issue(key, receipt)
-        built = _Stamp(stamp.reason, self._state(project), built=True)
-        records.write(project.build_dir.with_name("stamp"), built)
+        receipts.issue(self._receipt_key, receipt)
+        records.write(self._entry / "stamp", _Stamp("bundle options changed", self._state(project)))
         return Outcome("ran", reason), receipt
 
     def _state(self, project: cmake.Project) -> str:
@@ -230,18 +222,13 @@ class HarnessBuild:
         trees = [digests.tree(each, remember=False).key for each in files]
         return digests.of([trees, str(project.build_dir), self._wheel.sha256, sys.prefix])
 
+    def _stamp(self) -> _Stamp | None:
+        return records.read(self._entry / "stamp", _Stamp)
 
-def _stamp(recipe: _Recipe) -> _Stamp | None:
-    return records.read(eviction.locate(_KIND, recipe.key) / "stamp", _Stamp)
-
-
-def _why_build(stamp: _Stamp) -> str:
-    return "bundle options changed" if stamp.built else stamp.reason
-
-
-def _why_configure(recipe: _Recipe) -> str:
-    """How it differs from the most similar build so far; of equals, the last one used."""
-    entry = eviction.locate(_KIND, recipe.key)
-    if entry.exists():
-        return "build directory unfinished or damaged"
-    return receipts.nearest_difference(entry, recipe.family, recipe.inputs)
+    def _why(self) -> str:
+        """Why a step would run. For a new build, how it differs from the most similar so far."""
+        if stamp := self._stamp():
+            return stamp.reason
+        if self._entry.exists():
+            return "build directory unfinished or damaged"
+        return receipts.nearest_difference(self._entry, self._family, self._recipe.inputs)
