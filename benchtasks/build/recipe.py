@@ -43,7 +43,7 @@ class Recipe(Struct, frozen=True, kw_only=True):
     clone_cost: str = "That can be a gigabyte and take several minutes."
     build_cost: str = "The first build can take a long time."
     # What else is missing: on this machine, and in the checkout once it is there.
-    check_host: Callable[[], Sequence[BenchError]] = list
+    host_problems: Sequence[BenchError] = ()
     check_source: Callable[[Path], Sequence[BenchError]] = lambda source: []
     # From the checkout and the build directory: {name in the bundle: file or folder}.
     extra: Callable[[Path, Path], Mapping[str, Path]] = lambda source, build_dir: {}
@@ -59,24 +59,16 @@ def find_tools(
     recipe: Recipe, choice: RunnerChoice, target: Target, known: list[BenchError], remember: bool
 ) -> Tools:
     """Find the compiler and Python, or raise one error for all that is missing, `known` too."""
-    problems = [*recipe.check_host(), *known]
-
-    @contextmanager
-    def collected() -> Iterator[None]:
-        try:
-            yield
-        except BenchError as problem:
-            problems.append(problem)
-
+    problems = [*recipe.host_problems, *known]
     compiler, found_ndk, python = None, None, None
-    with collected():
+    with collected(problems):
         if target.system == "android" and "CMAKE_TOOLCHAIN_FILE" not in choice.defines:
             found_ndk = ndk.find(choice.ndk)
             compiler = found_ndk.toolchain(target, choice.android_api or recipe.android_api)
         else:
             compiler = toolchain.select(target, choice)
     if recipe.torch and (named := choice.defines.get("PYTHON_EXECUTABLE") or choice.python):
-        with collected():
+        with collected(problems):
             python = torch_python.named(named, remember)
     report(problems)
     assert compiler
@@ -100,6 +92,15 @@ def missing_program(name: str, purpose: str) -> list[BenchError]:
         return []
     hint = f"Install it (`apt install {name}`, or `xcode-select --install` on macOS)."
     return [BenchError("program-missing", f"{name} is needed {purpose}, but not on PATH.", hint)]
+
+
+@contextmanager
+def collected(problems: list[BenchError]) -> Iterator[None]:
+    """Add the block's failure to `problems`, so that they can all be reported at once."""
+    try:
+        yield
+    except BenchError as problem:
+        problems.append(problem)
 
 
 def report(problems: Sequence[BenchError]) -> None:

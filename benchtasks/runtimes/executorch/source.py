@@ -14,7 +14,7 @@ from benchtasks.build.archives import SourceArchive
 from benchtasks.build.base import Build, RunnerChoice
 from benchtasks.build.buck import BuckBuild
 from benchtasks.build.harness import own_files
-from benchtasks.build.recipe import Recipe, missing_program
+from benchtasks.build.recipe import Recipe, collected, missing_program
 from benchtasks.build.source import SourceBuild
 from benchtasks.devices.base import Target
 from benchtasks.errors import BenchError
@@ -115,18 +115,14 @@ def _recipe(settings: Settings, target: Target, traced: bool) -> Recipe:
         hint = "Use a 64-bit target, or export the model without the custom attention operators."
         problems.append(BenchError("missing-operator", cause, hint))
     libraries: dict[str, Path] = {}
-    try:
-        if "vulkan" in backends:
+    if "vulkan" in backends:
+        with collected(problems):
             defines["GLSLC_PATH"] = settings.defines.get("GLSLC_PATH") or _glslc()
-    except BenchError as problem:
-        problems.append(problem)
-    try:
-        if "qnn" in backends:
+    if "qnn" in backends:
+        with collected(problems):
             sdk = settings.defines.get("QNN_SDK_ROOT") or os.environ.get("QNN_SDK_ROOT", "")
             libraries = _qnn_libraries(sdk, target)
             defines["QNN_SDK_ROOT"] = os.path.abspath(sdk)
-    except BenchError as problem:
-        problems.append(problem)
     optimized = _is_on(settings, "EXECUTORCH_BUILD_KERNELS_OPTIMIZED", default=True)
     kleidi = "xnnpack" in backends and target.cpu == "aarch64"
     kleidi &= _is_on(settings, "EXECUTORCH_XNNPACK_ENABLE_KLEIDI", default=True)
@@ -152,7 +148,7 @@ def _recipe(settings: Settings, target: Target, traced: bool) -> Recipe:
         archives=lambda source: _kleidiai(source) if kleidi else [],
         clone_cost="With its submodules that takes about 1 GB and a few minutes.",
         build_cost="A first build takes ten minutes or more on two cores.",
-        check_host=lambda: problems,
+        host_problems=problems,
         check_source=_check_source,
         extra=lambda source, build_dir: libraries,
     )
