@@ -77,8 +77,8 @@ class BuckBuild:
             if self._target.system == "android":
                 with suppress(BenchError):  # Buck brings its own toolchain
                     search = ndk.find(self._choice.ndk).library_dirs(self._target)
-            output = self._output(log)
-            staged = bundle.stage(output, self._target, search, {}, self._choice, progress)
+            contents = bundle.gather(self._output(log), self._target, search, {}, self._choice)
+            staged = bundle.publish(contents, self._target, progress)
             before = records.read(entry / "bundle", str)
             records.write(entry / "bundle", staged.tree.key)
         if before == staged.tree.key:

@@ -32,18 +32,6 @@ class Contents(Struct, frozen=True):
     strip: symbols.Strip | None = None
 
 
-def stage(
-    executable: Path,
-    target: Target,
-    search: Sequence[Path],
-    extra: Mapping[str, Path],
-    choice: RunnerChoice,
-    progress: Progress,
-) -> Bundle:
-    """Bundle a runner, `extra` ({name: file or folder}), the user's files and their libraries."""
-    return publish(gather(executable, target, search, extra, choice), target, progress)
-
-
 def gather(
     executable: Path,
     target: Target,
@@ -51,6 +39,7 @@ def gather(
     extra: Mapping[str, Path],
     choice: RunnerChoice,
 ) -> Contents:
+    """Find a runner, `extra` ({name: file or folder}), the user's files and their libraries."""
     _check_cpu(executable, target)
     added = extra_files(choice)
     if executable.name in added:
@@ -63,6 +52,7 @@ def gather(
 
 
 def publish(contents: Contents, target: Target, progress: Progress) -> Bundle:
+    """Copy the contents into the cache, where a bundle of the same files is mended and reused."""
     with eviction.draft() as draft:
         copies = {name: draft / "files" / name for name in contents.files}
         for done, (name, copy) in enumerate(copies.items()):

@@ -200,9 +200,8 @@ class HarnessBuild:
         if not stamp or stamp.state != self._state(project):
             self._configure(reason, progress)
         executable = project.build(f"benchtasks-{self._adapter}", progress, force)
-        staged = bundle.stage(
-            executable, self._target, [sdk], self._extra(sdk), self._choice, progress
-        )
+        contents = bundle.gather(executable, self._target, [sdk], self._extra(sdk), self._choice)
+        staged = bundle.publish(contents, self._target, progress)
         provenance = {
             **self._wheel.provenance(),
             "target": str(self._target),

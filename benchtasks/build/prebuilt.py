@@ -109,7 +109,8 @@ class WheelTools(_Staged):
                 f"The wheel of {self._wheel} has no {self._executable}.",
                 "Choose another --sdk-version, or leave it out.",
             )
-        staged = bundle.stage(executable, self._target, [sdk], {}, self._choice, progress)
+        contents = bundle.gather(executable, self._target, [sdk], {}, self._choice)
+        staged = bundle.publish(contents, self._target, progress)
         return Receipt(bundle=staged, provenance=self._wheel.provenance(), extras=extras)
 
 
