@@ -24,7 +24,6 @@ from benchtasks.devices.base import (
     Device,
     DeviceSpec,
     Exit,
-    Kind,
     pull_failed,
     push_failed,
 )
@@ -64,8 +63,8 @@ def open(spec: DeviceSpec) -> Device:
     return device
 
 
-class Adb:
-    kind: Kind = "adb"
+class Adb(Device):
+    kind = "adb"
 
     def __init__(self, serial: str, server: tuple[str, int]) -> None:
         self.id = serial
@@ -128,9 +127,6 @@ class Adb:
             except BaseException:
                 local.unlink(missing_ok=True)
                 raise
-
-    def close(self) -> None:
-        """No connection is kept."""
 
     def _service(self, service: str) -> Link:
         """Open a transport to the device, and start one of adbd's services on it."""

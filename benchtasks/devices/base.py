@@ -43,12 +43,8 @@ class Channel(Protocol):
 class Device(Protocol):
     """Runs POSIX shell scripts and moves files. Safe to use from several threads."""
 
-    @property
-    def id(self) -> str:
-        """What `--device` takes to name it again. Never holds a password."""
-
-    @property
-    def kind(self) -> Kind: ...
+    id: str  # what `--device` takes to name it again; never holds a password
+    kind: Kind
 
     def start(self, script: str) -> Channel: ...
 
@@ -58,7 +54,9 @@ class Device(Protocol):
     def pull(self, remote: str, local: Path) -> None:
         """Copy one file back. A missing one is an error."""
 
-    def close(self) -> None: ...
+    def close(self) -> None:
+        """Give up the connection, for a kind of device that keeps one."""
+        return
 
 
 class DeviceSpec(Struct, frozen=True):
@@ -154,15 +152,15 @@ class Ended(Struct, frozen=True, kw_only=True):
         return self.status - 128 if 128 < self.status <= 192 else None
 
 
+def device_full(cause: str, detail: str = "") -> BenchError:
+    hint = "Free some space there, or name another disk with --push-dir."
+    return BenchError("device-full", cause, hint, detail)
+
+
 def push_failed(device: str, remote: str, reason: str) -> BenchError:
     """For any write that the device refused; `reason` is what it said."""
     if "No space left" in reason or "quota exceeded" in reason.lower():
-        return BenchError(
-            "device-full",
-            f"{device} ran out of space at {remote}.",
-            "Free some space there, or name another disk with --push-dir.",
-            reason.strip(),
-        )
+        return device_full(f"{device} ran out of space at {remote}.", reason.strip())
     return BenchError(
         "push-failed",
         f"Could not write {remote} on {device}: {_gist(reason)}.",

@@ -70,7 +70,7 @@ def canonical(name: str) -> str:
     return name.removesuffix("/") if "://" in name else name
 
 
-class _Unusable:
+class _Unusable(Device):
     """Stands in for a listed device, so that its cases fail and the others' go on."""
 
     def __init__(self, listed: Attached, problem: BenchError) -> None:
@@ -85,9 +85,6 @@ class _Unusable:
 
     def pull(self, remote: str, local: Path) -> None:
         raise self._problem
-
-    def close(self) -> None:
-        """Nothing was opened."""
 
 
 def _kind(name: str) -> str:

@@ -14,7 +14,6 @@ from benchtasks.devices.base import (
     Device,
     DeviceSpec,
     Exit,
-    Kind,
     pull_failed,
     push_failed,
 )
@@ -27,9 +26,9 @@ def open(_spec: DeviceSpec) -> Device:
     return Local()
 
 
-class Local:
+class Local(Device):
     id = "local"
-    kind: Kind = "local"
+    kind = "local"
 
     def start(self, script: str) -> Channel:
         return shell.start_any_length(lambda s: _Shell(["/bin/sh", "-c", os.fsdecode(s)]), script)
@@ -49,9 +48,6 @@ class Local:
             if error.filename != str(Path(remote)):
                 raise
             raise pull_failed(self.id, remote, error.strerror or "") from None
-
-    def close(self) -> None:
-        """No connection is kept."""
 
 
 class _Shell(Client):

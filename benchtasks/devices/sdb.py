@@ -22,7 +22,6 @@ from benchtasks.devices.base import (
     Device,
     DeviceSpec,
     Exit,
-    Kind,
     pull_failed,
     push_failed,
 )
@@ -71,8 +70,8 @@ def open(spec: DeviceSpec) -> Device:
     return Sdb(spec.name)
 
 
-class Sdb:
-    kind: Kind = "sdb"
+class Sdb(Device):
+    kind = "sdb"
 
     def __init__(self, name: str) -> None:
         self.id = name
@@ -113,9 +112,6 @@ class Sdb:
                 self._size(remote)  # raises if the device has gone
                 raise pull_failed(self.id, remote, _complaint(said))
             copy.replace(local)
-
-    def close(self) -> None:
-        """No connection is kept."""
 
     def _size(self, remote: str) -> int | None:
         done = shell.run(self, "[ -f {0} ] && wc -c <{0}".format(shlex.quote(remote)))

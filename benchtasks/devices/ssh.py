@@ -21,7 +21,6 @@ from benchtasks.devices.base import (
     Device,
     DeviceSpec,
     Exit,
-    Kind,
     Secret,
     pull_failed,
     push_failed,
@@ -111,8 +110,8 @@ def open(spec: DeviceSpec) -> Device:
     return Ssh(url[0].removesuffix("/"), [*login, url["host"] or url["ipv6"]], password)
 
 
-class Ssh:
-    kind: Kind = "ssh"
+class Ssh(Device):
+    kind = "ssh"
 
     def __init__(self, name: str, login: list[str], password: Secret | None) -> None:
         self.id = name

@@ -24,7 +24,7 @@ from msgspec import Struct
 from benchtasks import interrupts, units
 from benchtasks.cache.tree import Tree
 from benchtasks.devices import shell, transfer
-from benchtasks.devices.base import Device, Facts, pull_failed
+from benchtasks.devices.base import Device, Facts, device_full, pull_failed
 from benchtasks.devices.transfer import each
 from benchtasks.errors import BenchError
 from benchtasks.progress import Progress
@@ -144,10 +144,8 @@ class Store:
         if found.status:
             raise pull_failed(self._device.id, self.scratch, found.stderr)
         if (free := _free(found.stderr)) is not None and free <= _BLOCK:  # few runners would say
-            raise BenchError(
-                "device-full",
-                f"{self._device.id} ran out of room in {self.root} for the runner's files.",
-                "Free some space there, or name another disk with --push-dir.",
+            raise device_full(
+                f"{self._device.id} ran out of room in {self.root} for the runner's files."
             )
         local.mkdir(parents=True, exist_ok=True)
         for name in re.findall(r"\./([^\0]+)\0", found.stdout):
@@ -204,11 +202,9 @@ class Store:
         kept = {_name(tree) for tree in keep}
         spare = {name: count for name, count in sizes.items() if name not in kept}
         if free is not None and need > (most := free + sum(spare.values())):
-            raise BenchError(
-                "device-full",
+            raise device_full(
                 f"{self._device.id} has room for {units.size(most)} in {self.root}, "
-                f"but {units.size(need)} must be pushed.",
-                "Free some space there, or name another disk with --push-dir.",
+                f"but {units.size(need)} must be pushed."
             )
         excess, evicted, freed = max(short, held + size - self._cap), {}, 0
         for name, count in spare.items():
