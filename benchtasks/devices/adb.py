@@ -11,7 +11,7 @@ import struct
 import threading
 import time
 from collections.abc import Callable
-from contextlib import ExitStack, suppress
+from contextlib import suppress
 from pathlib import Path
 
 from benchtasks import interrupts
@@ -116,26 +116,21 @@ class Adb(Device):
         with self._service("sync:") as link:
             link.send(_message(b"RECV", os.fsencode(remote)))
             name, length = _MESSAGE.unpack(link.read(_MESSAGE.size))
-            try:
-                with local.open("wb") as file:
-                    while name == b"DATA":
-                        interrupts.check()
-                        file.write(link.read(length))
-                        name, length = _MESSAGE.unpack(link.read(_MESSAGE.size))
+            with shell.on_failure(lambda: local.unlink(missing_ok=True)), local.open("wb") as file:
+                while name == b"DATA":
+                    interrupts.check()
+                    file.write(link.read(length))
+                    name, length = _MESSAGE.unpack(link.read(_MESSAGE.size))
                 if name != b"DONE":
                     raise pull_failed(self.id, remote, link.read(length).decode(errors="replace"))
-            except BaseException:
-                local.unlink(missing_ok=True)
-                raise
 
     def _service(self, service: str) -> Link:
         """Open a transport to the device, and start one of adbd's services on it."""
         try:
-            with ExitStack() as on_failure:
-                link: Link = on_failure.enter_context(self._device.open_transport())
+            link: Link = self._device.open_transport()
+            with shell.on_failure(link.close):
                 link.send_command(service)
                 link.check_okay()
-                on_failure.pop_all()
         except AdbError as refusal:
             raise DeviceLost(self.id, str(refusal).partition("\n")[0].rstrip(".")) from None
         return link

@@ -8,6 +8,7 @@ import socket
 import sys
 
 from benchtasks import interrupts, startup
+from benchtasks.devices import shell
 from benchtasks.devices.lease import LEAVING_SECONDS
 from benchtasks.errors import DeviceLost, DeviceSilent
 
@@ -74,11 +75,8 @@ class Link(AdbConnection):  # type: ignore[misc]
 
     def check_okay(self) -> None:
         """Read the answer to a request, and hang up unless it is a yes."""
-        try:
+        with shell.on_failure(self.close):
             super().check_okay()
-        except BaseException:
-            self.close()
-            raise
 
     def read_string_block(self) -> str:
         try:

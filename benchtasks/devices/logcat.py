@@ -35,11 +35,8 @@ class Follower:
             f"{shell.TETHER}; exec </dev/null; logcat -d {self._options}; echo {_LIVE}; "
             f"exec logcat {self._options}"
         )
-        try:
+        with shell.on_failure(self.close):
             self._old = self._read_old()
-        except BaseException:
-            self.close()
-            raise
         # Nothing may come to show that it is attached, but the dump took as long as attaching does.
         self.attach_seconds = 0 if self._rest else max(0.1, 3 * (time.monotonic() - started))
 

@@ -80,14 +80,11 @@ class Sdb(Device):
     def start(self, script: str) -> Channel:
         # Only the interactive shell gets standard input, which also has no 4096-byte limit.
         channel = Tunnel(self, Client(["sdb", *self._select, "shell"], watched=True))
-        try:
+        with shell.on_failure(channel.close):
             typed = f"unset HISTFILE; stty raw -echo -iexten || exit; {tunnel.command(True)}\n"
             channel.write(typed.encode())
             channel.wait_for_wrapper(_ANSWER_SECONDS)
             channel.run(script)
-        except BaseException:
-            channel.close()
-            raise
         return channel
 
     def push(self, local: Path, remote: str, sent: Callable[[int], None]) -> None:

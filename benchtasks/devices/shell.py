@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Callable
-from contextlib import closing
+from collections.abc import Callable, Iterator
+from contextlib import closing, contextmanager
+from typing import BinaryIO
 
 from msgspec import Struct
 
@@ -30,14 +31,19 @@ def run(device: Device, script: str, timeout: float | None = 30.0) -> Completed:
         return finish(device, channel, timeout)
 
 
-def finish(device: Device, channel: Channel, timeout: float | None) -> Completed:
-    """Wait for a script that was started earlier."""
+def finish(
+    device: Device, channel: Channel, timeout: float | None, into: BinaryIO | None = None
+) -> Completed:
+    """Wait for a script that was started earlier. With `into`, its stdout goes to that file."""
     stdout, stderr = bytearray(), bytearray()
+    keep_stdout = into.write if into else stdout.extend
     waited = interrupts.Stopwatch()
     while not isinstance(event := channel.read(interrupts.POLL), Exit):
         interrupts.check()
-        if event:
-            (stdout if event.stream == "stdout" else stderr).extend(event.data)
+        if event and event.stream == "stdout":
+            keep_stdout(event.data)
+        elif event:
+            stderr += event.data
         if timeout is not None and waited.seconds() > timeout:
             raise timed_out(device, timeout)
     return Completed(event.status, stdout.decode(errors="replace"), stderr.decode(errors="replace"))
@@ -51,6 +57,16 @@ def timed_out(device: Device, seconds: float) -> BenchError:
     )
 
 
+@contextmanager
+def on_failure(undo: Callable[[], None]) -> Iterator[None]:
+    """Call `undo` if the block raises or is interrupted."""
+    try:
+        yield
+    except BaseException:
+        undo()
+        raise
+
+
 def start_any_length(start: Callable[[bytes], Channel], script: str) -> Channel:
     """For a transport that limits a command's length: a long one goes through standard input."""
     text = os.fsencode(script)
@@ -60,11 +76,8 @@ def start_any_length(start: Callable[[bytes], Channel], script: str) -> Channel:
     text = b"{ unset n s l; %s\n}\n" % text
     load = b'n=%d s=; while [ $((n -= 1)) -ge 0 ] && IFS= read -r l; do s="$s$l\n"; done; eval "$s"'
     channel = start(load % text.count(b"\n"))
-    try:
+    with on_failure(channel.close):
         channel.write(text)
-    except BaseException:
-        channel.close()
-        raise
     return channel
 
 

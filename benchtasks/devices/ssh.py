@@ -15,7 +15,7 @@ from contextlib import closing
 from pathlib import Path
 
 from benchtasks import interrupts
-from benchtasks.devices import tunnel
+from benchtasks.devices import shell, tunnel
 from benchtasks.devices.base import (
     Channel,
     Device,
@@ -131,11 +131,8 @@ class Ssh(Device):
         # Should the master die just now, ssh would connect by itself: ProxyCommand prevents it.
         session = ["-F", os.devnull, "-S", self._socket, "-oProxyCommand=false", "-T", "device"]
         channel = Tunnel(self, Client(["ssh", *session, tunnel.command()]))
-        try:
+        with shell.on_failure(channel.close):
             channel.run(script)
-        except BaseException:
-            channel.close()
-            raise
         return channel
 
     def push(self, local: Path, remote: str, sent: Callable[[int], None]) -> None:
@@ -159,21 +156,14 @@ class Ssh(Device):
             raise push_failed(self.id, remote, said.decode(errors="replace"))
 
     def pull(self, remote: str, local: Path) -> None:
-        said = b""
-        with closing(self.start(f"cat <{shlex.quote(remote)}")) as channel:
-            try:
-                with local.open("wb") as file:
-                    while not isinstance(event := channel.read(interrupts.POLL), Exit):
-                        interrupts.check()
-                        if event and event.stream == "stdout":
-                            file.write(event.data)
-                        elif event:
-                            said += event.data
-                if event.status:
-                    raise pull_failed(self.id, remote, said.decode(errors="replace"))
-            except BaseException:
-                local.unlink(missing_ok=True)
-                raise
+        with (
+            closing(self.start(f"cat <{shlex.quote(remote)}")) as channel,
+            shell.on_failure(lambda: local.unlink(missing_ok=True)),
+            local.open("wb") as file,
+        ):
+            done = shell.finish(self, channel, timeout=None, into=file)
+            if done.status:
+                raise pull_failed(self.id, remote, done.stderr)
 
     def close(self) -> None:
         with self._lock:
@@ -210,13 +200,10 @@ class Ssh(Device):
         # Its own session never gets a script, and so lasts until we hang up.
         master = Tunnel(self, Client([*argv, tunnel.command()], env, watched=True))
         try:
-            master.wait_for_wrapper(_LOGIN_SECONDS)
+            with shell.on_failure(master.close):
+                master.wait_for_wrapper(_LOGIN_SECONDS)
         except DeviceLost:
-            master.close()
             return self._diagnose(master.noise.decode(errors="replace").replace("\r", "").strip())
-        except BaseException:
-            master.close()
-            raise
         return master
 
     def _diagnose(self, said: str) -> BenchError:
