@@ -61,9 +61,10 @@ class Client:
                 return Chunk(key.data, data)
             self._outputs.unregister(key.fd)
         try:
-            return Exit(self._process.wait(max(0.0, deadline - time.monotonic())))
+            status = self._process.wait(max(0.0, deadline - time.monotonic()))
         except subprocess.TimeoutExpired:
             return None
+        return Exit(128 - status if status < 0 else status)  # Popen gives -N after signal N
 
     def write(self, data: bytes) -> None:
         """If the program has gone, `read` says so."""

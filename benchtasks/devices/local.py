@@ -8,15 +8,7 @@ from pathlib import Path
 
 from benchtasks import interrupts
 from benchtasks.devices import shell
-from benchtasks.devices.base import (
-    Channel,
-    Chunk,
-    Device,
-    DeviceSpec,
-    Exit,
-    pull_failed,
-    push_failed,
-)
+from benchtasks.devices.base import Channel, Device, DeviceSpec, pull_failed, push_failed
 from benchtasks.devices.client import Client
 
 _BLOCK = 1 << 20
@@ -31,7 +23,7 @@ class Local(Device):
     kind = "local"
 
     def start(self, script: str) -> Channel:
-        return shell.start_any_length(lambda s: _Shell(["/bin/sh", "-c", os.fsdecode(s)]), script)
+        return shell.start_any_length(lambda s: Client(["/bin/sh", "-c", os.fsdecode(s)]), script)
 
     def push(self, local: Path, remote: str, sent: Callable[[int], None]) -> None:
         try:
@@ -48,12 +40,6 @@ class Local(Device):
             if error.filename != str(Path(remote)):
                 raise
             raise pull_failed(self.id, remote, error.strerror or "") from None
-
-
-class _Shell(Client):
-    def read(self, timeout: float) -> Chunk | Exit | None:
-        event = super().read(timeout)
-        return Exit(128 - event.status) if isinstance(event, Exit) and event.status < 0 else event
 
 
 def _copy(source: Path, target: Path, sent: Callable[[int], None]) -> None:
