@@ -8,6 +8,8 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import NoReturn
 
+from msgspec.structs import replace
+
 from benchtasks.devices.base import Attached, Device, DeviceSpec, Kind
 from benchtasks.errors import BenchError
 from benchtasks.progress import Progress
@@ -23,7 +25,7 @@ _BRIDGES: list[Kind] = [kind for kind, lists in KINDS.items() if lists]
 def select(spec: DeviceSpec, *, may_fall_back: bool, progress: Progress) -> list[Device]:
     """With `all`, a device that can't be used is returned too, and raises when it is."""
     if spec.name == "all":
-        listed = _all()
+        listed = [device for kind in _BRIDGES for device in _list_if_installed(kind) or ()]
         if not listed:
             raise _no_device("No device is attached.")
         return [_open_or_defer(device) for device in listed]
@@ -32,16 +34,11 @@ def select(spec: DeviceSpec, *, may_fall_back: bool, progress: Progress) -> list
     if spec.name in _BRIDGES:
         return [_only(spec.name, _list(spec.name))]
     if spec.name:
-        return [_open(_kind(spec.name), _without_adb_scheme(spec))]
+        return [_open(_kind(spec.name), replace(spec, name=spec.name.removeprefix("adb://")))]
 
-    why = "adb lists no device"
-    try:
-        if listed := _list("adb"):
-            return [_only("adb", listed)]
-    except BenchError as error:
-        if error.code != "adb-missing":
-            raise
-        why = "adb is not installed"
+    if phones := _list_if_installed("adb"):
+        return [_only("adb", phones)]
+    why = "adb is not installed" if phones is None else "adb lists no device"
     if not may_fall_back or os.environ.get("CI"):
         raise _no_device(f"No device was named, and {why}.")
     progress.note(f"No device was named and {why}, so this measures THIS MACHINE (--device local).")
@@ -101,10 +98,6 @@ def _kind(name: str) -> str:
     return scheme
 
 
-def _without_adb_scheme(spec: DeviceSpec) -> DeviceSpec:
-    return DeviceSpec(spec.name.removeprefix("adb://"), spec.key_file, spec.password)
-
-
 def _open(kind: str, spec: DeviceSpec) -> Device:
     device: Device = importlib.import_module(f"benchtasks.devices.{kind}").open(spec)
     return device
@@ -122,15 +115,14 @@ def _list(kind: str) -> list[Attached]:
     return listed
 
 
-def _all() -> list[Attached]:
-    listed = []
-    for kind in _BRIDGES:
-        try:
-            listed += _list(kind)
-        except BenchError as error:
-            if error.code != f"{kind}-missing":
-                raise
-    return listed
+def _list_if_installed(kind: str) -> list[Attached] | None:
+    """What a bridge lists, or None if this machine doesn't have that bridge."""
+    try:
+        return _list(kind)
+    except BenchError as error:
+        if error.code != f"{kind}-missing":
+            raise
+    return None
 
 
 def _only(kind: str, listed: list[Attached]) -> Device:

@@ -128,11 +128,9 @@ class Lease:
             pass  # it answers a question that was interrupted
 
     def _say(self, line: str) -> None:
-        try:
-            if not self._ended:
-                self._channel.write(f"{line}\n".encode())
-        except DeviceLost:
-            pass  # the thread reads the same news
+        """Send a line. If the connection has gone, the thread reads that news."""
+        if not self._ended:
+            self._channel.write(f"{line}\n".encode())
 
     def _answer(self) -> str:
         while True:
