@@ -12,6 +12,8 @@ from mmap import mmap
 from types import SimpleNamespace
 from typing import Any
 
+from msgspec import Struct
+
 from benchtasks.runtimes.formats.modelfile import Malformed
 
 # Names for the slots of one kind of table, as its schema has them: `Slots(name=0, inputs=3)`.
@@ -25,18 +27,16 @@ _CODES = {code: struct.Struct(f"<{code}") for code in "?bBhHiIqQfd"}
 
 def root(data: bytes | mmap, start: int = 0, end: int | None = None) -> Table:
     """The root table of the buffer in `data[start:end]`, which is never copied."""
-    buffer = _Buffer(data, start, len(data) if end is None else min(end, len(data)))
+    end = len(data) if end is None else min(end, len(data))
+    buffer = _Buffer(data, start, end, allowance=_WORK_PER_BYTE * (end - start))
     return Table(buffer, buffer.follow(start))
 
 
-class _Buffer:
-    __slots__ = ("allowance", "data", "end", "start")
-
-    def __init__(self, data: bytes | mmap, start: int, end: int) -> None:
-        self.data = data
-        self.start = start
-        self.end = end
-        self.allowance = _WORK_PER_BYTE * (end - start)
+class _Buffer(Struct):
+    data: bytes | mmap
+    start: int
+    end: int
+    allowance: int  # the bytes that may still be read
 
     def claim(self, at: int, size: int) -> None:
         if at < self.start or at + size > self.end:
@@ -117,15 +117,12 @@ class Table:
         return at + 4, count
 
 
-class Tables:
+class Tables(Struct, frozen=True):
     """A vector of tables, read on demand. Indices come from the file, so a bad one is Malformed."""
 
-    __slots__ = ("_at", "_buffer", "_count")
-
-    def __init__(self, buffer: _Buffer, at: int, count: int) -> None:
-        self._buffer = buffer
-        self._at = at
-        self._count = count
+    _buffer: _Buffer
+    _at: int
+    _count: int
 
     def __len__(self) -> int:
         return self._count
