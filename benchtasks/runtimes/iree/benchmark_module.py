@@ -14,7 +14,7 @@ from benchtasks.devices.base import Command, Ended, Stream
 from benchtasks.errors import BenchError
 from benchtasks.options import ON_DEVICE
 from benchtasks.results.model import Notice, Process, Profile, TensorSpec
-from benchtasks.runtimes import failures, profiles
+from benchtasks.runtimes import failures, profiles, signature
 from benchtasks.runtimes.base import Job, Model, Reader, Settings, Tensor, Tool
 from benchtasks.runtimes.formats import npy
 from benchtasks.runtimes.iree import diagnoses
@@ -195,10 +195,8 @@ def _output_files(job: Job) -> dict[str, TensorSpec | None]:
 
 def _output(path: str, spec: TensorSpec | None) -> Tensor:
     if spec and path.endswith(".bin"):
-        return Tensor(
-            path, TensorSpec(spec.dtype, None if -1 in (spec.shape or ()) else spec.shape)
-        )
-    is_fixed = spec and spec.shape is not None and -1 not in spec.shape
+        return Tensor(path, TensorSpec(spec.dtype, None) if signature.is_open(spec) else spec)
+    is_fixed = spec and spec.shape is not None and not signature.is_open(spec)
     if spec and is_fixed and (offset := npy.offset_of(path, spec)):
         return Tensor(path, spec, offset)
     try:

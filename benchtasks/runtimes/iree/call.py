@@ -84,9 +84,8 @@ def read(path: str, settings: Settings) -> Model:
     if module and function and not asked:
         model = methods.chosen(model, _public(module), "--function")
     if not generate:  # only the tool knows what closes an open shape
-        origin = ", ".join(settings.extra.get("iree_inputs", ())) or posixpath.basename(
-            flagfile or ""
-        )
+        literals = ", ".join(settings.extra.get("iree_inputs", ()))
+        origin = literals or posixpath.basename(flagfile or "")
         model = replace(model, assumed=model.assumed | {"inputs": f"from {origin}"})
         is_open = any(map(signature.is_open, declared.inputs or ()))
         return replace(model, inputs=None) if is_open else model
@@ -160,13 +159,13 @@ def _backends(
     if module is None:
         named = (new for old, new in TARGETS.items() if name.endswith(f"-{old}.vmfb"))
         return wanted or tuple(named)
-    if module.formats and not set(wanted) <= module.formats.keys():
+    if module.targets and not set(wanted) <= set(module.targets):
         raise BenchError(
             "missing-backend",
-            f"{name} was compiled for {', '.join(module.formats)}, not for {', '.join(wanted)}.",
+            f"{name} was compiled for {', '.join(module.targets)}, not for {', '.join(wanted)}.",
             "Leave out --backends: an IREE module's target is fixed when it is compiled.",
         )
-    return wanted or tuple(module.formats)
+    return wanted or module.targets
 
 
 def _driver(asked: str | None, backends: tuple[str, ...], name: str) -> str | None:

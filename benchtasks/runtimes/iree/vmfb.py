@@ -33,7 +33,7 @@ _KINDS = {"f": "float", "bf": "bfloat", "i": "int", "si": "int", "ui": "uint"}
 
 class Module(Struct, frozen=True):
     functions: dict[str, Signature]
-    formats: dict[str, str]  # target -> executable format, such as embedded-elf-arm_64
+    targets: tuple[str, ...]  # that it holds code for, each once
 
 
 def read(path: str) -> Module:
@@ -45,20 +45,20 @@ def read(path: str) -> Module:
         end = start + 4 + int.from_bytes(data[start : start + 4], "little")
         modelfile.require_size(data, end)
         module = flatbuffer.root(data, start + 4, end)
-        formats: dict[str, str] = {}
+        targets = []
         for segment in module.tables(_MODULE.rodata_segments):
             at = end + segment.scalar(_SEGMENT.external_data_offset, "Q")
             modelfile.require_size(data, at + segment.scalar(_SEGMENT.external_data_length, "Q"))
             if segment.length(_SEGMENT.embedded_data) <= _LONGEST_FORMAT:
                 text = segment.string(_SEGMENT.embedded_data) or ""
-                formats |= {name: text for name, its in _TARGETS.items() if re.fullmatch(its, text)}
+                targets += [name for name, its in _TARGETS.items() if re.fullmatch(its, text)]
         signatures = module.tables(_MODULE.function_signatures)
         functions = {
             name: _signature(signatures[export.scalar(_EXPORT.internal_ordinal, "i")])
             for export in module.tables(_MODULE.exported_functions)
             if (name := export.string(_EXPORT.local_name)) and not name.startswith("__")
         }
-        return Module(functions, formats)
+        return Module(functions, tuple(dict.fromkeys(targets)))
 
 
 def _start(data: mmap.mmap) -> int:

@@ -37,9 +37,7 @@ class One(Runtime):
     ) -> Build:
         from benchtasks.runtimes.onert import runners
 
-        return runners.choose(
-            settings, target, [path for path in self.INSTALLED if path in installed]
-        )
+        return runners.choose(settings, target, installed)
 
     def tool(self, bundle: Bundle) -> Tool:
         from benchtasks.runtimes.onert import onert_run, runners

@@ -103,10 +103,10 @@ class _Reader(Reader):
     def finish(self, ended: Ended) -> tuple[Process, list[Notice]]:
         job, warmup, samples = self.job, self._times["warmup"], self._times["run"]
         if ended.status != 0 or (len(warmup), len(samples)) != (job.warmup, job.iterations):
-            if done := len(warmup) + len(samples):
-                self.failed_in = done + 1 if done < self.total else None
+            done = len(warmup) + len(samples)
+            self.failed_in = done + 1 if 0 < done < self.total else None
             known = failures.recognise(diagnoses.SYMPTOMS, self.log, ended)
-            raise known or failures.diagnose(ended, len(warmup) + len(samples), self.total)
+            raise known or failures.diagnose(ended, done, self.total)
         load_ms = sum(self._phases.values()) if len(self._phases) == 2 else None
         process = self.process(warmup + samples, ended, load_ms=load_ms)
         if len(job.model.backends) == 1:  # with none to fall back on, it would have failed

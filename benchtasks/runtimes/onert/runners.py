@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from pathlib import Path
 
 from benchtasks.build import prebuilt
@@ -21,8 +21,8 @@ SDK_VERSION = "0.1.0"
 OURS = "benchtasks-onert"
 
 _IN_WHEEL = "onert/native"
-# From the bin folder of an installed ONE.
 _ON_CPU = ("cpu", "ruy", "xnnpack", "acl_neon")
+# From the bin folder of an installed ONE.
 _LIBRARY_DIRS = (".", "../lib", "../lib/nnfw", "../lib/nnfw/backend")
 _BUILD = "Build onert_run with ONE's `make -f Makefile.template` and pass --build-dir Product/out"
 
@@ -40,14 +40,15 @@ class WheelRunner(Harness):
         return trace.profile(folder, skipped=0)
 
 
-def choose(settings: Settings, target: Target, installed: Sequence[str]) -> Build:
+def choose(settings: Settings, target: Target, installed: frozenset[str]) -> Build:
     if supplied := prebuilt.supplied(settings, target, ("onert_run", OURS), _beside, _LIBRARY_DIRS):
         return supplied
     if origins.from_checkout(settings, "ONE"):
         message = "ONE builds through its own wrapper, not plain CMake, so --source can't build it."
         raise BenchError("no-runner", message, f"{_BUILD}.")
-    if installed and not settings.sdk_version:
-        return prebuilt.OnDevice(installed[0], _LIBRARY_DIRS)
+    for path in One.INSTALLED:
+        if path in installed and not settings.sdk_version:
+            return prebuilt.OnDevice(path, _LIBRARY_DIRS)
     origins.require_wheel(target, "ONE", _BUILD, One.INSTALLED[0], settings.upstream_tool)
     if target.system == "macos":
         hint = "Measure a .tflite with --runtime openvino, or use a Linux device."

@@ -14,7 +14,7 @@ from benchtasks.runtimes.openvino import diagnoses, tuning
 
 _NUMBER = r"(\d{1,12}(?:\.\d{1,12})?)"
 _FACT = re.compile(r"\[ INFO \]\s+([A-Za-z_ ]+?)(?:: *| took )(\S.*)")
-_BUILD = re.compile(r"\[ INFO \] Build \.+ (\S+)")
+_BUILD = re.compile(r"\[ INFO \] (Build) \.+ (\S+)")
 _LATENCIES = frozenset({"Median", "Average", "Min", "Max"})
 _COARSEST = 0.02  # the share of a latency that its last printed digit may be worth
 _SYMPTOMS = {
@@ -87,10 +87,8 @@ class _Reader(Reader):
         self._facts: dict[str, str] = {}
 
     def line(self, stream: Stream, text: str) -> int | None:
-        if found := _FACT.match(text):
+        if found := _FACT.match(text) or _BUILD.match(text):
             self._facts.setdefault(found[1], found[2].strip())
-        elif found := _BUILD.match(text):
-            self._facts.setdefault("Build", found[1])
         elif not text.startswith(("[ INFO ]", "[Step")):
             self.log.append(text)
         return None
