@@ -80,7 +80,24 @@ class BuildDir:
     ) -> Path:
         """Make the first of the targets that this checkout can build, and return its file."""
         with self._watched(progress):
-            return self._build(targets, files, force, progress)
+            seen = records.read(self._seen, _Seen)
+            if not self.fits(files) or (seen is None and _ninja_has_run(self._folder)):
+                self._configure(files, progress)
+            # Ninja trusts any output that is new enough, also one that another build overwrote.
+            for path, at in seen.outputs if seen else ():
+                if changed_at(path) != at and os.path.isfile(path):
+                    os.unlink(path)
+            sources = [(os.fsencode(name), sha256) for name, sha256 in files.files.items()]
+            # Without outputs: after a kill, Ninja's own log is all there is to go by.
+            records.write(self._seen, _Seen(sources, []))
+            try:
+                executable = self._first_that_builds(targets, force, progress)
+            finally:
+                with interrupts.shielded(), suppress(OSError):
+                    outputs = [(os.fsencode(p), changed_at(p)) for p in _binaries(self._folder)]
+                    records.write(self._seen, _Seen(sources, outputs))
+            records.write(self._stamp, self._configuration(files))
+        return executable
 
     @contextmanager
     def _watched(self, progress: Progress) -> Iterator[None]:
@@ -108,28 +125,6 @@ class BuildDir:
             eviction.remove(self._folder)  # nobody knows what its objects were made from
         self.project.configure(progress)
         records.write(self._stamp, self._configuration(files))
-
-    def _build(
-        self, targets: Sequence[str], files: Snapshot, force: bool, progress: Progress
-    ) -> Path:
-        seen = records.read(self._seen, _Seen)
-        if not self.fits(files) or (seen is None and _ninja_has_run(self._folder)):
-            self._configure(files, progress)
-        # Ninja trusts any output that is new enough, also one that another build overwrote.
-        for path, at in seen.outputs if seen else ():
-            if changed_at(path) != at and os.path.isfile(path):
-                os.unlink(path)
-        sources = [(os.fsencode(name), sha256) for name, sha256 in files.files.items()]
-        # Without outputs: after a kill, Ninja's own log is all there is to go by.
-        records.write(self._seen, _Seen(sources, []))
-        try:
-            executable = self._first_that_builds(targets, force, progress)
-        finally:
-            with interrupts.shielded(), suppress(OSError):
-                outputs = [(os.fsencode(p), changed_at(p)) for p in _binaries(self._folder)]
-                records.write(self._seen, _Seen(sources, outputs))
-        records.write(self._stamp, self._configuration(files))
-        return executable
 
     def _first_that_builds(self, targets: Sequence[str], force: bool, progress: Progress) -> Path:
         wanted, *fallbacks = targets

@@ -86,10 +86,8 @@ class SourceBuild:
         if isinstance(found, Receipt):
             return CACHED, CACHED, found.bundle
         directory, ref = self._directory(setup, {}), self._sources.ref
-        if files:
+        if files or found or not directory.configured:
             reason = found or self._why(setup, directory, files)
-        elif found or not directory.configured:
-            reason = found or self._why_new(setup)
         else:
             reason = f"{ref} is now {state[:12]}" if state else f"{ref} may have moved"
         ran = Outcome("ran", reason, self._cost(setup, directory))
@@ -272,15 +270,11 @@ class SourceBuild:
             receipts.issue(key, receipt)
         return Outcome("ran", reason), receipt
 
-    def _why(self, setup: _Setup, directory: BuildDir, files: Snapshot) -> str:
-        changes = directory.changes(files)
-        if changes is None:
-            return self._why_new(setup)
+    def _why(self, setup: _Setup, directory: BuildDir, files: Snapshot | None) -> str:
+        """What changed since the last build, or else how it differs from the most similar one."""
+        if files is None or (changes := directory.changes(files)) is None:
+            entry = eviction.locate(_KIND, setup.key)
+            return receipts.nearest_difference(entry, self._family, setup.inputs)
         if not changes and not directory.fits(files, roughly=True):
             return "build directory unfinished or damaged"
         return changes or "no finished build of these sources"
-
-    def _why_new(self, setup: _Setup) -> str:
-        """How it differs from the most similar build of this source."""
-        entry = eviction.locate(_KIND, setup.key)
-        return receipts.nearest_difference(entry, self._family, setup.inputs)
