@@ -2,12 +2,20 @@
 
 import argparse
 import copy
+import io
+import sysconfig
+import zipfile
 from pathlib import Path
 
 import numpy as np
 import torch
 from executorch.backends.xnnpack.partition.xnnpack_partitioner import XnnpackPartitioner
-from executorch.exir import EdgeCompileConfig, ExecutorchBackendConfig, to_edge_transform_and_lower
+from executorch.exir import (
+    EdgeCompileConfig,
+    ExecutorchBackendConfig,
+    to_edge,
+    to_edge_transform_and_lower,
+)
 from executorch.exir.passes import MemoryPlanningPass
 from torch import nn
 
@@ -218,6 +226,119 @@ def missing_operator(stem):
     ops = torch.ops.example
     model = Function(lambda x: ops.first(ops.second(ops.first(ops.first(x)))))
     emit(stem, model, (torch.randn(4),), values=False)
+
+
+class Attention(nn.Module):
+    def __init__(self, width):
+        super().__init__()
+        self.query = nn.Linear(width, width)
+        self.key = nn.Linear(width, width)
+        self.value = nn.Linear(width, width)
+
+    def forward(self, hidden, bias):
+        scores = self.query(hidden) @ self.key(hidden).transpose(1, 2)
+        weights = torch.softmax(scores * hidden.shape[-1] ** -0.5 + bias, dim=-1)
+        return weights @ self.value(hidden)
+
+
+class Layer(nn.Module):
+    def __init__(self, width):
+        super().__init__()
+        self.attention = Attention(width)
+        self.norm = nn.LayerNorm(width)
+        self.mlp = nn.Sequential(nn.Linear(width, width), nn.ReLU(), nn.Linear(width, width))
+
+    def forward(self, hidden, bias):
+        hidden = self.norm(hidden + self.attention(hidden, bias))
+        return hidden + self.mlp(hidden)
+
+
+class Encoder(nn.Module):
+    """A sentence encoder in small: token ids and their mask give one embedding."""
+
+    def __init__(self, width=32):
+        super().__init__()
+        self.embedding = nn.Embedding(64, width)
+        self.layers = nn.ModuleList([Layer(width), Layer(width)])
+
+    def forward(self, input_ids, attention_mask):
+        mask = attention_mask.to(torch.float32)
+        bias = (mask.unsqueeze(1) - 1) * 1e4
+        hidden = self.embedding(input_ids)
+        for layer in self.layers:
+            hidden = layer(hidden, bias)
+        return (hidden * mask.unsqueeze(2)).sum(1) / mask.sum(1, keepdim=True)
+
+
+def encoder_and_inputs():
+    model = Encoder().eval()
+    ids = torch.randint(0, 64, (1, 16))
+    return model, {"input_ids": ids, "attention_mask": (torch.arange(16) < 13).long()[None]}
+
+
+def export_by_keyword(model, inputs):
+    sequence = torch.export.Dim("sequence", max=256)
+    dynamic = {name: {1: sequence} for name in inputs}
+    return torch.export.export(model, (), inputs, dynamic_shapes=dynamic)
+
+
+def emit_with_record(stem, exported):
+    """Write the program and its ETRecord, compressed and without this machine's folders."""
+    program = to_edge_transform_and_lower(
+        exported, partitioner=[XnnpackPartitioner()], generate_etrecord=True
+    ).to_executorch()
+    Path(f"{stem}.pte").write_bytes(program.buffer)
+    program.get_etrecord().save(saved := io.BytesIO())
+    folders = {sysconfig.get_path("purelib"): "site-packages", str(Path(__file__).parent): "data"}
+    with zipfile.ZipFile(saved) as old, zipfile.ZipFile(f"{stem}.etrecord", "w") as new:
+        for name in old.namelist():
+            content = old.read(name)
+            if content.startswith(b"{"):
+                for folder, neutral in folders.items():
+                    content = content.replace(folder.encode(), neutral.encode())
+            new.writestr(zipfile.ZipInfo(name), content, zipfile.ZIP_DEFLATED)
+
+
+def quantised(exported, calibration, **config):
+    """The model with 8-bit linears. `calibration` lists the keyword inputs that it observes."""
+    from executorch.backends.xnnpack.quantizer import xnnpack_quantizer as xnnpack
+    from torchao.quantization.pt2e.quantize_pt2e import convert_pt2e, prepare_pt2e
+
+    config = xnnpack.get_symmetric_quantization_config(is_per_channel=True, **config)
+    observed = prepare_pt2e(exported.module(), xnnpack.XNNPACKQuantizer().set_global(config))
+    for inputs in calibration:
+        observed(**inputs)
+    return convert_pt2e(observed)
+
+
+@exporter
+def encoder(stem):
+    model, inputs = encoder_and_inputs()
+    emit_with_record(stem, export_by_keyword(model, inputs))
+    np.savez(f"{stem}.input.npz", **{name: value.numpy() for name, value in inputs.items()})
+    np.savez(f"{stem}.expected.npz", embedding=model(**inputs).detach().numpy())
+
+
+@exporter
+def encoder_int8(stem):
+    model, inputs = encoder_and_inputs()
+    model = quantised(export_by_keyword(model, inputs), [inputs], is_dynamic=True)
+    emit_with_record(stem, export_by_keyword(model, inputs))
+
+
+@exporter
+def quantised_io(stem):
+    """Takes and gives int8, and has constant methods for the scales and zero points."""
+    from executorch.exir.passes.quantize_io_pass import QuantizeInputs, QuantizeOutputs
+
+    model, x = nn.Linear(8, 4).eval(), torch.randn(2, 8)
+    calibration = [{"input": values} for values in (x, *torch.randn(8, 2, 8))]
+    small = quantised(torch.export.export(model, (), {"input": x}), calibration)
+    edge = to_edge(torch.export.export(small, (), {"input": x}))
+    edge = edge.transform([QuantizeInputs(edge, [0]), QuantizeOutputs(edge, [0])])
+    Path(f"{stem}.pte").write_bytes(edge.to_backend(XnnpackPartitioner()).to_executorch().buffer)
+    np.save(f"{stem}.input0.npy", x.numpy())
+    np.save(f"{stem}.expected0.npy", model(x).detach().numpy())
 
 
 def convolutions(stem, layers, height=48, width=48):
