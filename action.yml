@@ -11,6 +11,8 @@ inputs:
   session:
     description: bench, compare, tune or etdump-inspect.
     default: bench
+  budgets:
+    description: Limits that fail the step, such as p99=33ms,memory=150MB.
 
 outputs:
   status:
@@ -51,8 +53,9 @@ runs:
         SESSION: ${{ inputs.session }}
         DEVICE: ${{ inputs.device }}
         ARGS: ${{ inputs.args }}
+        BUDGETS: ${{ inputs.budgets }}
       # Cancelling signals only the step's own process, hence exec.
       run: >-
         exec "$RUNNER_TEMP/benchtasks/bin/nox" -f "$GITHUB_ACTION_PATH/noxfile.py"
         --session="$SESSION" --
-        --device="${DEVICE:?name the device}" --cleanup --args="$ARGS"
+        --device="${DEVICE:?name the device}" --cleanup --budget="$BUDGETS" --args="$ARGS"

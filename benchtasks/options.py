@@ -22,6 +22,11 @@ class Type(Struct, frozen=True):
     parse: Parse
     json: Literal["string", "integer", "number", "boolean"] = "string"
     choices: tuple[str, ...] = ()
+    # For a map whose names matter: from a name as it was typed, its spelling and its value's type.
+    entry: Callable[[str], tuple[str, Type]] | None = None
+
+    def of_name(self, name: str) -> tuple[str, Type]:
+        return self.entry(name) if self.entry else (name, self)
 
 
 class Option(Struct, frozen=True):
@@ -115,6 +120,20 @@ def _location(text: str, base: Path) -> str:
     return text if text.startswith(ON_DEVICE) else _path(text, base)
 
 
+def _named_path(text: str, base: Path) -> str:
+    """A file that exists is one, even with a = in its name."""
+    name, equals, path = text.partition("=")
+    if not equals or text.startswith("/") or os.path.lexists(_path(text, base)):
+        return _path(text, base)
+    return f"{_text(name, base).strip()}={_path(path, base)}"
+
+
+def split_named(value: str) -> tuple[str | None, str]:
+    """The name, if any, and the path in a value of NAMED_PATH."""
+    name, equals, path = value.partition("=/")
+    return (name, f"/{path}") if equals and not value.startswith("/") else (None, value)
+
+
 def _names(text: str, _base: Path) -> tuple[str, ...]:
     names = tuple(dict.fromkeys(filter(None, re.split(r"[,+;\s]+", text.lower()))))
     if not names:
@@ -140,7 +159,8 @@ def _duration(text: str, _base: Path) -> float:
 SWITCH = Type(_switch, "boolean")
 TEXT = Type(_text)
 PATH = Type(_path)  # an absolute path, as text
-LOCATION = Type(_location)  # the same, or `device:/path` for what is already on the device
+NAMED_PATH = Type(_named_path)  # the same, or NAME= before it
+LOCATION = Type(_location)  # a path, or `device:/path` for what is already on the device
 NAMES = Type(_names)  # an ordered set, in lower case
 SIZE = Type(_size)
 DURATION = Type(_duration, "number")  # in seconds, and above zero

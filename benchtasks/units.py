@@ -25,6 +25,8 @@ def number(value: float, unit: str) -> str:
     """A value to the precision that suits its unit, without the unit."""
     if unit == "ms":
         return millis(value)
+    if unit == "dB":
+        return f"{value:.1f}"
     return f"{value:.0f}" if abs(value) >= 100_000 else f"{value:.6g}"
 
 

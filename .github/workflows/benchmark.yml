@@ -16,6 +16,8 @@ on:
         description: Runner labels, such as pixel-8:2,rpi5 (default is the file's)
       baseline:
         description: A ref or last-green, to check for a regression instead
+      budgets:
+        description: Limits beside the file's, such as p99=33ms,memory=150MB
   workflow_call:
     inputs:
       config:
@@ -27,6 +29,9 @@ on:
         type: string
       baseline:
         description: A ref or last-green, to check for a regression instead
+        type: string
+      budgets:
+        description: Limits beside the file's, such as p99=33ms,memory=150MB
         type: string
       name:
         description: Names the artifacts; each call within one run needs its own
@@ -89,10 +94,12 @@ jobs:
           CONFIG: ${{ inputs.config || vars.BENCHTASKS_CONFIG }}
           LABELS: ${{ inputs.labels || vars.BENCHTASKS_LABELS }}
           BASELINE: ${{ inputs.baseline }}
+          BUDGETS: ${{ inputs.budgets || vars.BENCHTASKS_BUDGETS }}
           GITHUB_TOKEN: ${{ github.token }}
         run: >-
           exec "$RUNNER_TEMP/benchtasks/bin/nox" -f .benchtasks/noxfile.py -s plan --
           --job-matrix --config="$CONFIG" --labels="$LABELS" --baseline="$BASELINE"
+          --budget="$BUDGETS"
 
   measure:
     name: Measure ${{ matrix.label }} ${{ matrix.shard }}

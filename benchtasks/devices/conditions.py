@@ -6,6 +6,7 @@ import math
 import time
 from collections.abc import Callable, Iterable
 from contextlib import AbstractContextManager, nullcontext
+from itertools import pairwise
 
 from msgspec.structs import replace
 
@@ -17,6 +18,7 @@ from benchtasks.results.model import Conditions, Notice, Process
 
 LOW_BATTERY_PERCENT = 25  # as in AndroidX Microbenchmark
 POLL_SECONDS = 1.0
+_GIVING_WAY = "renice -n 19 -p $$ >/dev/null 2>&1\n"
 _SCREEN_OFF = ("Asleep", "Dozing")
 _KEEP_AWAKE = "Unlock the device, and switch on Stay awake in its developer options."
 
@@ -36,6 +38,10 @@ class Sensors:
 
     def read(self) -> Conditions:
         return self.interpret(self._ask())
+
+    def read_gently(self) -> Conditions:
+        """A reading that gives way to the runner, for use while that is measured."""
+        return self.interpret(shell.run(self.device, _GIVING_WAY + self.script).stdout)
 
     def read_at_rest(self) -> Conditions:
         """A reading whose clock limits aren't judged: they may be others than while measuring."""
@@ -74,7 +80,7 @@ def throttled_between(before: Conditions, after: Conditions) -> str | None:
 
 def throttling(processes: Iterable[Process]) -> str | None:
     """The first evidence that the device was held back during one of these processes."""
-    evidence = (throttled_between(p.before, p.after) for p in processes if p.before and p.after)
+    evidence = (throttled_between(*two) for one in processes for two in pairwise(one.states))
     return next(filter(None, evidence), None)
 
 

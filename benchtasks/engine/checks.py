@@ -7,43 +7,61 @@ import re
 from pathlib import Path
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from benchtasks.build import process as host
 from benchtasks.engine.variants import Variant
 from benchtasks.errors import BenchError
 from benchtasks.progress import Progress
-from benchtasks.results.model import Process
-from benchtasks.runtimes import tensors
-from benchtasks.runtimes.base import Tensor
+from benchtasks.results.model import Accuracy, Process
+from benchtasks.runtimes import outputs, sources
+from benchtasks.runtimes.base import Job
+from benchtasks.runtimes.outputs import Outputs
 
 
 class Checked(Struct, frozen=True):
-    outputs: list[Tensor] | None  # None where the runner gives none
+    outputs: Outputs | None  # None where the runner gives none
     passed: str | None  # the checks, in words
     rounding: str | None = None  # why its values may be a little off, with a remedy
     threads: int | None = None  # those that the runner used, if it tells
+    accuracy: Accuracy | None = None  # against --expect
+
+
+def collect(variant: Variant, job: Job, folder: Path) -> Outputs | None:
+    """The outputs that a "check" job has left in `folder`, with their scales."""
+    tool, model = variant.runners["runner"].tool, variant.model
+    if (first := tool.outputs(job, folder)) is None:
+        return None
+    found = {"": first}
+    if model.samples:
+        found = dict(zip(model.samples, tool.outputs_of_samples(job, folder), strict=True))
+    return {
+        name: [replace(one, scale=model.output_scales.get(index)) for index, one in enumerate(own)]
+        for name, own in found.items()
+    }
 
 
 def apply(
-    variant: Variant, ran: Process, outputs: list[Tensor] | None, folder: Path, progress: Progress
+    variant: Variant, ran: Process, given: Outputs | None, folder: Path, progress: Progress
 ) -> Checked:
     """Raise unless the outputs, which lie in `folder`, pass the checks that were asked for."""
-    asked, passed = variant.settings, []
+    asked, passed, accuracy = variant.settings, [], None
     rounding = variant.runners["runner"].tool.rounding(ran.effective)
-    if asked.expect:
-        if outputs is None:
+    if (samples := sources.samples(asked))[0].expected:
+        if given is None:
             raise BenchError(
                 "no-outputs",
                 f"{variant.runner_info.name} gives no outputs that --expect could check.",
                 "Use benchtasks' own runner, or check its log with --validate.",
             )
         try:
-            tensors.verify(outputs, asked.expect, asked.rtol, asked.atol, rounding)
+            accuracy = outputs.verify(given, samples, asked, rounding)
         except BenchError as error:
             if error.code == "output-mismatch" and (inputs := variant.assumed.get("inputs")):
-                error.message += f" The inputs were {inputs}."
+                error.message += f" The inputs were {inputs}." if len(samples) == 1 else ""
             raise
-        passed.append(f"outputs match (rtol {asked.rtol:g}, atol {asked.atol:g})")
+        matched = f"outputs match (rtol {asked.rtol:g}, atol {asked.atol:g})"
+        passed.append(matched if accuracy.within_tolerance else "left to the accuracy budget")
     if asked.validate:
         host.run(
             ["/bin/sh", "-c", _with_folder(asked.validate), "sh", str(folder)],
@@ -56,7 +74,8 @@ def apply(
             env=os.environ | {"BENCHTASKS_CASE_DIR": str(folder)},
         )
         passed.append("--validate passed")
-    return Checked(outputs, "; ".join(passed) or None, rounding, ran.effective.get("threads"))
+    threads = ran.effective.get("threads")
+    return Checked(given, "; ".join(passed) or None, rounding, threads, accuracy)
 
 
 def _with_folder(command: str) -> str:

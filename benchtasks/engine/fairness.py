@@ -2,13 +2,15 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 
 from benchtasks.engine.checks import Checked
+from benchtasks.engine.planning import PlannedCase
 from benchtasks.engine.processes import job_for
 from benchtasks.engine.variants import Variant
-from benchtasks.results.model import Notice
-from benchtasks.runtimes import tensors
+from benchtasks.results import accuracy
+from benchtasks.results.model import Accuracy, Notice
+from benchtasks.runtimes import outputs
 
 
 def of_runners(baseline: Variant, candidate: Variant) -> Iterator[Notice]:
@@ -67,15 +69,32 @@ def of_backends(variants: Sequence[Variant]) -> Iterator[tuple[Variant, Notice]]
             yield from ((variant, Notice("same-runner", message)) for variant in same)
 
 
-def of_outputs(baseline: Checked, candidate: Checked, rtol: float, atol: float) -> Iterator[Notice]:
-    """Warn if the two sides compute different things."""
-    first, second = baseline.outputs, candidate.outputs
-    if not (first and second and (how := tensors.differ(first, second, rtol, atol))):
-        return
-    if tensors.have_same_shapes(first, second):
-        rounding = candidate.rounding or baseline.rounding
-        remedy = rounding or "If that is expected, raise --rtol or --atol."
-    else:
-        remedy = "They don't do the same work: check that these are the sides you meant."
-    message = f"The two sides give different outputs: {how.rstrip('.')}. {remedy}"
-    yield Notice("outputs-differ", message)
+def of_outputs(
+    baseline: Variant, candidate: Variant, checked: Mapping[PlannedCase, Checked]
+) -> tuple[Accuracy | None, Notice | None]:
+    """The candidate's accuracy against the baseline, and a warning if they compute other things.
+
+    Sides that were given other inputs have no accuracy against each other.
+    """
+    old, new = checked[baseline.planned], checked[candidate.planned]
+    first, second = baseline.settings, candidate.settings
+    if not (old.outputs and new.outputs) or first.shape != second.shape:
+        return None, None
+    if old.outputs.keys() != new.outputs.keys() or not all(old.outputs.values()):
+        return None, None
+    judged = outputs.judge(old.outputs, new.outputs, first)
+    found = judged.accuracy if _inputs(baseline) == _inputs(candidate) else None
+    if not judged.difference or (found and second.budgets.keys() & accuracy.METRICS):
+        return found, None
+    remedy = "They don't do the same work: check that these are the sides you meant."
+    if judged.accuracy:
+        expected = "If that is expected, raise --rtol or --atol, or set a --budget for its cosine."
+        remedy = new.rounding or old.rounding or expected
+    message = f"The two sides give different outputs: {judged.difference.rstrip('.')}. {remedy}"
+    return found, Notice("outputs-differ", message)
+
+
+def _inputs(variant: Variant) -> object:
+    """What tells a side's inputs: the hashes of their files, or how they were made up."""
+    files = variant.files.get("inputs", ())
+    return [file.sha256 for file in files] or variant.assumed.get("inputs")

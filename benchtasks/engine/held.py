@@ -14,7 +14,7 @@ from benchtasks.engine.variants import RUNNER_ROLES, Variant, tree_name
 from benchtasks.engine.workbench import Workbench
 from benchtasks.progress import Progress
 from benchtasks.results.model import Notice, Process, Profile
-from benchtasks.runtimes import tensors
+from benchtasks.runtimes import outputs
 
 # A dump grows with every run, and its means settle long before this.
 _MOST_TRACED_ITERATIONS = 100
@@ -54,9 +54,9 @@ class Held:
             )
             launcher.connection.store.collect(folder)
         self._bench.first_runs[variant] = ran
-        outputs = variant.runners["runner"].tool.outputs(job, folder)
-        checked = checks.apply(variant, ran, outputs, folder, progress)
-        self._observer.warn(planned, [*notices, tensors.non_finite(outputs or [])])
+        given = checks.collect(variant, job, folder)
+        checked = checks.apply(variant, ran, given, folder, progress)
+        self._observer.warn(planned, [*notices, *map(outputs.non_finite, (given or {}).values())])
         return checked
 
     def measure(self, due: Round[Variant]) -> dict[Variant, Process] | None:

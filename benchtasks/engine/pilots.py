@@ -58,6 +58,8 @@ def _obstacle(variant: Variant) -> str | None:
         job_for(variant, "measure", 0, 1)
     ):
         return of_tool
+    if asked.is_sustained:
+        return "a run for a time or at a rate can't be interrupted"
     if variant.model.stateful:
         return "a model keeps state, which a turn's untimed iterations would change"
     if not asked.warmup:

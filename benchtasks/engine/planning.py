@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 from collections.abc import Callable, Iterator, Sequence
 from functools import cached_property
 
@@ -63,7 +64,8 @@ class Plan(Struct, frozen=True, dict=True):
     def wants_check(self, case: PlannedCase) -> bool:
         """Whether the case runs once before it is measured. A comparison needs the outputs."""
         asked = case.case.settings
-        return bool(asked.warmup or asked.expect or asked.validate or self.comparing)
+        has_samples = any(map(os.path.isdir, asked.inputs))  # which may come with their outputs
+        return bool(asked.warmup or asked.expect or asked.validate or has_samples or self.comparing)
 
 
 def resolve(

@@ -18,6 +18,7 @@ from benchtasks.engine.found import Connection
 from benchtasks.engine.readiness import Readiness
 from benchtasks.engine.storing import DeviceFiles
 from benchtasks.engine.variants import Runner, Variant
+from benchtasks.engine.watching import Watcher
 from benchtasks.errors import BenchError
 from benchtasks.options import ON_DEVICE
 from benchtasks.progress import Progress
@@ -53,6 +54,7 @@ def job_for(
         model_path=model_path,
         inputs=paths("inputs"),
         data=paths("data"),
+        samples=next(iter(paths("samples")), None),
         warmup=warmup,
         iterations=iterations,
     )
@@ -78,7 +80,9 @@ class Launcher(Struct, frozen=True):
         """Run the job and check its files. A measured process also gets the conditions after it."""
         runner = _runner(variant, job.purpose)
         reader, total = runner.tool.reader(job), job.warmup + job.iterations
-        shown = 0.0
+        asked, shown = variant.settings, 0.0
+        seconds = (asked.duration or total / (asked.rate or 1)) if job.is_sustained else None
+        watcher = Watcher(self.readiness.sensors, seconds or 0)
 
         def on_line(stream: Stream, text: str) -> None:
             nonlocal shown
@@ -86,7 +90,11 @@ class Launcher(Struct, frozen=True):
             # On `local`, drawing competes with what is measured.
             if done is not None and time.monotonic() - shown > 0.2:
                 shown = time.monotonic()
-                progress.update(f"{doing}, iteration", done, total)
+                if seconds:
+                    progress.update(doing, reader.elapsed_s, seconds, "s")
+                else:
+                    progress.update(f"{doing}, iteration", done, total)
+            watcher.reached(reader.elapsed_s)
 
         progress.update(doing)
         started = units.now()
@@ -96,6 +104,8 @@ class Launcher(Struct, frozen=True):
         after = self.look_back([variant], with_conditions and job.purpose == "measure")
         process, notices = measurement(variant, reader, ended)
         process.started, process.after = started, after
+        if process.sustained:
+            process.sustained.readings = watcher.readings
         return process, notices
 
     def trial(self, variant: Variant, log: Path) -> None:

@@ -16,6 +16,7 @@ from msgspec.structs import replace
 
 from benchtasks.engine.schedules import Conclusion, Round, Schedule, T, shuffled
 from benchtasks.results import pairs, stats
+from benchtasks.results.metrics import Metric
 from benchtasks.results.model import Process
 
 FEWEST_ROUNDS = 6
@@ -31,6 +32,7 @@ class Rule(Struct, frozen=True, kw_only=True):
     alpha: float  # for one pair of members
     seconds: float
     gated: bool = False  # each member also needs a verdict against the first
+    also_gated: Sequence[tuple[Metric, float]] = ()  # and one on these, at their thresholds
 
 
 class Race(Generic[T]):
@@ -52,6 +54,10 @@ class Race(Generic[T]):
         self._baseline = next(iter(earlier))
         self.members = list(earlier)  # less those that fail
         self.tally = pairs.Tally(earlier, rule.threshold, rule.alpha, any_time=True)
+        self._of_gates = [
+            pairs.Tally(earlier, threshold, rule.alpha, True, metric.logarithms)
+            for metric, threshold in rule.also_gated
+        ]
         indices = [process.pair or 0 for own in earlier.values() for process in own]
         self.index = max(indices, default=first_index - 1) + 1  # of the next round
         self._draw = random.Random(seed).random
@@ -85,20 +91,21 @@ class Race(Generic[T]):
         if measured is None:
             return
         self.members = [one for one in self.members if one in measured or one not in self._due]
-        self.tally.add(measured)
+        for tally in (self.tally, *self._of_gates):
+            tally.add(measured)
         self.index += 1
 
     def _undecided(self) -> list[T]:
         """Both members of each pair that matters, and whose verdict is not settled yet."""
-        references = [self.tally.leader(self.members)]
+        references = [(self.tally, self.tally.leader(self.members))]
         if self._rule.gated and self._baseline in self.members:
-            references.append(self._baseline)
+            references += [(tally, self._baseline) for tally in (self.tally, *self._of_gates)]
         wanted: set[T] = set()
-        for reference in references:
+        for tally, reference in references:
             for member in self.members:
-                # Where no round has told of a pair, its runners give no latency.
-                is_told = member != reference and self.tally.shared(reference, member) > 0
-                if is_told and not self.tally.is_settled(reference, member):
+                # Where no round has told of a pair, its runners give no such figure.
+                is_told = member != reference and tally.shared(reference, member) > 0
+                if is_told and not tally.is_settled(reference, member):
                     wanted |= {reference, member}
         return [member for member in self.members if member in wanted]
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 from collections.abc import Iterable
+from itertools import chain
 
 from msgspec import Struct
 from msgspec.structs import replace
@@ -66,6 +67,7 @@ def _read(case: Case) -> Reading:
 
 
 def _stamps(model: Model) -> list[tuple[int, int, int]]:
-    paths = (*model.files.values(), *model.data, *(tensor.path for tensor in model.tensors))
+    tensors = chain(model.tensors, *model.samples.values())
+    paths = (*model.files.values(), *model.data, *(tensor.path for tensor in tensors))
     stats = [os.stat(path) for path in paths if os.path.exists(path)]
     return [(stat.st_ino, stat.st_size, stat.st_mtime_ns) for stat in stats]

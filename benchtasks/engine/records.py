@@ -11,13 +11,14 @@ import msgspec
 from benchtasks.devices import conditions, cpus
 from benchtasks.engine import disturbance
 from benchtasks.engine.planning import PlannedCase
+from benchtasks.options import split_named
 from benchtasks.private import public
 from benchtasks.request.base import Request
 from benchtasks.results import advice, naming
 from benchtasks.results.model import CaseResult, Conditions, FileInfo, ModelInfo, Notice, RunnerInfo
 
 _ALWAYS_RECORDED = ("threads", "method", "backends", "warmup", "iterations", "cpus", "cooldown")
-_NO_PARAMETERS = {"inputs", "data", "expect", "etdump", "etrecords"}
+_NO_PARAMETERS = {"inputs", "data", "expect", "etdump", "etrecords", "budgets"}
 
 
 def schedule(request: Request, comparing: bool) -> dict[str, Any]:
@@ -35,13 +36,14 @@ def pending(planned: PlannedCase, run_id: str, schedule: dict[str, Any]) -> Case
     params |= schedule | {"timeout": case.settings.timeout}
     params |= {k: given[k] for k in given.keys() & case.values.keys() - _NO_PARAMETERS}
     params |= dict.fromkeys(case.open_counts if "pairs" in schedule else ())
+    params |= {"iterations": None} if case.settings.duration else {}
     params |= {"defines": case.settings.defines} if case.settings.defines else {}
     params |= {"source": case.settings.source} if case.settings.source else {}
     device = planned.device.info
     lasting = device.identity if naming.is_address(device.id) else None
     about = ModelInfo(name=case.name, path=case.model.path)
     if model:
-        about.method = model.method
+        about.method, about.input_names = model.method, list(model.input_names)
         about.inputs = None if model.inputs is None else list(model.inputs)
     return CaseResult(
         id=planned.id,
@@ -55,7 +57,10 @@ def pending(planned: PlannedCase, run_id: str, schedule: dict[str, Any]) -> Case
         device=device,
         params=msgspec.to_builtins(public(params | case.settings.extra), order="sorted"),
         files={  # hashed later; named now, so that a case that fails early can be replayed
-            role: [FileInfo(name=os.path.basename(path), path=path) for path in given[role]]
+            role: [
+                FileInfo(name=os.path.basename(path), path=path, given_as=name)
+                for name, path in map(split_named, given[role])
+            ]
             for role in ("inputs", "data", "expect")
             if given[role]
         },
@@ -75,7 +80,13 @@ def warnings(planned: PlannedCase, result: CaseResult) -> Iterator[Notice | None
     yield conditions.screen_changed(now for one in processes for now in one.states)
     if throttled := conditions.throttling(processes):
         cause = f"Measured while the device was held back ({throttled})."
-        yield Notice("throttled", f"{cause} Cool it, or add --cooldown.")
+        is_sustained = planned.case.settings.is_sustained
+        remedy = (
+            "A sustained run keeps those samples."
+            if is_sustained
+            else "Cool it, or add --cooldown."
+        )
+        yield Notice("throttled", f"{cause} {remedy}")
     if disturbed := [process.disturbed for process in processes if process.disturbed]:
         which = "The process was"
         if len(processes) > 1:

@@ -10,7 +10,7 @@ from msgspec.structs import replace
 
 from benchtasks import units
 from benchtasks.devices import conditions
-from benchtasks.engine import disturbance, pilots, turns
+from benchtasks.engine import disturbance, pilots, turns, watching
 from benchtasks.engine.processes import job_for
 from benchtasks.engine.schedules import Round
 from benchtasks.engine.sizing import Size
@@ -40,6 +40,9 @@ class Rounds:
         retries_left = self._request.remeasure
         while True:
             taken = self._once(due, doing)
+            if any(process.sustained for process in taken.values()):  # throttling is its finding
+                self._report(taken)
+                return taken
             throttled = conditions.throttling(taken.values())
             disturbed = next(filter(None, (one.disturbed for one in taken.values())), None)
             stays_hot = any(self._bench.launcher(variant).readiness.still_hot for variant in taken)
@@ -139,6 +142,7 @@ class Rounds:
         log = self._bench.folders.next_log(planned)
         process, notices = launcher.execute(variant, job, log, task, doing)
         process.before, process.log = before, self._bench.folders.relative(log)
+        watching.date_throttling(process)
         self._observer.warn(planned, notices)
         return process
 
@@ -197,4 +201,5 @@ def disturbance_of(variant: Variant, process: Process) -> str | None:
     clusters = variant.connection.facts.clusters
     cores = len(process.effective.get("cpus") or ()) or sum(len(one.cpus) for one in clusters)
     accelerator = variant.runners["runner"].tool.accelerator(job_for(variant, "measure", 0, 1))
-    return disturbance.evidence(process.usage, cores, on_cpu=not accelerator)
+    is_paced = process.sustained and process.sustained.due  # so it has its own reason to be idle
+    return disturbance.evidence(process.usage, cores, on_cpu=not (accelerator or is_paced))

@@ -14,12 +14,12 @@ from benchtasks.cache.tree import Tree
 from benchtasks.engine.found import Connection
 from benchtasks.engine.planning import PlannedCase
 from benchtasks.errors import BenchError
-from benchtasks.options import ON_DEVICE
+from benchtasks.options import ON_DEVICE, split_named
 from benchtasks.private import public
 from benchtasks.progress import Progress
 from benchtasks.request.finder import mismatch
 from benchtasks.results.model import FileInfo, Notice, RunnerInfo
-from benchtasks.runtimes import assumptions, tensors
+from benchtasks.runtimes import assumptions, outputs, sources, tensors
 from benchtasks.runtimes.base import Model, Settings, Tool
 
 RUNNER_ROLES = ("runner", "traced")
@@ -74,7 +74,14 @@ def identify(
     warnings = [*model.warnings, *own.tool.accept(model, case.settings)]
     if (traced := runners.get("traced", own)) is not own:
         traced.tool.accept(model, case.settings)
-    tensors.check_expected(case.settings.expect, model)
+    if (case.settings.is_sustained or model.samples) and not own.tool.IS_HARNESS:
+        what = "several samples" if model.samples else "for a time or at a rate"
+        raise BenchError(
+            "needs-own-runner",
+            f"Only benchtasks' own runner can run {what}, and this is {own.bundle.executable}.",
+            "Leave out --upstream-tool or --runner, if the runtime has ours; else leave that out.",
+        )
+    outputs.check_expected(sources.samples(case.settings), model)
 
     trees = trees_of(model, {role: runner.bundle for role, runner in runners.items()}, progress)
     if planned.reading.is_outdated():
@@ -110,15 +117,15 @@ def _one_of_each_code(notices: list[Notice]) -> list[Notice]:
 def files_of(settings: Settings, model: Model, progress: Progress) -> dict[str, list[FileInfo]]:
     """A case's inputs, data and expected outputs, with their hashes."""
     given = {"inputs": settings.inputs, "data": model.data, "expect": settings.expect}
-    return {
-        role: [
-            FileInfo(name=file.name, sha256=file.sha256, bytes=file.size, path=file.path)
-            for path in paths
-            for file in digests.tree({os.path.basename(path): path}, progress).files
-        ]
-        for role, paths in given.items()
-        if paths
-    }
+
+    def about(text: str) -> FileInfo:
+        given_as, path = split_named(text)
+        name, tree = os.path.basename(path), sources.content(path, progress)
+        return FileInfo(
+            name=name, sha256=tree.sha256, bytes=tree.size, path=path, given_as=given_as
+        )
+
+    return {role: list(map(about, texts)) for role, texts in given.items() if texts}
 
 
 def trees_of(
@@ -130,17 +137,22 @@ def trees_of(
         return digests.tree({os.path.basename(path): path}, progress, remember)
 
     runners = {role: [b.tree] if b and b.tree.files else [] for role, b in bundles.items()}
+    inputs = [tensors.raw_file(tensor, stage=remember) for tensor in model.tensors]
+    samples = [tensors.samples_file(model.samples.values(), remember)] if model.samples else []
     return runners | {
         "model": [digests.tree(model.files, progress, remember)] if model.files else [],
         "data": [single(path) for path in model.data],
-        "inputs": [single(tensors.raw_file(tensor, stage=remember)) for tensor in model.tensors],
+        "inputs": [single(path) for path in inputs if path],
+        "samples": [single(path) for path in samples if path],
     }
 
 
 def tree_name(planned: PlannedCase, role: str, tree: Tree) -> str:
     """What the user calls one of a case's trees."""
     named = {"model": planned.case.name, "runner": "runner", "traced": "traced runner"}
+    named["samples"] = "the samples"
     for tensor in planned.reading.model.tensors if planned.reading and role == "inputs" else ():
         if tensors.raw_file(tensor, stage=False) == tree.files[0].path:  # which may be a copy
-            return os.path.basename(tensor.path)
+            file = os.path.basename(tensor.path) or f"ones of {tensor.spec}"
+            return f"{file}[{tensor.member}]" if tensor.member else file
     return named.get(role, tree.files[0].name)

@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import argparse
 import shlex
-from collections.abc import Container, Sequence
+from collections.abc import Container, Iterator, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, NoReturn
 
@@ -17,7 +18,7 @@ from benchtasks.urls import without_credentials
 _SEE_HELP = "Pass --help to list the options."
 # benchmark_android.sh takes an empty value for these as "the default", and a workflow's
 # input that wasn't given is empty.
-_MAY_BE_EMPTY = ("method", "devices", "build_dir", "labels", "baseline")
+_MAY_BE_EMPTY = ("method", "devices", "build_dir", "labels", "baseline", "budgets")
 
 
 class _Parser(argparse.ArgumentParser):
@@ -71,6 +72,8 @@ def read(words: Sequence[str]) -> Texts:
         if isinstance(said, bool):
             texts[key] = said
         elif kept := [text for text in said or () if text or key not in _MAY_BE_EMPTY]:
+            if key == "budgets":  # a workflow has one input for all of them
+                kept = [part for text in kept for part in text.split(",")]
             texts[key] = kept[-1:] if OPTIONS[key].many == "last" else kept
     return texts
 
@@ -94,25 +97,34 @@ def parse(words: Sequence[str], base: Path) -> Values:
 def shape(option: options.Option, texts: Sequence[str], base: Path) -> Any:
     """The value of an option that was said once per text. Raises ValueError as `Parse` does."""
 
-    def one(text: str) -> Any:
-        try:
-            return option.type.parse(text, base)
-        except ValueError as error:
-            raise ValueError(f"{error}, not {without_credentials(text)!r}") from None
+    def one(text: str, kind: options.Type = option.type) -> Any:
+        with _quoting(text):
+            return kind.parse(text, base)
 
     if option.many in ("map", "map-axis"):
         named: dict[str, Any] = {}
         for text in texts:
-            name, equals, value = text.partition("=")
+            name, equals, said = text.partition("=")
             if not equals or not name.strip():
                 raise ValueError(f"{option.metavar}, not {text!r}")
-            earlier = named.get(name.strip(), ())
-            named[name.strip()] = one(value) if option.many == "map" else (*earlier, one(value))
+            with _quoting(name):
+                name, kind = option.type.of_name(name.strip())
+            value = one(said, kind)
+            named[name] = value if option.many == "map" else (*named.get(name, ()), value)
         return named
     parsed = tuple(map(one, texts))
     if option.many == "last":  # only Python can give it several values
         return parsed[0] if len(parsed) == 1 else Sweep(parsed)
     return parsed
+
+
+@contextmanager
+def _quoting(text: str) -> Iterator[None]:
+    """Have a ValueError inside end with the text that was wrong."""
+    try:
+        yield
+    except ValueError as error:
+        raise ValueError(f"{error}, not {without_credentials(text)!r}") from None
 
 
 def spliced(words: Sequence[str]) -> list[str]:

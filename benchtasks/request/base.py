@@ -25,7 +25,7 @@ WILDCARDS = ("", "adb", "sdb", "all")
 
 # Of a request's settings for the whole run, those that its result records for a replay.
 RUN_SETTINGS = (
-    *("pairs", "threshold", "fail_on_regression", "max_time", "turns", "margin"),
+    *("pairs", "threshold", "fail_on_regression", "max_time", "turns", "margin", "metrics"),
     *("max_temperature", "cool_timeout", "remeasure", "fixed_performance"),
 )
 
@@ -102,6 +102,7 @@ class Request(Struct, frozen=True, kw_only=True):
     threshold: float = 3.0  # per cent
     seed: int | None = None
     fail_on_regression: bool = False
+    metrics: tuple[str, ...] = ()  # that it also looks at; see `gates.thresholds`
     # What was given directly, not by an experiment or as a default. It is compared first.
     given_axes: frozenset[str] = frozenset()
     wants_comparison: bool = False  # the file or the command line has pairs, or that gate

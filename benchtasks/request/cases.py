@@ -16,10 +16,11 @@ import msgspec
 from msgspec import Struct
 
 from benchtasks.errors import BenchError
+from benchtasks.options import split_named
 from benchtasks.private import public
 from benchtasks.request.base import ModelSpec, Request, Sweep, Values
 from benchtasks.request.table import OPTIONS, RUNTIME_KEYS
-from benchtasks.runtimes import RUNTIMES
+from benchtasks.runtimes import RUNTIMES, shapes
 from benchtasks.runtimes.base import Settings
 from benchtasks.urls import without_credentials
 
@@ -44,7 +45,8 @@ class Case(Struct, frozen=True, kw_only=True):
     @property
     def open_counts(self) -> list[str]:
         """The counts that nobody has set, and that a comparison may choose."""
-        return [key for key in ("warmup", "iterations") if key not in self.values]
+        counts = () if self.settings.is_sustained else ("warmup", "iterations")
+        return [key for key in counts if key not in self.values]
 
     def id(self, device: str) -> str:
         stem = re.sub(r"[^A-Za-z0-9_]+", "-", os.path.splitext(self.name)[0]).strip("-")
@@ -56,15 +58,24 @@ def axes(values: Values) -> Axes:
     for key, value in values.items():
         if key == "defines":
             found |= {DEFINE + name: choices for name, choices in value.items()}
+        elif key == "shape":
+            found[key] = shapes.combined(value)
         else:
             several = isinstance(value, Sweep) or OPTIONS[key].many == "axis"
             found[key] = tuple(value) if several else (value,)
     return found
 
 
+def axes_of(model: ModelSpec, request: Request) -> Axes:
+    """A model's own settings over the request's. It keeps the budgets that it doesn't name."""
+    own = axes(request.settings) | axes(model.values)
+    budgets = request.settings.get("budgets", {}) | model.values.get("budgets", {})
+    return own | {"budgets": (budgets,)} if budgets else own
+
+
 def expand(request: Request) -> list[Case]:
     """Every distinct case, in the order asked for."""
-    per_model = [(m, axes(request.settings) | axes(m.values)) for m in request.models]
+    per_model = [(model, axes_of(model, request)) for model in request.models]
     count = sum(math.prod(map(len, own.values())) for _, own in per_model)
     if count * max(len(request.devices), 1) > MAX_CASES:
         raise BenchError(
@@ -161,7 +172,7 @@ def run_files(request: Request) -> tuple[str, ...]:
         paths += glob.glob(glob.escape(per_device).replace("{serial}", "*"), root_dir=request.cwd)
     for own in map(axes, (request.settings, *(model.values for model in request.models))):
         for key in ("inputs", "data", "expect", "etrecords"):
-            paths += itertools.chain.from_iterable(own.get(key, ()))
+            paths += (split_named(text)[1] for texts in own.get(key, ()) for text in texts)
     return tuple({os.path.join(request.cwd, path): None for path in paths})
 
 
@@ -174,7 +185,16 @@ def combinations(own: Axes, able: list[str]) -> Iterator[tuple[str | None, Value
         if asked:
             mine["runtime"] = (runtime,)
         for choice in itertools.product(*mine.values()):
-            yield runtime, dict(zip(mine, choice, strict=True))
+            if _is_paired(values := dict(zip(mine, choice, strict=True)), mine):
+                yield runtime, values
+
+
+def _is_paired(values: Values, own: Axes) -> bool:
+    """Whether its inputs and outputs go together: equally many of each pair up, in order."""
+    inputs, expected = own.get("inputs", ()), own.get("expect", ())
+    if len(inputs) < 2 or len(inputs) != len(expected):
+        return True
+    return (values["inputs"], values["expect"]) in zip(inputs, expected, strict=True)
 
 
 def runtimes(asked: Sequence[str], able: Sequence[str]) -> Sequence[str | None]:
@@ -197,7 +217,7 @@ def _identity(shown: Values, swept: list[str]) -> Values:
         if key == "ref" and key not in swept:  # a new commit continues the history
             continue
         if key in ("inputs", "data") and key not in swept:
-            identity[key] = [os.path.basename(path) for path in value]
+            identity[key] = list(map(_file_name, value))
         elif (
             key in (*swept, "warmup", "iterations", "build_tool", "upstream_tool")
             or key not in OPTIONS
@@ -221,8 +241,13 @@ def _short_names(paths: Iterable[str]) -> dict[str, str]:
 
 def text(value: Any) -> str:
     if isinstance(value, tuple):
-        return ",".join(os.path.basename(str(part)) for part in value)
+        return ",".join(_file_name(str(part)) for part in value)
     return "auto" if value is None else str(value)
+
+
+def _file_name(text: str) -> str:
+    name, path = split_named(text)
+    return f"{name}={os.path.basename(path)}" if name else os.path.basename(path)
 
 
 def _digest(value: Any) -> str:

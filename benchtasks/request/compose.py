@@ -14,6 +14,7 @@ from msgspec.structs import replace
 from benchtasks.compat import scripts
 from benchtasks.devices.base import DeviceSpec
 from benchtasks.errors import BenchError
+from benchtasks.options import split_named
 from benchtasks.request import arguments, cases
 from benchtasks.request.base import WILDCARDS, Request, Values
 from benchtasks.request.table import CASE_KEYS, OPTIONS, RUNNER_CACHE
@@ -41,6 +42,8 @@ def compose(given: Values, cwd: Path, defaults: Values, comparing: bool = False)
         replace(model, values=_implied(_yielding(model.values, given), values))
         for model in values.get("models", ())
     )
+    if values.get("metrics"):
+        values.setdefault("fail_on_regression", True)
     values["devices"] = _bridged(_described(values, weaker, given), values.get("bridge"))
     values["written"] = {
         (key, model): name
@@ -53,7 +56,7 @@ def compose(given: Values, cwd: Path, defaults: Values, comparing: bool = False)
         given=typed,
         defaulted=frozenset((of_noxfile & values.keys()) - filed.keys() - given.keys()),
         given_axes=keys & {"models", "devices", *cases.axes(_per_case(given))},
-        wants_comparison=bool(said.get("pairs") or said.get("fail_on_regression")),
+        wants_comparison=any(map(said.get, ("pairs", "fail_on_regression", "metrics"))),
         settings=_per_case(_implied(values, values)),
         **{key: value for key, value in values.items() if key in Request.__struct_fields__},
     )
@@ -75,7 +78,7 @@ def files_read(request: Request) -> list[str]:
         for key in ("inputs", "data", "expect", "etrecords", "runner"):
             for choice in cases.axes(values).get(key, ()):
                 given += [choice] if isinstance(choice, str) else choice
-    return [path for path in given if path]
+    return [split_named(path)[1] for path in given if path]
 
 
 def _from_environment(cwd: Path) -> Values:

@@ -17,7 +17,7 @@ from benchtasks.request import cases
 from benchtasks.request.base import ModelSpec, Request, Values
 from benchtasks.request.table import RUNTIME_KEYS
 from benchtasks.results.model import CaseResult, FileInfo, ModelInfo, Notice, Result
-from benchtasks.runtimes import RUNTIMES
+from benchtasks.runtimes import RUNTIMES, sources
 
 _ROLES = ("inputs", "data", "expect")
 
@@ -37,7 +37,9 @@ class Finder:
         for role in _ROLES:
             files = [file for file in case.files.get(role, ()) if file.path not in named]
             if files and role not in said:
-                values[role] = tuple(self._find(file, folder, _content) for file in files)
+                values[role] = tuple(
+                    _as_given(one, self._find(one, folder, _content)) for one in files
+                )
         if (case.model.path or "").startswith(ON_DEVICE):
             return self._on_device(case, values)
 
@@ -131,4 +133,8 @@ def mismatch(path: str, name: str, sha256: str) -> BenchError:
 
 
 def _content(path: str) -> str:
-    return digests.tree({os.path.basename(path): path}).sha256
+    return sources.content(path).sha256
+
+
+def _as_given(file: FileInfo, path: str) -> str:
+    return f"{file.given_as}={path}" if file.given_as else path

@@ -34,7 +34,7 @@ from benchtasks.runtimes import RUNTIMES
 HARMLESS = frozenset(
     {"runtime", "backends", "method", "threads", "warmup", "iterations", "etdump", "rtol", "atol"}
     | {"cpus", "cooldown", "timeout", "sdk_version", "android_api", "include_symbols"}
-    | {"upstream_tool"}
+    | {"upstream_tool", "shape", "duration", "rate", "budgets"}
     | {key for runtime in RUNTIMES.values() for key in runtime.REPLAYED}
 )
 # Given to a replay, any of these asks for another runner than the original's.
@@ -216,6 +216,9 @@ def _values(
     if "source" in said and "ref" not in said and (commit := _commit(case)):
         flat["ref"] = commit
     values: Values = {}
+    if case.budgets:
+        kept = stored.parse("budgets", [f"{one.metric}={one.limit:.15f}" for one in case.budgets])
+        values["budgets"] = kept | said.get("budgets", ({},))[0]
     for key, value in flat.items():
         if key.startswith(DEFINE):
             values.setdefault("defines", {})[key.removeprefix(DEFINE)] = (value,)

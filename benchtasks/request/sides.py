@@ -16,6 +16,9 @@ from benchtasks.request.base import Request
 from benchtasks.request.cases import Case
 from benchtasks.request.table import OPTIONS
 
+# Where anything else varies too, that is compared under each value of these.
+_WORKLOAD = ("shape", "duration", "rate")
+
 
 class Sides(Struct, frozen=True):
     cases: tuple[Case, ...]  # the baseline first
@@ -62,6 +65,11 @@ def _as_given(group: list[Case], axis: str, values: Sequence[Any]) -> tuple[Case
 def _axis(request: Request) -> str:
     """The one thing that was given several times. Options count before an experiment's matrix."""
     several = {key: v for key, v in cases.axes(request.settings).items() if len(v) > 1}
+    if len(several.get("expect", ())) == len(several.get("inputs", ())):  # they pair up
+        several.pop("expect", None)
+    workloads = [key for key in _WORKLOAD if key in several]
+    if max(len(request.models), len(request.devices), len(several) - len(workloads) + 1) > 1:
+        several = {key: values for key, values in several.items() if key not in workloads}
     given_twice = [key for key in several if key in request.given_axes]
     for key, given in (("models", request.models), ("devices", request.devices)):
         # Beside a matrix that varies, more than two are each compared across it.
@@ -95,7 +103,7 @@ def _has_two_devices(request: Request) -> bool:
 
 def _apart(expanded: list[Case], axis: str) -> set[str]:
     """What the sides needn't share: a runtime's or a model's own settings go with it."""
-    apart = {axis}
+    apart = {axis, "budgets", *(["expect"] if axis == "inputs" else [])}
     if axis == "models":
         apart.update(*(cases.axes(case.model.values) for case in expanded))
     if axis in ("runtime", "models") and len({case.runtime for case in expanded}) > 1:

@@ -24,7 +24,9 @@ def is_paired(cases: Iterable[CaseResult]) -> bool:
 
 def parameters(case: CaseResult) -> Values:
     """A case's parameters, still unchecked, by the names that `cases.axes` gives."""
-    may_be_open = ("warmup", "iterations") if is_paired([case]) else ()
+    may_be_open = (
+        ("warmup", "iterations") if is_paired([case]) or case.params.get("duration") else ()
+    )
     found = {
         key: value
         for key, value in case.params.items()
@@ -50,7 +52,7 @@ def parse(key: str, value: Any) -> Any:
     texts = list(map(str, parts))
     try:
         shaped = arguments.shape(
-            option, texts if option.many == "list" else [",".join(texts)], Path()
+            option, texts if option.many in ("list", "map") else [",".join(texts)], Path()
         )
     except ValueError as error:
         raise damaged(f"its {key} must be {error}") from None

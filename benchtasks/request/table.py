@@ -9,13 +9,14 @@ from benchtasks import options as o
 from benchtasks.devices import cpus, probe
 from benchtasks.devices.base import DeviceSpec
 from benchtasks.options import Option, Type
-from benchtasks.request import warning_codes
+from benchtasks.request import gates, warning_codes
 from benchtasks.request.base import ModelSpec
 from benchtasks.results import sinks
-from benchtasks.runtimes import RUNTIMES
+from benchtasks.runtimes import RUNTIMES, shapes
 from benchtasks.runtimes.base import Settings
 
 MAX_ITERATIONS = 10_000_000
+_LONGEST_RUN = 24 * 3600
 RUNNER_CACHE = "BENCHTASKS_RUNNER_CACHE"
 _URL = re.compile(r"[A-Za-z][A-Za-z0-9+.-]*://|[\w.-]+@[\w.-]+:")
 
@@ -76,6 +77,12 @@ def _sink(text: str, base: Path) -> tuple[str, str]:
     return o.choice(*sinks.TYPES).parse(kind, base), o.PATH.parse(path, base)
 
 
+def _duration(text: str, base: Path) -> float:
+    if (seconds := o.DURATION.parse(text, base)) > _LONGEST_RUN:
+        raise ValueError("at most 24h")
+    return float(seconds)
+
+
 def _shard(text: str, _base: Path) -> tuple[int, int]:
     match = re.fullmatch(r"([0-9]{1,3})/([0-9]{1,3})", text.strip())
     if not match or not 1 <= int(match[1]) <= int(match[2]):
@@ -127,23 +134,34 @@ GROUPS: dict[str, tuple[Option, ...]] = {
                "until the latency has settled)"),
         Option("iterations", ("--iterations",), o.integer(1, MAX_ITERATIONS), "N",
                "timed iterations in each process (default: 10; in a comparison, by time)"),
+        Option("duration", ("--duration",), Type(_duration, "number"), "TIME",
+               "run each process for this long, such as 2m, in place of --iterations", "axis"),
+        Option("rate", ("--rate",), o.number(0.001, 1e6, "/s"), "N",
+               "start an inference so many times a second, and count missed deadlines", "axis"),
         Option("repeats", ("--repeats",), o.integer(1, 10_000), "N",
                "measured processes per case; two or more give an interval (default: 1)"),
         Option("margin", ("--margin",), o.number(0.001, 1000, "%"), "PERCENT",
                "add processes until the interval lies within this much of the latency"),
         Option("max_time", ("--max-time",), o.DURATION, "TIME",
                "the most that a comparison, or a case with --margin, takes (default: 60s)"),
-        Option("inputs", ("--input",), o.PATH, "FILE",
-               "the next input, .npy or raw (default: ones)", "list"),
+        Option("inputs", ("--input",), o.NAMED_PATH, "[NAME=]FILE",
+               "an input, .npy or raw; all in an .npz; or a folder of samples (default: ones)",
+               "list"),
+        Option("shape", ("--shape",), Type(shapes.parse), "SHAPES",
+               "the inputs' shapes: 1x64,1x64 or ids=1x64 or sequence=64", "axis"),
         Option("data", ("--data",), o.PATH, "FILE", "external weights (.ptd)", "list"),
         Option("etdump", ("--etdump", "--profile"), o.SWITCH, "",
                "also profile the operators, in a process of its own"),
         Option("etrecords", ("--etrecord",), o.PATH, "FILE",
                "profile by PyTorch module too; each model takes the record of its export", "list"),
     ),
+    "budgets": (
+        Option("budgets", ("--budget",), gates.BUDGET, "NAME=LIMIT",
+               "fail if a metric is worse than this: p99=33ms, memory=150MB, cosine=0.99", "map"),
+    ),
     "checking outputs": (
         Option("expect", ("--expect",), o.PATH, "FILE",
-               "the next expected output: .npy, .json or raw", "list"),
+               "the next expected output: .npy, .json or raw; or all in an .npz", "list"),
         Option("rtol", ("--rtol",), _TOLERANCE, "X",
                f"relative tolerance (default: {Settings().rtol:g})"),
         Option("atol", ("--atol",), _TOLERANCE, "X",
@@ -235,6 +253,8 @@ GROUPS: dict[str, tuple[Option, ...]] = {
                "for the order within pairs (default: random, and recorded)"),
         Option("fail_on_regression", ("--fail-on-regression",), o.SWITCH, "",
                "exit non-zero on the verdict 'slower'"),
+        Option("metrics", ("--metric",), gates.GATED, "NAME[=PERCENT]",
+               "do that, and also if this metric is worse; it may have its own threshold", "list"),
     ),
     "CI jobs": (
         Option("job_matrix", ("--job-matrix",), o.SWITCH, "",

@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import os
 from collections.abc import Iterator, Mapping
+from itertools import chain
 
 from benchtasks.compat import scripts
 from benchtasks.request import cases, compose, wording
@@ -56,13 +58,15 @@ def without_partners(request: Request, comparing: bool) -> dict[str, str]:
     def is_set(key: str) -> bool:
         return any(values.get(key) for values in compose.all_settings(request))
 
-    checks = comparing or is_set("expect")
+    inputs = chain(*cases.axes(request.settings).get("inputs", ()))
+    checks = comparing or is_set("expect") or any(map(os.path.isdir, inputs))
     runs_once = checks or is_set("validate") or request.settings.get("warmup") != 0
     has_rows = any(kind in ("json", "csv", "sqlite") for kind, _ in request.sinks)
     bridged = [device for device in request.devices if not device.name.startswith("ssh://")]
     has_serial = any(device.name != "local" for device in bridged)
     needs = (
         (("rtol", "atol"), checks, "there is no --expect"),
+        (("iterations",), not request.settings.get("duration"), "--duration takes its place"),
         (("keep_outputs",), runs_once, "with --warmup 0, no run gives its outputs"),
         (("aggregate", "include_raw"), has_rows, "there is no --sink of json, csv or sqlite"),
         (("bridge",), has_serial, "every device is local or reached over ssh"),

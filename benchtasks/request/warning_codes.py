@@ -7,7 +7,8 @@ from pathlib import Path
 from benchtasks import options
 
 _CODES = """
-    aggregates-only assumed-batch assumed-method backends-unknown baseline-gone changed-since
+    aggregates-only assumed-batch assumed-method backends-unknown baseline-gone
+    baseline-over-budget budget-marginal changed-since input-clipped
     cleanup-failed coarse-timing cpu-limited cpus-restricted disturbed drift empty-scan emulator
     extra-file-missing fixed-performance-left-on fixed-performance-unsupported inconclusive
     journal-damaged low-battery margin-missed means-compared missing-shard model-folder-missing

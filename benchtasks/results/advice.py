@@ -29,7 +29,8 @@ _LEFT_OPEN = {"", "none", "auto", "default", "-1", "0"}
 
 
 def advise(case: CaseResult, fast_cores: int | None) -> list[Notice]:
-    series = [p.samples_ms for p in case.processes if p.samples_ms and min(p.samples_ms) > 0]
+    brief = [p for p in case.processes if not p.sustained]  # what a long run shows is its finding
+    series = [p.samples_ms for p in brief if p.samples_ms and min(p.samples_ms) > 0]
     series = [samples for samples in series if len(samples) >= _FEWEST_SAMPLES]
     centres = stats.log_centres(case.processes) or []
     trend = _slow_start(case, series) or _drift_within(case, series) or _drift_across(case, centres)

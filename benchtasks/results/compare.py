@@ -1,9 +1,9 @@
-"""Is the candidate worse than the baseline?
+"""Is the candidate slower than the baseline?
 
-One process is one observation: the logarithm of its value, which for latency is its median.
+One process is one observation: the logarithm of its median.
 Interleaved pairs get a paired t-interval, stored runs get Welch's, and Holm's method widens them
 for their number. Pairs that went on until they were clear get an interval that allows for that.
-For any metric, `ratio` is candidate over baseline and `slower` means worse.
+The verdict is on latency; `changes` judges the other metrics beside it.
 """
 
 from __future__ import annotations
@@ -15,9 +15,9 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from benchtasks.errors import BenchError
-from benchtasks.results import matching, metrics, naming, operators, pairs, ranking, setups, stats
+from benchtasks.results import changes, matching, naming, operators, pairs, ranking, setups, stats
+from benchtasks.results.changes import Gated
 from benchtasks.results.distributions import critical
-from benchtasks.results.metrics import LATENCY, Metric
 from benchtasks.results.model import CaseResult, Comparison, Failure, Notice, Process, Result
 from benchtasks.units import first_few, plural
 
@@ -37,7 +37,7 @@ def interleaved(
     sides: Sequence[Sides],
     threshold: float,
     seed: int,
-    metric: Metric = LATENCY,
+    gated: Gated | None = None,
     alpha: float | None = None,
 ) -> list[Comparison]:
     """Compare each baseline with its candidate, over the pairs of processes that both have.
@@ -53,7 +53,7 @@ def interleaved(
         comparison.turns = bool(both) and all(process.turns for process in both)
         comparison.no_turns = next(filter(None, (process.no_turns for process in both)), None)
         comparison.seconds = _seconds(both)
-    _decide(comparisons, paired, metric, alpha)
+    _decide(comparisons, paired, gated or {}, alpha)
     return comparisons
 
 
@@ -72,7 +72,7 @@ def _paired(baseline: CaseResult, candidate: CaseResult) -> Sides:
 
 
 def stored(
-    baseline: Result, candidate: Result, threshold: float, metric: Metric = LATENCY
+    baseline: Result, candidate: Result, threshold: float, gated: Gated | None = None
 ) -> list[Comparison]:
     """Compare two runs' cases. A warning on the first comparison names those left unmatched."""
     sides = matching.counterparts(baseline.cases, candidate.cases)
@@ -94,7 +94,7 @@ def stored(
     for comparison, (old, new) in zip(comparisons, sides, strict=True):
         comparison.differences = matching.differences(old, new)
         comparison.warnings.insert(0, apart)
-    _decide(comparisons, sides, metric)
+    _decide(comparisons, sides, gated or {})
     for side, (role, run) in enumerate((("baseline", baseline), ("candidate", candidate))):
         matched = {id(cases[side]) for cases in sides}
         named = zip(run.cases, names[side], strict=True)
@@ -113,7 +113,7 @@ def _listed(names: list[str]) -> str:
 
 def _undecided(baseline: CaseResult, candidate: CaseResult, threshold: float) -> Comparison:
     error = _failure(baseline, candidate)
-    changes = [] if error else operators.changes(baseline, candidate)
+    changed = [] if error else operators.changes(baseline, candidate)
     return Comparison(
         baseline=baseline.id,
         candidate=candidate.id,
@@ -126,8 +126,8 @@ def _undecided(baseline: CaseResult, candidate: CaseResult, threshold: float) ->
         threshold=threshold,
         pairs=None,
         interleaved=False,
-        operators=changes[:_OPERATORS],
-        more_operators=len(changes[_OPERATORS:]),
+        operators=changed[:_OPERATORS],
+        more_operators=len(changed[_OPERATORS:]),
         warnings=list(setups.warnings(baseline, candidate)),
         error=error,
     )
@@ -149,17 +149,7 @@ def _failure(baseline: CaseResult, candidate: CaseResult) -> Failure | None:
     return Failure("side-failed", message, " ".join(hints) or "Measure both sides again.")
 
 
-def _observations(metric: Metric, old: CaseResult, new: CaseResult) -> list[float] | None:
-    """The logarithm of each process's value, if all have one above zero."""
-    if metric is LATENCY:  # where one side has no median, the other's means must be used too
-        return stats.log_centres([*old.processes, *new.processes])
-    alone = (metrics.of_process(case, process) for case in (old, new) for process in case.processes)
-    return stats.logarithms(map(metric.value, alone))
-
-
-def _weigh(
-    comparison: Comparison, old: CaseResult, new: CaseResult, metric: Metric
-) -> _Evidence | None:
+def _weigh(comparison: Comparison, old: CaseResult, new: CaseResult) -> _Evidence | None:
     """Fill in the ratio, and return what an interval needs, if the processes allow one."""
     if comparison.error:
         return None
@@ -167,10 +157,9 @@ def _weigh(
     def warn(code: str, message: str) -> None:
         comparison.warnings.append(Notice(code, message))
 
-    logs, timed = _observations(metric, old, new), metric.unit == "ms"
-    if logs is None:
-        remedy = " Use a runner with a finer timer." if timed else ""
-        warn("no-latency", f"A process gave no {metric.name} above zero.{remedy}")
+    # Where one side has no median, the other's means must be used too.
+    if (logs := stats.log_centres([*old.processes, *new.processes])) is None:
+        warn("no-latency", "A process gave no latency above zero. Use a runner with a finer timer.")
         return None
     before, after = logs[: len(old.processes)], logs[len(old.processes) :]
     if before and after:
@@ -179,16 +168,14 @@ def _weigh(
         more = "--pairs 10" if comparison.interleaved else "--repeats 10 in both runs"
         warn("too-few-processes", f"A verdict needs at least two processes a side. Use {more}.")
         return None
+    log_ratio = stats.estimate_change(before, after, comparison.interleaved, comparison.open_ended)
     if comparison.interleaved:
-        ratios = [b - a for a, b in zip(before, after, strict=True)]
-        log_ratio = stats.estimate_mean(ratios, comparison.open_ended)
-        evidence = _Evidence(log_ratio, math.sqrt(stats.variance(ratios)))
+        evidence = _Evidence(log_ratio, log_ratio.error * math.sqrt(len(before)))
     else:
-        stdev = math.sqrt(stats.variance(before) + stats.variance(after))
-        evidence = _Evidence(stats.estimate_difference(before, after), stdev)
-    if metric is LATENCY and not all(map(stats.has_median, [*old.processes, *new.processes])):
+        evidence = _Evidence(log_ratio, math.sqrt(stats.variance(before) + stats.variance(after)))
+    if not all(map(stats.has_median, [*old.processes, *new.processes])):
         warn("means-compared", "A runner gives no median, so means were compared: spikes count.")
-    if timed and evidence.pair_stdev < 1e-12:
+    if evidence.pair_stdev < 1e-12:
         warn(
             "no-variation",
             "The processes did not vary at all, so the interval has no width. The runner's timer "
@@ -200,14 +187,14 @@ def _weigh(
 def _decide(
     comparisons: list[Comparison],
     sides: Sequence[Sides],
-    metric: Metric,
+    gated: Gated,
     fixed_alpha: float | None = None,
 ) -> None:
     """Give the verdicts, by Holm's steps: the clearest change meets the strictest test, and each
     one that passes relaxes it for the next. After the first that fails the level stays, so that
     an interval excludes no change exactly when Holm's method finds one."""
     both = zip(comparisons, sides, strict=True)
-    found = [(one, evidence) for one, own in both if (evidence := _weigh(one, *own, metric))]
+    found = [(one, evidence) for one, own in both if (evidence := _weigh(one, *own))]
     undecided = len(found)
     for comparison, evidence in sorted(found, key=lambda item: item[1].log_ratio.p_value):
         estimate, alpha = evidence.log_ratio, fixed_alpha or stats.ALPHA / undecided
@@ -215,7 +202,7 @@ def _decide(
         comparison.ratio = stats.exp(estimate.value)
         if low > 1 or high < 1:
             undecided -= 1
-        comparison.verdict = pairs.verdict(estimate, alpha, comparison.threshold, metric.better)
+        comparison.verdict = pairs.verdict(estimate, alpha, comparison.threshold)
         comparison.confidence = 1 - alpha
         comparison.p_value = estimate.p_value
         comparison.noise = evidence.pair_stdev / math.sqrt(2)
@@ -223,6 +210,9 @@ def _decide(
         comparison.detectable = stats.exp(reach * estimate.error) - 1
         if comparison.verdict == "inconclusive":
             comparison.pairs_needed = _pairs_needed(comparison, evidence, alpha)
+    for comparison, own in zip(comparisons, sides, strict=True):
+        if not comparison.error:
+            comparison.metrics = changes.of(comparison, *own, gated)
 
 
 def _reach(alpha: float, df: float, any_time: bool) -> float:

@@ -8,10 +8,20 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from msgspec import Struct
 
 from benchtasks import units
-from benchtasks.results import metrics, released
-from benchtasks.results.model import CaseResult, Comparison, Failure, Measurement, Notice, Result
+from benchtasks.results import accuracy, metrics, released
+from benchtasks.results.model import (
+    CaseResult,
+    Comparison,
+    Failure,
+    Measurement,
+    MetricChange,
+    Notice,
+    Result,
+)
 
 _URGENCY = {"slower": 0, "faster": 2, "inconclusive": 3, "equivalent": 4}
+_TITLES = {"cpu_time": "CPU time", "snr": "SNR"}
+_EXACT = "exact"
 _IMPRACTICAL = 1000  # processes a side
 _SPARE_TIME = 1.2
 
@@ -58,8 +68,7 @@ def in_a_line(setup: Mapping[str, str]) -> str:
 def metric_title(name: str) -> str:
     """A metric's heading, such as "Cold start" or "p99"."""
     words = name.replace("_", " ")
-    title = words if any(map(str.isdigit, name)) else words.capitalize()
-    return title.replace("Cpu ", "CPU ")
+    return _TITLES.get(name) or (words if any(map(str.isdigit, name)) else words.capitalize())
 
 
 def spelled(one: Measurement) -> str:
@@ -96,6 +105,22 @@ def comparisons(result: Result) -> list[Sides]:
         sides(result),
         key=lambda one: 1 if one.comparison.error else _URGENCY[one.comparison.verdict],
     )
+
+
+def worse(comparison: Comparison) -> str:
+    """The metrics other than latency that got worse, each with its change; "" if none did."""
+    parts = []
+    for name, one in comparison.metrics.items():
+        if one.verdict == "worse" and name != metrics.LATENCY.name:
+            old, new = before_and_after(name, one)
+            parts.append(f"{name} ({new})" if old == _EXACT else f"{name} ({old} to {new})")
+    return ", ".join(parts)
+
+
+def before_and_after(name: str, one: MetricChange) -> tuple[str, str]:
+    """A metric's value for the baseline and for the candidate."""
+    old, new = (units.quantity(value, one.unit) for value in (one.baseline, one.candidate))
+    return _EXACT if one.baseline == getattr(accuracy.EXACT, name, None) else old, new
 
 
 def remedy(comparison: Comparison) -> str | None:
@@ -145,6 +170,8 @@ def remarks(comparison: Comparison) -> list[str]:
         said.append(comparison.error.message)
     elif comparison.interleaved and comparison.pairs:
         said.append(f"{basis(comparison)}.")
+    if names := worse(comparison):
+        said.insert(0, f"Worse in {names}.")
     if advice := remedy(comparison):
         said.append(advice)
     if comparison.differences:

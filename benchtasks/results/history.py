@@ -37,6 +37,13 @@ _SCHEMA = (
 )
 # How far the stored copy of each run, case and comparison had got. An older file lacks this table.
 _PROGRESS = "CREATE TABLE IF NOT EXISTS progress (item PRIMARY KEY, outcome, reached, work)"
+# A comparison's verdict on each metric. An older file lacks this one too.
+_CHANGES = (
+    "CREATE TABLE IF NOT EXISTS comparison_metrics (baseline_run, baseline, candidate_run,"
+    " candidate, threshold, metric, verdict, ratio, ci_low, ci_high, baseline_value,"
+    " candidate_value, PRIMARY KEY (baseline_run, baseline, candidate_run, candidate, threshold,"
+    " metric))"
+)
 _OF_A_CASE = "FROM results WHERE case_id = ? AND run_id = ?"
 _LARGEST_INTEGER = 2**63 - 1
 _ABSENT = Rank(-1, 0, 0)
@@ -93,6 +100,7 @@ def write(path: Path, result: Result, shape: rows.Shape) -> None:
             for statement in _SCHEMA:
                 db.execute(statement)
         db.execute(_PROGRESS)
+        db.execute(_CHANGES)
         db.execute("CREATE INDEX IF NOT EXISTS results_by_run ON results (run_id, case_id)")
         # What an older file holds is ranked by its rows and its runs, so those change last.
         _store_comparisons(db, result, ranks)
@@ -258,3 +266,8 @@ def _store_comparisons(db: sqlite3.Connection, result: Result, ranks: Ranks) -> 
         key = (*baseline, *candidate, one.threshold)
         if _advances(db, [*key], ranks.comparison(one), _rank_of_comparison(db, key)):
             _replace(db, "comparisons", (*key, *outcome, *method))
+            for name, own in one.metrics.items():
+                change = (own.verdict, own.ratio, *(own.ci or (None, None)))
+                _replace(
+                    db, "comparison_metrics", (*key, name, *change, own.baseline, own.candidate)
+                )

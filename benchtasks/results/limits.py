@@ -20,8 +20,9 @@ _ANY = 1e305
 _WIDE = frozenset(
     {"params", "effective", "facts", "build", "request", "provenance", "seed", "shape"}
     | {"threshold", "ratio", "ci", "ci_ms", "detectable"}
+    | {"value", "limit", "max_error", "baseline", "candidate"}
 )
-_SERIES = ("samples_ms", "warmup_ms")
+_SERIES = ("samples_ms", "warmup_ms", "sample_times_s")
 _PATHS = ("path", "cwd")
 
 

@@ -6,7 +6,7 @@ A new one is a line in `REGISTRY`, and a value under its name in each `Process.m
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from typing import Literal
 
 from msgspec import Struct
@@ -14,8 +14,26 @@ from msgspec.structs import replace
 
 from benchtasks.compat.parameters import holds_flags
 from benchtasks.options import ON_DEVICE
-from benchtasks.results import stats
-from benchtasks.results.model import Better, CaseResult, Measurement, Process, Stats
+from benchtasks.results import accuracy, stats
+from benchtasks.results.model import (
+    Better,
+    CaseResult,
+    DeviceInfo,
+    Measurement,
+    ModelInfo,
+    Process,
+    RunnerInfo,
+    Stats,
+)
+
+_ANY_CASE = CaseResult(
+    id="",
+    run_id="",
+    status="ok",
+    model=ModelInfo(name=""),
+    runner=RunnerInfo(),
+    device=DeviceInfo(id=""),
+)
 
 
 class Metric(Struct, frozen=True):
@@ -24,11 +42,19 @@ class Metric(Struct, frozen=True):
     better: Better
     # Without this, its value is the median of what the processes carry under its name.
     work_out: Callable[[CaseResult], float | None] | None = None
+    exact: bool = False  # it is the case's own, and no process would find it different
 
     def value(self, case: CaseResult) -> float | None:
         if self.work_out:
             return self.work_out(case)
         return _median(process.metrics.get(self.name) for process in case.processes)
+
+    def in_process(self, process: Process) -> float | None:
+        """Its value in one process. An exact metric has none."""
+        return None if self.exact else self.value(of_process(_ANY_CASE, process))
+
+    def logarithms(self, processes: Sequence[Process]) -> list[float] | None:
+        return stats.logarithms(map(self.in_process, processes))
 
 
 class Headline(Struct, frozen=True):
@@ -129,6 +155,19 @@ def _size(case: CaseResult) -> int | None:
     return None if None in sizes else sum(filter(None, sizes))
 
 
+def _missed(case: CaseResult) -> float | None:
+    paced = [p.sustained for p in case.processes if p.sustained]
+    due = sum(run.due or 0 for run in paced)
+    return sum(run.missed or 0 for run in paced) / due if due else None
+
+
+def _accuracy(name: str, unit: str, better: Better) -> Metric:
+    def worst(case: CaseResult) -> float | None:
+        return getattr(accuracy.worst(case.accuracy), name, None)
+
+    return Metric(name, unit, better, worst, exact=True)
+
+
 LATENCY = Metric("latency", "ms", "lower", _latency)
 REGISTRY = {
     metric.name: metric
@@ -143,6 +182,10 @@ REGISTRY = {
         Metric("cpu_time", "ms", "lower", _cpu_time),
         Metric("throughput", "1/s", "higher", lambda case: (case.stats or Stats()).throughput_fps),
         Metric("memory", "bytes", "lower", _memory),
-        Metric("size", "bytes", "lower", _size),
+        Metric("size", "bytes", "lower", _size, exact=True),
+        _accuracy("cosine", "1", "higher"),
+        _accuracy("snr", "dB", "higher"),
+        _accuracy("max_error", "1", "lower"),
+        Metric("missed", "1", "lower", _missed),
     )
 }

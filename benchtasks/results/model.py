@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from typing import Any, Literal
 
 from msgspec import Struct
@@ -10,6 +11,7 @@ SCHEMA = 1
 
 Verdict = Literal["slower", "faster", "equivalent", "inconclusive"]
 Better = Literal["lower", "higher"]
+Change = Literal["worse", "better", "equivalent", "inconclusive"]
 
 
 class Notice(Struct, frozen=True):
@@ -75,14 +77,51 @@ class Usage(Struct, frozen=True, kw_only=True):
     stopped: bool = False  # a signal stopped it
 
 
+class Stretch(Struct, frozen=True, kw_only=True):
+    """The inferences that started within one part of a sustained run."""
+
+    start_s: float
+    count: int
+    missed: int
+    median_ms: float | None  # None if none of its samples was kept
+    max_ms: float
+
+
+class Reading(Struct, frozen=True):
+    """A device's conditions, so many seconds into a sustained run."""
+
+    at_s: float
+    conditions: Conditions
+
+
+class Sustained(Struct, kw_only=True):
+    """A process that ran for a time, or at a rate. Its times count from the end of the warm-up."""
+
+    seconds: float
+    count: int  # of inferences that ran
+    due: int | None = None  # these three with a rate
+    missed: int | None = None  # those that ended after the next was due, or never started
+    most_late_ms: float | None = None
+    first_ms: float | None = None  # the medians of its first and its last tenth
+    last_ms: float | None = None
+    throttled: str | None = None  # the first evidence, and when it was read
+    throttled_at_s: float | None = None
+    stretch_s: float
+    stretches: list[Stretch] = []
+    readings: list[Reading] = []
+    # If not every sample was kept: (milliseconds, count) of them all, in steps of 0.1%.
+    histogram: list[tuple[float, int]] = []
+
+
 class Process(Struct, kw_only=True):
     """One run of the runner, from its start to its exit."""
 
     load_ms: float | None = None
     warmup_ms: list[float] | None = None
     samples_ms: list[float] | None = None
+    sample_times_s: list[float] | None = None  # when each started, in a sustained run
     sample_kind: Literal["call", "mean"] = "call"  # "mean": each sample averages many calls
-    reported: Stats | None = None  # the tool's own aggregates, where it gives no samples
+    reported: Stats | None = None  # the tool's own aggregates, where it doesn't give every sample
     throughput_fps: float | None = None
     peak_rss_bytes: int | None = None
     metrics: dict[str, float | None] = {}  # whatever else it measured, by the metric's name
@@ -93,6 +132,7 @@ class Process(Struct, kw_only=True):
     after: Conditions | None = None
     log: str | None = None  # its raw output, relative to the run's folder
     usage: Usage | None = None
+    sustained: Sustained | None = None
     disturbed: str | None = None  # the evidence in `usage`, where there is any
     pair: int | None = None  # in a comparison: the number of its round
     turns: int | None = None  # how many it took with the round's other processes
@@ -103,7 +143,8 @@ class Process(Struct, kw_only=True):
     @property
     def states(self) -> list[Conditions]:
         """Every reading of the device's conditions that goes with it, in order."""
-        return [state for state in (self.before, self.after) if state]
+        during = [one.conditions for one in self.sustained.readings] if self.sustained else []
+        return [state for state in (self.before, *during, self.after) if state]
 
 
 class Operator(Struct, frozen=True, kw_only=True):
@@ -157,6 +198,13 @@ class TensorSpec(Struct, frozen=True):
     shape: tuple[int, ...] | None  # None for what is no tensor
     dynamic: bool = False  # the shape is an upper bound
 
+    def admits(self, shape: Sequence[int]) -> bool:
+        """Whether a tensor of that shape fits. A negative length is open and has no bound."""
+        return len(shape) == len(self.shape or ()) and all(
+            length == limit or limit < 0 or (self.dynamic and length < limit)
+            for length, limit in zip(shape, self.shape or (), strict=True)
+        )
+
     def __str__(self) -> str:
         if self.shape is None:
             return self.dtype
@@ -168,11 +216,13 @@ class FileInfo(Struct, kw_only=True):
     sha256: str | None = None
     bytes: int | None = None
     path: str | None = None
+    given_as: str | None = None  # the NAME of --input NAME=FILE
 
 
 class ModelInfo(FileInfo, kw_only=True):
     method: str | None = None
     inputs: list[TensorSpec] | None = None  # as they were run
+    input_names: list[str] = []  # one for each, where the model has any
 
 
 class RunnerInfo(Struct, kw_only=True):
@@ -187,6 +237,39 @@ class DeviceInfo(Struct, kw_only=True):
     host: str | None = None  # the machine that drove it
     identity: str | None = None  # what it is, whatever its address: a serial number, or a hash
     facts: dict[str, Any] = {}
+
+
+class Agreement(Struct, frozen=True):
+    """How near some values are to their reference."""
+
+    cosine: float
+    snr: float  # in dB
+    max_error: float
+
+
+class OutputAccuracy(Struct, frozen=True, kw_only=True):
+    """One output over all samples. Without figures, a NaN or an infinity spoilt one of them."""
+
+    index: int
+    worst: Agreement | None  # each figure's own worst
+    mean: Agreement | None
+    worst_sample: str | None = None  # by its cosine, if there are several
+
+
+class Accuracy(Struct, frozen=True, kw_only=True):
+    against: Literal["expect", "baseline"]
+    samples: int
+    within_tolerance: bool  # that of --rtol and --atol
+    outputs: list[OutputAccuracy]
+
+
+class Budget(Struct, frozen=True, kw_only=True):
+    metric: str
+    limit: float
+    value: float | None  # None if it wasn't measured
+    met: bool
+    unit: str
+    unproven: str | None = None  # why it is neither kept nor broken, with a remedy
 
 
 class CaseResult(Struct, kw_only=True):
@@ -209,10 +292,12 @@ class CaseResult(Struct, kw_only=True):
     files: dict[str, list[FileInfo]] = {}  # under "inputs", "data" and "expect"
     tags: dict[str, str] = {}
     checked: str | None = None  # which checks its outputs passed
+    accuracy: Accuracy | None = None
     processes: list[Process] = []
     discarded: list[Process] = []
     stats: Stats | None = None
     metrics: dict[str, Measurement] = {}
+    budgets: list[Budget] = []
     profile: Profile | None = None
 
 
@@ -222,6 +307,17 @@ class OperatorChange(Struct, frozen=True, kw_only=True):
     baseline_ms: float
     candidate_ms: float
     within_noise: bool | None = None  # the sides' traced processes overlap; None with only one
+
+
+class MetricChange(Struct, frozen=True, kw_only=True):
+    verdict: Change
+    ratio: float | None  # candidate over baseline; None where one of them is zero, or in dB
+    ci: tuple[float, float] | None
+    baseline: float
+    candidate: float
+    unit: str
+    threshold: float
+    gated: bool = False  # --metric names it
 
 
 class Comparison(Struct, kw_only=True):
@@ -245,6 +341,7 @@ class Comparison(Struct, kw_only=True):
     pairs_needed: int | None = None  # to settle an inconclusive one
     noise: float | None = None  # between processes, as a fraction
     detectable: float | None = None  # the smallest change these pairs would likely find
+    metrics: dict[str, MetricChange] = {}  # every one that both sides have
     differences: list[str] = []  # between two stored runs' devices and settings
     operators: list[OperatorChange] = []
     more_operators: int = 0  # that changed, but aren't listed

@@ -6,18 +6,19 @@ import os
 import re
 from collections import Counter
 from datetime import datetime
+from itertools import zip_longest
 from typing import Any
 
 from msgspec.structs import replace
 
 from benchtasks.compat.parameters import IN_SERIES_NAMES, MAKO_LABELS
 from benchtasks.results.escaping import printable
-from benchtasks.results.model import CaseResult, DeviceInfo, FileInfo, Result
+from benchtasks.results.model import CaseResult, DeviceInfo, FileInfo, ModelInfo, Result
 
 # Parameters that label a run, or repeat a field of the case.
 _NO_SETTINGS = {"backends", *MAKO_LABELS}
 # The parameters in a dashboard's name. They are all part of the case id, so as stable as it is.
-_NAMED = ("method", "threads", "cpus", *IN_SERIES_NAMES)
+_NAMED = ("method", "threads", "cpus", "shape", "duration", "rate", *IN_SERIES_NAMES)
 # How many processes ran changes how well a latency is known, not what was measured.
 _COUNTS = {"repeats", "pairs", "margin"}
 _CHOSEN = ("warmup", "iterations")
@@ -70,6 +71,12 @@ def device_name(device: DeviceInfo) -> str:
 
 def runtime_name(case: CaseResult) -> str:
     return " ".join(filter(None, (case.runtime, "+".join(case.backends))))
+
+
+def inputs(model: ModelInfo) -> list[str]:
+    """Each input's type and shape, after its name if it has one."""
+    named = zip_longest(model.inputs or (), model.input_names[: len(model.inputs or ())])
+    return [f"{name}: {spec}" if name else str(spec) for spec, name in named]
 
 
 def warning_codes(case: CaseResult) -> list[str]:

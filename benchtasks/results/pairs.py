@@ -8,7 +8,7 @@ from __future__ import annotations
 import itertools
 import math
 from collections import defaultdict
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Generic, TypeVar
 
 from msgspec import Struct
@@ -55,9 +55,18 @@ class Tally(Generic[T]):
     """The log ratios of the members' latencies, each pair's over the rounds that both were in."""
 
     def __init__(
-        self, earlier: Mapping[T, Sequence[Process]], threshold: float, alpha: float, any_time: bool
+        self,
+        earlier: Mapping[T, Sequence[Process]],
+        threshold: float,
+        alpha: float,
+        any_time: bool,
+        logarithms: Callable[[Sequence[Process]], list[float] | None] = stats.log_centres,
     ) -> None:
-        """`earlier` names the members in their order, each with its processes so far."""
+        """`earlier` names the members in their order, each with its processes so far.
+
+        With other `logarithms`, it is of another quantity than latency.
+        """
+        self._logarithms = logarithms
         self._places = {member: place for place, member in enumerate(earlier)}
         self._threshold, self._alpha, self._any_time = threshold, alpha, any_time
         self._moments: defaultdict[tuple[T, T], _Moments] = defaultdict(_Moments)
@@ -74,7 +83,7 @@ class Tally(Generic[T]):
         """Count a round. One in which a process gave no latency tells nothing."""
         self.rounds += 1
         members = sorted(measured, key=self._places.__getitem__)
-        logs = stats.log_centres([measured[member] for member in members]) or []
+        logs = self._logarithms([measured[member] for member in members]) or []
         for (first, before), (second, after) in itertools.combinations(
             zip(members, logs, strict=False), 2
         ):

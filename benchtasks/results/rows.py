@@ -27,6 +27,7 @@ COLUMNS = (
 LATER = (
     *("device_identity", "series_id", "input_shapes", "input_files", "input_sha256"),
     *("data_files", "data_sha256", "expect_files", "expect_sha256"),
+    *("shape", "input_names", "budgets_unmet"),
 )
 RAW = ("warmup_ms", "samples_ms")
 _FIXED = {*COLUMNS, *LATER, *RAW}
@@ -75,7 +76,8 @@ def _prefixed(prefix: str, values: dict[str, Any]) -> Row:
 
 
 def _identity(case: CaseResult, run: Result) -> Row:
-    shown = {*MATRIX_COLUMNS.values(), "backends"}
+    shown = {*MATRIX_COLUMNS.values(), "backends", "shape"}
+    unmet = [one.metric for one in case.budgets if not one.met]
     return {
         "run_id": case.run_id,
         "case_id": case.id,
@@ -94,6 +96,7 @@ def _identity(case: CaseResult, run: Result) -> Row:
         "device_identity": case.device.identity,
         "series_id": case.series_id or case.id,
         **_inputs(case, run),
+        "budgets_unmet": ",".join(unmet) or None,
         "device_kind": case.device.kind,
         "runner_label": run.runner_label,
         "project": run.name,
@@ -108,6 +111,8 @@ def _identity(case: CaseResult, run: Result) -> Row:
 def _inputs(case: CaseResult, run: Result) -> Row:
     """What the model was given: shapes, and files by their paths from the run's working folder."""
     row: Row = {"input_shapes": "; ".join(map(str, case.model.inputs or ())) or None}
+    row["shape"] = case.params.get("shape")
+    row["input_names"] = "; ".join(case.model.input_names) or None
     folder = f"{run.request.get('cwd')}/"
     for role, prefix in (("inputs", "input"), ("data", "data"), ("expect", "expect")):
         files = case.files.get(role, [])

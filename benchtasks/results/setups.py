@@ -12,6 +12,7 @@ _STATES = {
     "carried": "carries over from one iteration to the next",
 }
 _CHOOSING_A_VERSION = ("sdk_version", "source", "ref", "runner", "build_dir")
+_REFERENCES = {"expect": "against --expect", "baseline": "against the baseline's outputs"}
 _FULL_PRECISION = ("f32", "dynamic", "undefined", None)  # the model's own types are kept
 
 
@@ -22,6 +23,7 @@ def of(case: CaseResult) -> dict[str, str]:
         "version": release(case) or (commit and f"commit {commit}"),
         "precision": case.effective.get(PRECISION),
         **case.assumed,
+        "accuracy": case.accuracy and _REFERENCES[case.accuracy.against],
         "state": _STATES.get(str(case.effective.get("state"))),
     }
     return {topic.capitalize(): str(text) for topic, text in texts.items() if text}

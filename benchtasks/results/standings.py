@@ -54,14 +54,20 @@ def of(result: Result, labels: Sequence[str]) -> Iterator[Shown]:
 
 
 def against_fastest(cases: Sequence[CaseResult]) -> list[str]:
-    """Each case's latency over the least, where cases were measured without being compared."""
+    """Each case's latency over the least at its --shape, where cases weren't compared."""
     found = [case.stats if case.status == "ok" and case.stats else Stats() for case in cases]
     by_median = all(one.median_ms for one in found if one.mean_ms)
     times = [one.median_ms if by_median else one.mean_ms for one in found]
-    known = [ms for ms in times if ms]
-    if len(known) < 2 or any("pairs" in case.params for case in cases):
+    shapes = [str(case.params.get("shape")) for case in cases]
+    known: dict[str, list[float]] = {shape: [] for shape in shapes}
+    for shape, ms in zip(shapes, times, strict=True):
+        known[shape] += [ms] if ms else []
+    if any("pairs" in case.params for case in cases):
         return [""] * len(cases)
-    return [f"{ms / min(known):.2f}x" if ms else "" for ms in times]
+    return [
+        f"{ms / min(known[shape]):.2f}x" if ms and len(known[shape]) > 1 else ""
+        for shape, ms in zip(shapes, times, strict=True)
+    ]
 
 
 def _rows(

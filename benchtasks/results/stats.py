@@ -7,7 +7,10 @@ about the next process. Hence every interval counts one process as one observati
 from __future__ import annotations
 
 import math
+from bisect import bisect_left
+from collections import Counter
 from collections.abc import Iterable, Sequence
+from itertools import accumulate
 
 from msgspec import Struct
 from msgspec.structs import replace
@@ -84,6 +87,15 @@ def estimate_difference(first: Sequence[float], second: Sequence[float]) -> Esti
     return Estimate(mean(second) - mean(first), math.sqrt(a + b), df)
 
 
+def estimate_change(
+    before: Sequence[float], after: Sequence[float], paired: bool, any_time: bool
+) -> Estimate:
+    """The mean of `after` less that of `before`, pair by pair if they come in pairs."""
+    if not paired:
+        return estimate_difference(before, after)
+    return estimate_mean([new - old for old, new in zip(before, after, strict=True)], any_time)
+
+
 def estimate_slope(values: Sequence[float]) -> Estimate:
     """The change from one value to the next, by least squares."""
     count, centre = len(values), mean(values)
@@ -117,18 +129,20 @@ def log_centres(processes: Sequence[Process]) -> list[float] | None:
 def logarithms(values: Iterable[float | None]) -> list[float] | None:
     """The values' logarithms, or None unless every one is known, finite and above zero."""
     logs = [math.log(value) if value and 0 < value < math.inf else None for value in values]
-    return None if None in logs else _known(logs)
+    return None if None in logs else all_known(logs)
 
 
 def summarise(processes: Sequence[Process], any_time: bool = False) -> Stats:
     """A case's statistics. With `any_time`, its interval may be what ended the measuring."""
     if not processes:
         return Stats()
-    if all(process.samples_ms for process in processes):
+    if any(process.sustained and process.sustained.histogram for process in processes):
+        stats = _of_histograms(processes)
+    elif all(process.samples_ms for process in processes):
         stats = _of_samples([ms for process in processes for ms in process.samples_ms or ()])
     else:
         stats = _pooled([_aggregates(process) for process in processes])
-    rates = _known(p.throughput_fps or (p.reported or Stats()).throughput_fps for p in processes)
+    rates = all_known(p.throughput_fps or (p.reported or Stats()).throughput_fps for p in processes)
     logs = log_centres(processes)
     typical = estimate_mean(logs, any_time) if logs and len(logs) > 1 else None
     return replace(
@@ -154,6 +168,23 @@ def _of_samples(samples: Sequence[float]) -> Stats:
     )
 
 
+def _of_histograms(processes: Sequence[Process]) -> Stats:
+    """The statistics of every inference, where some processes kept only a part of their samples."""
+    counts: Counter[float] = Counter()
+    for process in processes:
+        binned = dict(process.sustained.histogram) if process.sustained else None
+        counts.update(binned or process.samples_ms or ())
+    exact = _pooled([process.reported or _aggregates(process) for process in processes])
+    values = sorted(counts)
+    reached = list(accumulate(counts[value] for value in values))
+
+    def at(percent: float) -> float:
+        value = values[bisect_left(reached, reached[-1] * percent / 100)]
+        return min(max(value, exact.min_ms or 0), exact.max_ms or value)
+
+    return replace(exact, median_ms=at(50), p90_ms=at(90), p99_ms=at(99))
+
+
 def _aggregates(process: Process) -> Stats:
     return _of_samples(process.samples_ms) if process.samples_ms else process.reported or Stats()
 
@@ -162,9 +193,9 @@ def _pooled(parts: Sequence[Stats]) -> Stats:
     """What follows exactly from several processes' aggregates. Percentiles don't."""
     if len(parts) == 1:
         return parts[0]
-    counts = _known(part.count or None for part in parts)
-    means = _known(part.mean_ms for part in parts)
-    stdevs = _known(part.stdev_ms for part in parts)
+    counts = all_known(part.count or None for part in parts)
+    means = all_known(part.mean_ms for part in parts)
+    stdevs = all_known(part.stdev_ms for part in parts)
     centre = stdev = None
     if counts and means:
         centre = math.fsum(n * ms for n, ms in zip(counts, means, strict=True)) / sum(counts)
@@ -177,13 +208,13 @@ def _pooled(parts: Sequence[Stats]) -> Stats:
     return Stats(
         count=int(sum(counts)) or None,
         mean_ms=centre,
-        min_ms=min(_known(part.min_ms for part in parts), default=None),
-        max_ms=max(_known(part.max_ms for part in parts), default=None),
+        min_ms=min(all_known(part.min_ms for part in parts), default=None),
+        max_ms=max(all_known(part.max_ms for part in parts), default=None),
         stdev_ms=stdev,
     )
 
 
-def _known(values: Iterable[float | None]) -> list[float]:
+def all_known(values: Iterable[float | None]) -> list[float]:
     """All the values, or none of them if any is unknown."""
     given = list(values)
     return [] if None in given else [value for value in given if value is not None]

@@ -16,8 +16,12 @@ def of(model: Model, tool: Tool) -> dict[str, str]:
     """A case's `assumed`: the model's own, and where its inputs come from."""
     if model.inputs == ():
         return model.assumed
-    files = ", ".join(os.path.basename(tensor.path) for tensor in model.tensors)
-    return {"inputs": f"from {files}" if files else tool.FILL} | model.assumed
+    paths = dict.fromkeys(tensor.path for tensor in model.tensors if tensor.path)
+    files = ", ".join(map(os.path.basename, paths))
+    if any(tensor.scale for tensor in model.tensors):
+        files += ", quantised by the model's scale"
+    made_up = Tool.FILL if model.tensors else tool.FILL
+    return {"inputs": f"from {files}" if files else made_up} | model.assumed
 
 
 def finish(tool: Tool, reader: Reader, ended: Ended) -> tuple[Process, list[Notice]]:
@@ -38,7 +42,10 @@ def _while_running(error: BenchError, tool: Tool, job: Job, iteration: int | Non
     cause, inputs = error.message, of(job.model, tool).get("inputs")
     if re.search(failures.OUT_OF_RANGE, f"{cause}\n{error.detail}"):
         cause += " An index is out of range."
-    if iteration and iteration > 1:
+    if iteration and iteration > 1 and job.is_sustained:
+        cause += f" That was iteration {iteration}; the earlier ones passed with the same inputs."
+        hint = "Any state that the model has carries over from one to the next: end the run sooner."
+    elif iteration and iteration > 1:
         cause += (
             f" That was iteration {iteration} of {job.warmup + job.iterations}, counting the "
             "warm-up; the earlier ones passed with the same inputs."
@@ -52,7 +59,7 @@ def _while_running(error: BenchError, tool: Tool, job: Job, iteration: int | Non
         )
     elif inputs is None:
         hint = error.hint
-    elif inputs == tool.FILL:
+    elif inputs in (Tool.FILL, tool.FILL):
         cause += f" The inputs were {inputs}."
         hint = "Give values that are valid for the model with --input."
     else:

@@ -27,11 +27,15 @@ class Settings(RunnerChoice, frozen=True, kw_only=True):
     threads: int | None = None
     warmup: int = 1
     iterations: int = 10
-    inputs: tuple[str, ...] = ()
+    duration: float | None = None  # in seconds, in place of the iterations
+    rate: float | None = None  # inferences to start each second
+    shape: str | None = None
+    inputs: tuple[str, ...] = ()  # each a path, or NAME=PATH
     data: tuple[str, ...] = ()
     expect: tuple[str, ...] = ()
     rtol: float = 1e-3
     atol: float = 1e-4
+    budgets: dict[str, float] = {}  # each in its metric's unit
     validate: str | None = None
     etdump: bool = False
     etrecords: tuple[str, ...] = ()
@@ -40,11 +44,23 @@ class Settings(RunnerChoice, frozen=True, kw_only=True):
     cooldown: float = 0.0
     extra: dict[str, Any] = {}  # the runtime's own options by key, where they were given
 
+    @property
+    def is_sustained(self) -> bool:
+        return bool(self.duration or self.rate)
+
+
+class Scale(Struct, frozen=True):
+    """What a quantised tensor's integers stand for: (integer - zero_point) * step."""
+
+    step: float
+    zero_point: int
+
 
 class Tensor(Struct, frozen=True):
     """Values in a file on the host: raw, in C order and little-endian.
 
-    With an `offset`, they follow a `.npy` header, which may say otherwise.
+    With an `offset`, they follow a `.npy` header, which may say otherwise. Without a `path`,
+    they are all ones.
     """
 
     path: str
@@ -52,6 +68,9 @@ class Tensor(Struct, frozen=True):
     offset: int = 0
     order: tuple[int, ...] | None = None  # the dims as the runner stores them, unless in C order
     proto: bool = False  # the file is an ONNX TensorProto instead
+    member: str | None = None  # the file is an .npz, and this their key
+    part: tuple[int, int] | None = None  # the file holds more: their first byte and their size
+    scale: Scale | None = None  # of a quantised output, or of an input whose file holds floats
 
 
 class Dimension(Struct, frozen=True):
@@ -77,6 +96,37 @@ class Signature(Struct, frozen=True):
     names: tuple[str, ...] = ()  # of the inputs
     dimensions: dict[tuple[int, int], Dimension] = {}  # by input and axis, where it says more
     stateful: bool = False  # an inference leaves something behind for the next
+    orders: dict[int, tuple[int, ...]] = {}  # by input: its dims as stored, unless in C order
+    input_scales: dict[int, Scale] = {}
+    output_scales: dict[int, Scale] = {}
+
+    @property
+    def slots(self) -> list[int]:
+        """The indices of the inputs that are tensors."""
+        return [index for index, spec in enumerate(self.inputs or ()) if spec.shape is not None]
+
+    def name(self, index: int, otherwise: str = "input {}") -> str:
+        return "".join(self.names[index : index + 1]) or otherwise.format(index)
+
+    def index_of(self, name: str) -> int | None:
+        """The input of that name. TensorFlow's converter turns x into serving_default_x:0."""
+        spellings = (name, f"serving_default_{name}:0", f"{name}:0")
+        return next((self.names.index(own) for own in spellings if own in self.names), None)
+
+    def dimension(self, index: int, axis: int) -> Dimension:
+        return self.dimensions.get((index, axis), Dimension())
+
+    def type_and_shape(self, index: int) -> str:
+        """Such as `int64[batch, 1..512]`."""
+        spec = (self.inputs or ())[index]
+        lengths = (
+            length if length >= 0 else self.dimension(index, axis)
+            for axis, length in enumerate(spec.shape or ())
+        )
+        return str(spec) if spec.dynamic else f"{spec.dtype}[{', '.join(map(str, lengths))}]"
+
+    def spelled(self, index: int) -> str:
+        return f"{self.name(index)} {self.type_and_shape(index)}"
 
 
 class Model(Struct, frozen=True, kw_only=True):
@@ -89,7 +139,10 @@ class Model(Struct, frozen=True, kw_only=True):
     method: str | None = None
     inputs: tuple[TensorSpec, ...] | None = None  # as they will be run; None if unknown
     outputs: tuple[TensorSpec, ...] | None = None
-    tensors: tuple[Tensor, ...] = ()  # the --input files; they reach the device raw
+    input_names: tuple[str, ...] = ()  # one for each input, where it has any
+    output_scales: dict[int, Scale] = {}
+    tensors: tuple[Tensor, ...] = ()  # from --input or --shape; they reach the device raw
+    samples: dict[str, tuple[Tensor, ...]] = {}  # by name, if there are several
     data: tuple[str, ...] = ()  # other host files that the runner reads, such as weights
     stateful: bool = False  # as far as its file shows
     assumed: dict[str, str] = {}  # what was chosen for the user, as in `CaseResult.assumed`
@@ -115,8 +168,13 @@ class Job(Struct, frozen=True, kw_only=True):
     data: tuple[str, ...]  # `model.data`, in order
     warmup: int
     iterations: int
+    samples: str | None = None  # the file of `model.samples`, which a "check" job runs too
     turns: int = 0  # under a conductor: into how many stretches the iterations are split
     lead_in: int = 0  # untimed iterations at the start of each
+
+    @property
+    def is_sustained(self) -> bool:
+        return self.purpose == "measure" and self.settings.is_sustained
 
 
 class Reader(ABC):
@@ -129,6 +187,7 @@ class Reader(ABC):
         self.total = job.warmup + job.iterations
         self.log: deque[str] = deque(maxlen=self.KEPT_LINES)  # for a diagnosis
         self.failed_in: int | None = None  # after a failure: the iteration, from 1, if it is known
+        self.elapsed_s = 0.0  # how far a sustained run has got
 
     @abstractmethod
     def line(self, stream: Stream, text: str) -> int | None:
@@ -150,6 +209,7 @@ class Tool(ABC):
 
     TRIAL: tuple[str, ...] = ("--version",)  # arguments with which it starts and needs no model
     FILL = "all ones"  # the inputs that it makes up where none are given
+    IS_HARNESS = False  # only that sustains a run, and runs a set of samples
 
     @abstractmethod
     def command(self, job: Job) -> Command: ...
@@ -173,6 +233,10 @@ class Tool(ABC):
     def outputs(self, job: Job, folder: Path) -> list[Tensor] | None:
         """The outputs among a "check" job's files. None if this runner can't give any."""
         return None
+
+    def outputs_of_samples(self, job: Job, folder: Path) -> list[list[Tensor]]:
+        """Likewise for each of the model's samples."""
+        raise NotImplementedError
 
     def accelerator(self, job: Job) -> str | None:
         """The name of what runs the job, unless that is the CPU alone."""

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, TypeVar
 
 import msgspec
 from msgspec import Meta, Struct
@@ -13,12 +13,13 @@ from msgspec.structs import replace
 from benchtasks.devices.base import Command, Ended, Stream
 from benchtasks.errors import BenchError
 from benchtasks.results.model import Notice, Process, TensorSpec, Usage
-from benchtasks.runtimes import failures
+from benchtasks.runtimes import failures, sustained
 from benchtasks.runtimes.base import Job, Reader, Tensor, Tool
 
 IDENTITY = "benchtasks-harness/1"  # in the executable's bytes, and in its first record
 OUTPUT_LIST = "outputs.json"
 
+_T = TypeVar("_T")
 _RECORD_START = '{"event":"'
 _DETAIL_LINES, _DETAIL_WIDTH = 20, 1000
 _Count = Annotated[int, Meta(ge=0, lt=2**63 - 1)]
@@ -35,6 +36,7 @@ class _Loaded(_Record, frozen=True):
 
 class _Progress(_Record, frozen=True):
     done: int
+    ns: _Nanoseconds | None = None
 
 
 class _Warmup(_Record, frozen=True):
@@ -42,6 +44,10 @@ class _Warmup(_Record, frozen=True):
 
 
 class _Samples(_Record, frozen=True):
+    ns: list[_Nanoseconds]
+
+
+class _Starts(_Record, frozen=True):
     ns: list[_Nanoseconds]
 
 
@@ -64,14 +70,22 @@ class _Error(_Record, frozen=True):
     code: str
     message: str
     iteration: int | None = None  # in which it failed, from 1
+    sample: int | None = None  # likewise
 
 
-_DECODER = msgspec.json.Decoder(_Loaded | _Progress | _Warmup | _Samples | _Usage | _Done | _Error)
+class _Output(TensorSpec, frozen=True):
+    size: _Count = 0
+
+
+_DECODER = msgspec.json.Decoder(
+    _Loaded | _Progress | _Warmup | _Samples | _Starts | sustained.Record | _Usage | _Done | _Error
+)
 
 
 class Harness(Tool):
     """The Tool for the harness. A runtime overrides what its adapter adds."""
 
+    IS_HARNESS = True
     SYMPTOMS: failures.Symptoms = {}
 
     def adapter_options(self, job: Job) -> Mapping[str, str]:
@@ -99,7 +113,10 @@ class Harness(Tool):
 
     def command(self, job: Job) -> Command:
         argv = [job.executable, "--model", job.model_path]
-        argv += ["--warmup", str(job.warmup), "--iterations", str(job.iterations)]
+        argv += ["--warmup", str(job.warmup)]
+        argv += (
+            sustained.arguments(job) if job.is_sustained else ["--iterations", str(job.iterations)]
+        )
         if job.turns:
             argv += ["--turns", str(job.turns), "--lead-in", str(job.lead_in)]
         if job.model.method:
@@ -116,6 +133,8 @@ class Harness(Tool):
             argv += ["--set", f"{key}={value}"]
         if job.purpose == "check":
             argv.append("--outputs")
+        if job.purpose == "check" and job.samples:
+            argv += ["--samples", job.samples, *(["--reload"] if job.model.stateful else [])]
         if job.purpose == "profile":
             argv += ["--trace", self.trace_name(job)]
         return Command(argv=tuple(argv))
@@ -124,12 +143,27 @@ class Harness(Tool):
         return _Reader(self, job)
 
     def outputs(self, job: Job, folder: Path) -> list[Tensor] | None:
-        try:
-            listed = (folder / OUTPUT_LIST).read_bytes()
-            specs = msgspec.json.decode(listed, type=list[TensorSpec])
-        except (FileNotFoundError, msgspec.DecodeError) as error:
-            raise failures.missing_output(f"The runner left no readable {OUTPUT_LIST}.") from error
+        specs = _listed(folder / OUTPUT_LIST, list[TensorSpec])
         return [Tensor(str(folder / f"output-{i}.bin"), spec) for i, spec in enumerate(specs)]
+
+    def outputs_of_samples(self, job: Job, folder: Path) -> list[list[Tensor]]:
+        listed = _listed(folder / "samples.json", list[list[_Output]])
+        if len(listed) != len(job.model.samples):
+            raise failures.missing_output("The runner's samples.json doesn't list every sample.")
+        found: list[list[Tensor]] = [[] for _ in listed]
+        path, start = str(folder / "samples.bin"), 0
+        for own, outputs in zip(found, listed, strict=True):
+            for one in outputs:
+                own.append(Tensor(path, TensorSpec(one.dtype, one.shape), part=(start, one.size)))
+                start += one.size
+        return found
+
+
+def _listed(path: Path, kind: type[_T]) -> _T:
+    try:
+        return msgspec.json.decode(path.read_bytes(), type=kind)
+    except (FileNotFoundError, msgspec.DecodeError) as error:
+        raise failures.missing_output(f"The runner left no readable {path.name}.") from error
 
 
 class _Reader(Reader):
@@ -141,6 +175,8 @@ class _Reader(Reader):
         self._load_ms: float | None = None
         self._warmup: list[float] = []
         self._samples: list[float] = []
+        self._starts: list[float] = []
+        self._sustained: sustained.Record | None = None
         self._usage: Usage | None = None
         self._end: _Done | _Error | None = None
 
@@ -157,11 +193,16 @@ class _Reader(Reader):
                 self._load_ms = record.ns / 1e6
                 return 0
             case _Progress():
+                self.elapsed_s = (record.ns or 0) / 1e9
                 return record.done
             case _Warmup():
                 self._warmup += [ns / 1e6 for ns in record.ns]
             case _Samples():
                 self._samples += [ns / 1e6 for ns in record.ns]
+            case _Starts():
+                self._starts += [ns / 1e9 for ns in record.ns]
+            case sustained.Record():
+                self._sustained = record
             case _Usage():
                 self._usage = Usage(
                     cpu_ms=record.cpu_ns / 1e6,
@@ -179,6 +220,10 @@ class _Reader(Reader):
     def finish(self, ended: Ended) -> tuple[Process, list[Notice]]:
         end, job = self._end, self.job
         arrived = (len(self._warmup), len(self._samples)) == (job.warmup, job.iterations)
+        if job.is_sustained:
+            kept = self._sustained.kept if self._sustained else None
+            counts = len(self._warmup), len(self._samples), len(self._starts)
+            arrived = counts == (job.warmup, kept, kept)
         if ended.status != 0 or not arrived or not isinstance(end, _Done):
             raise self._diagnose(ended)
         process = Process(
@@ -190,6 +235,8 @@ class _Reader(Reader):
             effective=end.effective,
             usage=self._usage,
         )
+        if self._sustained:
+            sustained.complete(process, self._sustained, self._starts, job)
         self._tool.complete(job, process)
         guessed = process.effective.pop("guessed_shapes", None)
         if not guessed or job.model.inputs is not None:  # then the model's reader has told
@@ -201,6 +248,13 @@ class _Reader(Reader):
         return process, [Notice("assumed-batch", message)]
 
     def _diagnose(self, ended: Ended) -> BenchError:
+        error = self._cause(ended)
+        if isinstance(self._end, _Error) and (number := self._end.sample):
+            name = dict(enumerate(self.job.model.samples, 1)).get(number, number)
+            error.message += f" That was the sample {name}."
+        return error
+
+    def _cause(self, ended: Ended) -> BenchError:
         error = self._end if isinstance(self._end, _Error) else None
         lines = [*self.log, error.message] if error else list(self.log)
         if error:  # its words, in place of the records that hold them escaped
@@ -212,15 +266,14 @@ class _Reader(Reader):
             return explained
         if error is None or "No space left on device" in error.message:
             done = len(self._warmup) + len(self._samples)
-            return failures.diagnose(ended, done, self.total)
+            return failures.diagnose(ended, None if self.job.is_sustained else done, self.total)
         if error.code == "out-of-memory":
             return failures.out_of_memory(ended)
-        return BenchError(
-            error.code,
-            f"The runner failed: {' '.join(error.message.split()).rstrip('.')}.",
-            "Check the model, its inputs and the options against the runner's last output.",
-            ended.tail,
-        )
+        cause = f"The runner failed: {' '.join(error.message.split()).rstrip('.')}."
+        hint = "Check the model, its inputs and the options against the runner's last output."
+        if error.code == "runner-usage":
+            hint = "It was built by an older benchtasks: let this one build or publish it again."
+        return BenchError(error.code, cause, hint, ended.tail)
 
 
 def _is_for_people(line: str) -> bool:

@@ -2,93 +2,113 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Sequence
 
 from msgspec.structs import replace
 
+from benchtasks import units
 from benchtasks.errors import BenchError
-from benchtasks.results.model import Notice, TensorSpec
-from benchtasks.runtimes import tensors
-from benchtasks.runtimes.base import Dimension, Model, Signature
-from benchtasks.units import first_few
+from benchtasks.runtimes import sources, tensors
+from benchtasks.runtimes.base import Model, Settings, Signature, Tensor
+from benchtasks.runtimes.formats import npy
+from benchtasks.runtimes.sizes import Sizes
+from benchtasks.runtimes.sources import Sample, Source
 
 _MOST_NAMED = 4
 
 
-def is_open(spec: TensorSpec) -> bool:
-    return min(spec.shape or (), default=0) < 0
+def settle(model: Model, declared: Signature, settings: Settings) -> Model:
+    """Give a model its inputs: the files of --input, in the shapes of those or of --shape.
 
-
-def settle(model: Model, declared: Signature, paths: Sequence[str]) -> Model:
-    """Give a model its inputs, and close their open dimensions as adapters/shapes.h does.
-
-    A file of --input may bring its own shape. Otherwise only a first dimension can be guessed.
+    What both leave open runs at its upper bound, or is guessed as adapters/shapes.h guesses it.
+    Of several samples the largest is timed, unless --shape asks for another size.
     """
-    model = replace(model, outputs=declared.outputs, stateful=declared.stateful)
+    samples = sources.samples(settings)
+    model = replace(
+        model,
+        outputs=declared.outputs,
+        output_scales=declared.output_scales,
+        stateful=declared.stateful,
+        input_names=declared.names if any(declared.names) else (),
+    )
+    if len(samples) == 1:
+        return _with_sample(model, declared, samples[0], settings.shape)
+    each = {one.name: _with_sample(model, declared, one, None) for one in samples}
+    name = max(each, key=lambda own: sum(npy.size(one.spec) for one in each[own].tensors))
+    timed, origin = each[name], f"from {name}, the largest of {len(each):,} samples"
+    if settings.shape:
+        timed = _with_sample(model, declared, Sample("", (), ()), settings.shape)
+        origin = f"all ones for the timing, and {len(each):,} samples for the outputs"
+    return replace(
+        timed,
+        samples={name: own.tensors for name, own in each.items()},
+        assumed=timed.assumed | {"inputs": origin},
+    )
+
+
+def _with_sample(model: Model, declared: Signature, sample: Sample, shape: str | None) -> Model:
     if declared.inputs is None:
-        files = tensors.read_inputs(paths, None)
+        if shape:
+            cause = f"{model.entry} doesn't tell its inputs' types, so --shape can't make any."
+            raise BenchError("bad-shape", cause, "Give --input a .npy file for each.")
+        files = tuple(tensors.read_input(one, None) for one in sample.inputs)
         return replace(model, inputs=tuple(file.spec for file in files) or None, tensors=files)
-    specs = list(declared.inputs)
-    slots = [index for index, spec in enumerate(specs) if spec.shape is not None]
-    names = [f"{_name(declared, index)} {_spelled(declared, index)}" for index in slots]
-    tensors.check_count(paths, names)
-    shaped = {i for i, path in zip(slots, paths, strict=False) if tensors.has_shape(path)}
-    guessed = [index for index in slots if is_open(specs[index]) and index not in shaped]
-    for index in guessed:
-        rest = (specs[index].shape or ())[1:]
-        specs[index] = TensorSpec(specs[index].dtype, (_dimension(declared, index).least, *rest))
-        if is_open(specs[index]):
+
+    given = _dealt(sample.inputs, declared)
+    held = {index: tensors.described(source) for index, source in given.items()}
+    sizes = Sizes(declared, shape, {i: one.spec.shape or () for i, one in held.items() if one})
+    specs, made = list(declared.inputs), []
+    for index in declared.slots:
+        spec = sizes.spec(index)
+        if index in given:
+            scale = declared.input_scales.get(index)
+            made.append(tensors.read_input(given[index], spec, declared.name(index), scale))
+        else:
+            made.append(tensors.ones(spec) if shape else Tensor("", spec))
+        made[-1] = replace(made[-1], order=declared.orders.get(index))
+        specs[index] = made[-1].spec if given or shape else spec
+
+    warnings = [*filter(None, map(tensors.clipping, made)), *sizes.warnings()]
+    return replace(
+        model,
+        inputs=tuple(specs),
+        tensors=tuple(made) if given or shape else (),
+        assumed=model.assumed | sizes.assumed() | _left_over(sample.inputs, given),
+        warnings=(*warnings, *model.warnings),
+    )
+
+
+def _dealt(files: Sequence[Source], declared: Signature) -> dict[int, Source]:
+    """Each input's file: by name where both have names, and else in order."""
+    slots = declared.slots
+    named = {file.name: file for file in files if file.name}
+    if named and len(named) < len(files):
+        cause = "--input must name each tensor once, or none at all."
+        raise BenchError("bad-input", cause, "Give each as NAME=FILE, or all in one .npz file.")
+    if named and slots and all(declared.name(index, "") for index in slots):
+        by_index = {i: named[name] for name in named if (i := declared.index_of(name)) is not None}
+        if lacking := [declared.spelled(index) for index in slots if index not in by_index]:
             raise BenchError(
-                "dynamic-shape",
-                f"The latency depends on sizes that the model leaves open: {'; '.join(names)}.",
-                "Save each input with numpy.save, in the shape to measure, and give them in this "
-                f"order: {_options(declared, slots)}",
+                "input-count",
+                f"The model takes {'; '.join(lacking)}, but --input names only "
+                f"{units.first_few(list(named), _MOST_NAMED)}.",
+                "Give each of its inputs, as NAME=FILE or under that name in the .npz file.",
             )
-    files = tensors.read_inputs(paths, [specs[index] for index in slots])
-    for index, file in zip(slots, files, strict=False):
-        specs[index] = file.spec
-    model = replace(model, inputs=tuple(specs), tensors=files)
-    return _noted(model, declared, guessed) if guessed else model
+        return by_index
+    if files and len(files) != len(slots):
+        listed = f" ({', '.join(map(declared.spelled, slots))})" if slots else ""
+        raise BenchError(
+            "input-count",
+            f"The model takes {units.plural(len(slots), 'input tensor')}{listed}, "
+            f"but --input names {units.plural(len(files), 'tensor' if named else 'file')}.",
+            "It has no names to choose by, so give exactly its inputs, in order."
+            if named
+            else "Give one --input for each tensor, in order, or none for made-up values.",
+        )
+    return dict(zip(slots, files, strict=False))
 
 
-def _noted(model: Model, declared: Signature, guessed: Sequence[int]) -> Model:
-    """Record and warn that these inputs' first dimensions were guessed."""
-    sizes = {}
-    for index in guessed:
-        dimension = _dimension(declared, index)
-        sizes[dimension.name or f"dimension 0 of {_name(declared, index)}"] = dimension.least
-    listed = first_few(
-        [f"{k} = {size}" for k, size in sizes.items()], _MOST_NAMED, ", ", " and {} more"
-    )
-    example = f"{_name(declared, guessed[0])} is {_spelled(declared, guessed[0])}"
-    notice = Notice(
-        "assumed-batch",
-        f"The model leaves a size open ({example}), so it ran with {listed}. To set another, "
-        "give --input a .npy file of that shape for each input.",
-    )
-    assumed = model.assumed | {"shapes": f"left open, and run with {listed}"}
-    return replace(model, assumed=assumed, warnings=(notice, *model.warnings))
-
-
-def _dimension(declared: Signature, index: int, axis: int = 0) -> Dimension:
-    return declared.dimensions.get((index, axis), Dimension())
-
-
-def _name(declared: Signature, index: int) -> str:
-    return "".join(declared.names[index : index + 1]) or f"input {index}"
-
-
-def _spelled(declared: Signature, index: int) -> str:
-    """An input's type and shape, such as `int64[batch, 1..512]`."""
-    spec = (declared.inputs or ())[index]
-    lengths = (
-        length if length >= 0 else _dimension(declared, index, axis)
-        for axis, length in enumerate(spec.shape or ())
-    )
-    return f"{spec.dtype}[{', '.join(map(str, lengths))}]"
-
-
-def _options(declared: Signature, slots: Sequence[int]) -> str:
-    stems = (re.sub(r"[^\w.]+", "_", _name(declared, index)) for index in slots)
-    return " ".join(f"--input {stem}.npy" for stem in stems)
+def _left_over(files: Sequence[Source], given: dict[int, Source]) -> dict[str, str]:
+    """A note of the tensors that may be another model's."""
+    unused = [file.name or "" for file in files if file not in given.values()]
+    return {"not taken": units.first_few(unused, _MOST_NAMED)} if unused else {}

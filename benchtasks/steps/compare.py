@@ -10,7 +10,8 @@ from benchtasks.engine import racing, schedules
 from benchtasks.engine.schedules import Schedule
 from benchtasks.engine.storing import Group
 from benchtasks.engine.variants import Variant
-from benchtasks.results import compare, journal, merge, pairs
+from benchtasks.request import gates
+from benchtasks.results import compare, journal, merge, metrics, pairs
 from benchtasks.steps import device_work, measuring
 from benchtasks.steps.run import Run
 
@@ -42,11 +43,16 @@ def measure(run: Run, scheduler: measuring.Scheduler) -> None:
 
 def rule(run: Run) -> racing.Rule:
     """When each of the run's races is over."""
+    threshold, gated = run.request.threshold / 100, gates.thresholds(run.request.metrics)
     return racing.Rule(
-        threshold=run.request.threshold / 100,
+        threshold=threshold,
         alpha=pairs.level(map(len, run.plan.groups)),
         seconds=run.request.max_time,
         gated=run.request.fail_on_regression,
+        also_gated=[
+            (metrics.REGISTRY[name], threshold if own is None else own)
+            for name, own in gated.items()
+        ],
     )
 
 
@@ -81,7 +87,8 @@ def _fixed(run: Run, rounds: int) -> measuring.Scheduler:
 def _stored(run: Run) -> None:
     with run.attempt(task := run.task(" against ".join(reversed(run.files))), ()):
         baseline, candidate = (journal.load(Path(path)) for path in run.files)
-        comparisons = compare.stored(baseline, candidate, run.request.threshold / 100)
+        gated = gates.thresholds(run.request.metrics)
+        comparisons = compare.stored(baseline, candidate, run.request.threshold / 100, gated)
         both = merge.merge([baseline, candidate], run.result.run_id)
         run.result.cases, run.result.runs = both.cases, both.runs
         run.result.comparisons = comparisons

@@ -58,10 +58,9 @@ def _get_ready(run: Run, held: Held, batch: list[Group]) -> None:
             first, second = baseline.planned, candidate.planned
             if run.is_pending(first) and run.is_pending(second):
                 with run.attempt(run.case_task(second), [second]):
-                    outputs = run.checked[first], run.checked[second]
-                    tolerances = baseline.settings.rtol, baseline.settings.atol
-                    run.warn(second, fairness.of_runners(baseline, candidate))
-                    run.warn(second, fairness.of_outputs(*outputs, *tolerances))
+                    accuracy, differing = fairness.of_outputs(baseline, candidate, run.checked)
+                    run.results[second].accuracy = run.results[second].accuracy or accuracy
+                    run.warn(second, [*fairness.of_runners(baseline, candidate), differing])
     for variant in chain(*batch):
         warmup.drop_outputs(run, variant)
 

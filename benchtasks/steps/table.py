@@ -47,13 +47,15 @@ _OF_ANY_RUN = (
     "allow_mismatch",
 )
 _OF_SINKS = ("sinks", "aggregate", "include_raw")
+_OF_MEASURING = ("iterations", "duration", "rate", "remeasure", "budgets", *_OF_SINKS)
 
 # fmt: off
 STEPS = {
     step.name: step
     for step in (
         Step("configure", "Configure one build directory per distinct runner.", (),
-             (*_CHOOSING_RUNNERS, *_FINDING_DEVICES, *_OF_ANY_RUN, "method", "inputs", "data"),
+             (*_CHOOSING_RUNNERS, *_FINDING_DEVICES, *_OF_ANY_RUN, "method", "inputs", "shape",
+              "data"),
              work="build"),
         Step("build-runner", "Build each runner and bundle its libraries.", ("configure",),
              ("publish",), work="build"),
@@ -64,15 +66,15 @@ STEPS = {
              ("checking outputs", "threads", "warmup", "cooldown", "max_temperature",
               "cool_timeout", "fixed_performance"), work="check"),
         Step("bench", "Measure, and say how far the number can be trusted.", ("warmup",),
-             ("iterations", "remeasure", *_OF_SINKS, "repeats", "margin", "max_time"),
+             (*_OF_MEASURING, "repeats", "margin", "max_time"),
              work="measure"),
         Step("etdump-inspect", "Profile a model's operators, or show a .etdump file.", ("bench",),
              operands="[MODEL ... | DUMP ...]", work="profile"),
         Step("compare", "Interleave variants on one device; give a verdict or a ranking.",
-             ("warmup",), ("iterations", "remeasure", *_OF_SINKS, "compare", "max_time"),
+             ("warmup",), (*_OF_MEASURING, "compare", "max_time"),
              "[MODEL ... | RUN RUN]", work="compare"),
         Step("tune", "Race thread counts, cores and repeated options; name the best.", ("warmup",),
-             ("iterations", "remeasure", *_OF_SINKS, "max_time", "turns", "threshold", "seed"),
+             (*_OF_MEASURING, "max_time", "turns", "threshold", "seed"),
              work="compare", searches=True),
         Step("plan", "Show the cases, and which steps would run and why.", (),
              (EVERYTHING,), alone=True),

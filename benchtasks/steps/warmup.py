@@ -40,6 +40,7 @@ def check(run: Run, held: Held, variant: Variant) -> str | None:
     case = variant.planned
     run.checked[case] = held.check(variant, run.case_task(case))
     run.results[case].checked = run.checked[case].passed
+    run.results[case].accuracy = run.checked[case].accuracy
     if not run.plan.comparing:
         drop_outputs(run, variant)
     return run.checked[case].passed
@@ -49,6 +50,8 @@ def drop_outputs(run: Run, variant: Variant) -> None:
     """Delete a checked variant's output tensors, which can be large, unless they were asked for."""
     checked = run.checked.get(variant.planned)
     if checked and not (run.request.keep_outputs or checked.passed):
-        for tensor in checked.outputs or ():
-            Path(tensor.path).unlink(missing_ok=True)
+        folder = run.engine.folders.of(variant.planned)
+        paths = {Path(one.path) for own in (checked.outputs or {}).values() for one in own}
+        for path in paths | set(folder.glob("output-*.bin")):  # beside the samples' own
+            path.unlink(missing_ok=True)
         run.checked[variant.planned] = replace(checked, outputs=None)

@@ -100,6 +100,8 @@ def _warnings(result: Result, labels: list[str]) -> Iterator[tuple[str, str]]:
             baseline, candidate = sides.names(labels)
             cause = f"{candidate} is slower than {baseline} (ratio {one.ratio:.3f})."
             yield "slower", " ".join([cause, *findings.remarks(one)])
+        elif worse := findings.worse(one):
+            yield "worse", f"{sides.names(labels)[1]} is worse in {worse}."
     yield from (_note(one, labels) for one in findings.warnings(result))
 
 

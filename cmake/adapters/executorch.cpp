@@ -169,7 +169,12 @@ class ExecuTorch final : public Adapter {
     method_ = take(module_->method(name), "Loading of method");
   }
 
+  bool resizes() const override { return true; }
+
   void prepare() override {
+    inputs_.clear();
+    tensors_.clear();
+    output_buffers_.clear();
     const auto meta = method_->method_meta();
     for (size_t i = 0; i < meta.num_inputs(); ++i) {
       const bool is_tensor = take(meta.input_tag(i), "Preparing inputs") == Tag::Tensor;

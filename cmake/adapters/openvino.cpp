@@ -115,6 +115,7 @@ class OpenVino final : public Adapter {
 
   void prepare() override {
     const std::string asked = options_.setting("nireq");
+    states_.clear();
     requests_.resize(!async_         ? 1
                      : asked.empty() ? compiled_.get_property(ov::optimal_number_of_infer_requests)
                                      : std::stoul(asked));

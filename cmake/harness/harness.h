@@ -9,6 +9,8 @@
 //   set_inputs, run                 once for each measured iteration, and each lead-in to a turn
 //   outputs                         only when they were asked for
 //   effective, finish
+// For a set of samples, it makes another adapter. That gets `load`, and then for each sample, with
+// `Options::inputs` changed: prepare, set_inputs, run, outputs.
 // Any of them may throw. A Failure reaches the user with its code.
 #pragma once
 
@@ -30,8 +32,9 @@ using Shape = std::vector<int64_t>;
 using Bytes = std::vector<uint8_t>;
 
 struct Input {
-  std::string path;            // raw values
-  std::optional<Shape> shape;  // as it is to be run, where the host knows it
+  std::string path;             // raw values
+  std::optional<Shape> shape;   // as it is to be run, where the host knows it
+  std::optional<Bytes> values;  // a sample's, in place of those in the file
 };
 
 struct Options {
@@ -42,6 +45,10 @@ struct Options {
   int64_t iterations = 10;
   int64_t turns = 0;    // under a conductor: into how many stretches the iterations are split
   int64_t lead_in = 0;  // untimed iterations at the start of each
+  std::chrono::nanoseconds duration{};     // stop after this; without a period, only then
+  std::chrono::nanoseconds period{};       // from when one inference is due to the next
+  std::string samples;                     // a file of further inputs, to run once each
+  bool reload = false;                     // the model has state, so each of those loads it anew
   std::vector<Input> inputs;               // in order; without any, the inputs are ones
   std::vector<std::string> data;           // other files that the model needs
   std::string trace;                       // where the tracer writes; empty: attach none
@@ -83,6 +90,9 @@ class Adapter {
   // never for none. Call `progress` as requests end.
   virtual std::optional<Batch> run_batch(int64_t /*count*/) { return std::nullopt; }
 
+  // Whether `prepare` takes inputs of other shapes than those that `load` saw.
+  virtual bool resizes() const { return false; }
+
   virtual void warmed_up() {}
   virtual std::vector<Output> outputs() = 0;
   virtual Effective effective() = 0;
@@ -99,8 +109,8 @@ struct Failure : std::runtime_error {
 };
 
 // Say that `done` iterations of this phase are over. Cheap, as it rarely prints.
-// Call it from the thread that the harness called.
-void progress(int64_t done);
+// Call it from the thread that the harness called. `elapsed` is for a sustained run.
+void progress(int64_t done, std::optional<Clock::duration> elapsed = std::nullopt);
 
 // The values of input `index`: its file, which must hold `size` bytes, or else ones of `dtype`.
 Bytes input_bytes(const Options& options, size_t index, const std::string& dtype, size_t size);

@@ -1,9 +1,10 @@
 // Measures one model through an adapter, and prints what it saw as JSON lines.
-#include <algorithm>
 #include <new>
 
 #include "conductor.h"
+#include "outputs.h"
 #include "records.h"
+#include "sustained.h"
 #include "usage.h"
 
 namespace benchtasks {
@@ -12,10 +13,10 @@ namespace {
 // The host looks for these bytes to tell this program from a runtime's own tool.
 constexpr char kIdentity[] = "benchtasks-harness/1";
 constexpr auto kProgressEvery = std::chrono::milliseconds(500);
-constexpr size_t kSamplesPerLine = 1000;
 
 int64_t done_before_phase = 0;
 int64_t iteration = 0;  // the one under way, from 1; 0 outside of any
+int64_t sample = 0;     // likewise
 Clock::time_point last_progress;
 
 struct Phase {
@@ -77,33 +78,16 @@ void emit_usage(const Phase& phase, const Usage& used) {
                     ",\"stopped\":" + (phase.stopped ? "true" : "false"));
 }
 
-void emit_latencies(const char* event, const std::vector<Clock::duration>& latencies) {
-  for (size_t at = 0; at < latencies.size(); at += kSamplesPerLine) {
-    emit(event, "\"ns\":" + json(&latencies[at], std::min(kSamplesPerLine, latencies.size() - at)));
-  }
-}
-
-void write_outputs(Adapter& adapter) {
-  std::string list;
-  int64_t index = 0;
-  for (const Output& output : adapter.outputs()) {
-    write_file("output-" + json(index) + ".bin", output.bytes.data(), output.bytes.size());
-    const auto& shape = output.shape;
-    list += (index++ ? ",{\"dtype\":" : "{\"dtype\":") + json(output.dtype) +
-            ",\"shape\":" + (shape ? json(shape->data(), shape->size()) : "null") + '}';
-  }
-  list = '[' + list + "]\n";
-  write_file("outputs.json", list.data(), list.size());
-}
-
 void measure(const Options& options) {
-  const auto adapter = make_adapter(options);
+  auto adapter = make_adapter(options);
   const auto start = Clock::now();
   adapter->load();
   emit("loaded", "\"ns\":" + json(Clock::now() - start));
   adapter->prepare();
 
-  Phase warmup = phase_of(options.warmup), measured = phase_of(options.iterations);
+  std::optional<SustainedRun> sustained;
+  if (options.duration.count() || options.period.count()) sustained.emplace(options);
+  Phase warmup = phase_of(options.warmup), measured = phase_of(sustained ? 0 : options.iterations);
   Usage::now();  // its first call is slow, and would chill the caches after the warm-up
   last_progress = Clock::now();
   run_alone(*adapter, warmup);
@@ -111,7 +95,10 @@ void measure(const Options& options) {
   done_before_phase = options.warmup;
   was_stopped();  // so far it did no harm
   const Usage before = Usage::now();
-  if (options.turns) {
+  if (sustained) {
+    sustained->run(*adapter, iteration);
+    measured = {{}, std::nullopt, sustained->elapsed(), sustained->count(), was_stopped()};
+  } else if (options.turns) {
     run_in_turns(*adapter, measured, options);
   } else {
     run_alone(*adapter, measured);
@@ -120,29 +107,35 @@ void measure(const Options& options) {
   if (options.turns) await_turn();  // the others' last turns come before anyone's report
   const auto peak = peak_memory();  // before the reports add to it
 
-  emit_latencies("warmup", warmup.latencies);
-  emit_latencies("samples", measured.latencies);
+  emit_times("warmup", warmup.latencies.data(), warmup.latencies.size());
+  emit_times("samples", measured.latencies.data(), measured.latencies.size());
+  if (sustained) sustained->report();
   emit_usage(measured, used);
   if (options.outputs) write_outputs(*adapter);
   const Effective effective = adapter->effective();
   adapter->finish();
+  if (!options.samples.empty()) {
+    adapter.reset();
+    run_samples(options, sample);
+  }
   emit("done", "\"effective\":" + json(effective) + ",\"peak_rss_bytes\":" + json(peak) +
                    ",\"elapsed_ns\":" + json(measured.elapsed));
 }
 
 int fail(const std::string& code, const std::string& message) {
-  const std::string when = iteration ? ",\"iteration\":" + json(iteration) : "";
+  std::string when = iteration ? ",\"iteration\":" + json(iteration) : "";
+  if (sample) when = ",\"sample\":" + json(sample);
   emit("error", "\"code\":" + json(code) + ",\"message\":" + json(message) + when);
   return 1;
 }
 
 }  // namespace
 
-void progress(int64_t done) {
+void progress(int64_t done, std::optional<Clock::duration> elapsed) {
   const auto now = Clock::now();
   if (now - last_progress < kProgressEvery) return;
   last_progress = now;
-  emit("progress", "\"done\":" + json(done_before_phase + done));
+  emit("progress", "\"done\":" + json(done_before_phase + done) + ",\"ns\":" + json(elapsed));
 }
 
 }  // namespace benchtasks

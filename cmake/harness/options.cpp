@@ -33,6 +33,10 @@ Options parse_options(int argc, char** argv) {
       options.outputs = true;
       continue;
     }
+    if (name == "--reload") {
+      options.reload = true;
+      continue;
+    }
     if (++i == argc) throw Failure("runner-usage", name + " needs a value");
     const std::string value = argv[i];
     const size_t equals = value.find('=');
@@ -50,8 +54,14 @@ Options parse_options(int argc, char** argv) {
       options.turns = count(name, value);
     } else if (name == "--lead-in") {
       options.lead_in = count(name, value);
+    } else if (name == "--duration") {
+      options.duration = std::chrono::nanoseconds(count(name, value));
+    } else if (name == "--period") {
+      options.period = std::chrono::nanoseconds(count(name, value));
+    } else if (name == "--samples") {
+      options.samples = value;
     } else if (name == "--input") {
-      options.inputs.push_back({value, std::nullopt});
+      options.inputs.push_back({value, std::nullopt, std::nullopt});
     } else if (name == "--shape" && !options.inputs.empty()) {
       options.inputs.back().shape = shape(value);
     } else if (name == "--data") {

@@ -1,5 +1,6 @@
 #include "records.h"
 
+#include <algorithm>
 #include <cstdio>
 
 namespace benchtasks {
@@ -37,6 +38,13 @@ std::string json(const Effective& settings) {
 void emit(const char* event, const std::string& fields) {
   std::printf("{\"event\":\"%s\",%s}\n", event, fields.c_str());
   std::fflush(stdout);
+}
+
+void emit_times(const char* event, const Clock::duration* times, size_t count) {
+  constexpr size_t kPerLine = 1000;
+  for (size_t at = 0; at < count; at += kPerLine) {
+    emit(event, "\"ns\":" + json(times + at, std::min(kPerLine, count - at)));
+  }
 }
 
 }  // namespace benchtasks

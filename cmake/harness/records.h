@@ -25,4 +25,7 @@ std::string json(const std::optional<T>& value) {
 // Print a record. `fields` are its members after "event".
 void emit(const char* event, const std::string& fields);
 
+// Print a list of times, as many records as keep the lines short.
+void emit_times(const char* event, const Clock::duration* times, size_t count);
+
 }  // namespace benchtasks

@@ -1,3 +1,4 @@
 # The files that every runner is built from, beside its adapter.
-set(BENCHTASKS_HARNESS conductor.cpp main.cpp options.cpp records.cpp support.cpp usage.cpp)
+set(BENCHTASKS_HARNESS
+  conductor.cpp main.cpp options.cpp outputs.cpp records.cpp support.cpp sustained.cpp usage.cpp)
 list(TRANSFORM BENCHTASKS_HARNESS PREPEND "${CMAKE_CURRENT_LIST_DIR}/")

@@ -74,7 +74,8 @@ void write_file(const std::string& path, const void* data, size_t size) {
 
 Bytes input_bytes(const Options& options, size_t index, const std::string& dtype, size_t size) {
   if (index >= options.inputs.size()) return ones(dtype, size);
-  Bytes bytes = read_file(options.inputs[index].path);
+  const Input& input = options.inputs[index];
+  Bytes bytes = input.values ? *input.values : read_file(input.path);
   if (bytes.size() != size) {
     throw Failure("bad-input", "input " + std::to_string(index) + " takes " +
                                    std::to_string(size) + " bytes of " + dtype +

@@ -149,7 +149,7 @@ def test_a_stored_metric_s_name_is_no_formula(tmp_path):
     assert (tmp_path / "rows.csv").read_text().splitlines()[0].endswith(",'=1+1")
 
 
-@pytest.mark.parametrize(("name", "verdict"), [("memory", "slower"), ("throughput", "faster")])
+@pytest.mark.parametrize(("name", "verdict"), [("memory", "worse"), ("throughput", "better")])
 def test_whether_more_is_worse_comes_from_the_metric(name, verdict):
     def side(*amounts):
         processes = [
@@ -158,16 +158,15 @@ def test_whether_more_is_worse_comes_from_the_metric(name, verdict):
         ]
         return measured.case(*processes)
 
-    sides, metric = (side(100, 101, 99), side(200, 200, 200)), metrics.REGISTRY[name]
-    [paired] = compare.interleaved([sides], 0.03, 0, metric)
-    [apart] = compare.stored(run(sides[0]), run(sides[1]), 0.03, metric)
-    for found in paired, apart:
+    sides = side(100, 101, 99), side(200, 200, 200)
+    [paired] = compare.interleaved([sides], 0.03, 0)
+    [apart] = compare.stored(run(sides[0]), run(sides[1]), 0.03)
+    for found in paired.metrics[name], apart.metrics[name]:
         assert (found.verdict, found.ratio) == (verdict, pytest.approx(2, rel=1e-3))
-    assert compare.interleaved([sides], 0.03, 0)[0].verdict == "equivalent"
+    assert paired.verdict == "equivalent"
 
 
 def test_a_metric_that_a_side_lacks_gets_no_verdict():
     sides = measured.case([1.0], [2.0]), measured.case([1.0], [2.0])
-    [found] = compare.interleaved([sides], 0.03, 0, metrics.REGISTRY["memory"])
-    assert (found.verdict, found.ratio) == ("inconclusive", None)
-    assert found.warnings[0].message == "A process gave no memory above zero."
+    [found] = compare.interleaved([sides], 0.03, 0, {"memory": None})
+    assert "memory" not in found.metrics

@@ -10,6 +10,7 @@ from benchtasks.results.model import TensorSpec
 from benchtasks.runtimes import tensors
 from benchtasks.runtimes.base import Tensor
 from benchtasks.runtimes.formats import modelfile
+from tests.runtimes import checking
 from tests.runtimes.test_other_models import DATA, MLP, read, refusal, specs
 
 AWKWARD = DATA / "awkward"
@@ -139,16 +140,16 @@ def test_a_pointer_is_noticed_in_the_place_of_any_file(tmp_path):
 )
 def test_a_tensor_proto_serves_as_input_and_as_expectation(encoded, dtype, values, tmp_path):
     (path := tmp_path / "input_0.pb").write_bytes(encoded)
-    (tensor,) = tensors.read_inputs([str(path)], [TensorSpec(dtype, (2,))])
+    (tensor,) = checking.read_inputs([str(path)], [TensorSpec(dtype, (2,))])
     raw = tensors.raw_file(tensor)
     assert np.fromfile(raw, dtype).tolist() == values
-    tensors.verify([Tensor(raw, tensor.spec)], [str(path)], 0, 0)
+    checking.verify([Tensor(raw, tensor.spec)], [str(path)], 0, 0)
 
 
 @pytest.mark.parametrize("name", ["bad_header.npy", "saved_model.pb", "page.onnx"])
 def test_an_expectation_that_holds_no_tensor_is_refused_before_the_run(name):
     with pytest.raises(BenchError, match="bad-expect"):
-        tensors.check_expected([str(AWKWARD / name)], read("openvino", AWKWARD / "lin.onnx"))
+        checking.check_expected([str(AWKWARD / name)], read("openvino", AWKWARD / "lin.onnx"))
 
 
 def test_rounding_is_blamed_for_values_and_never_for_a_shape(tmp_path):
@@ -157,5 +158,5 @@ def test_rounding_is_blamed_for_values_and_never_for_a_shape(tmp_path):
     for expected, is_blamed in ((np.zeros(4), True), (np.ones(5), False)):
         np.save(tmp_path / "y.npy", expected)
         with pytest.raises(BenchError) as caught:
-            tensors.verify(outputs, [str(tmp_path / "y.npy")], 0, 0, "It rounds.")
+            checking.verify(outputs, [str(tmp_path / "y.npy")], 0, 0, "It rounds.")
         assert (caught.value.hint == "It rounds.", "tol" in caught.value.hint) == (is_blamed, False)

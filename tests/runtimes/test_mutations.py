@@ -26,6 +26,7 @@ from benchtasks.runtimes.onert.onert_run import OnertRun
 from benchtasks.runtimes.openvino.benchmark_app import BenchmarkApp
 from benchtasks.runtimes.openvino.wheel_runner import WheelRunner
 from tests.mutations import changed, damaged, trials, works_or_is_refused
+from tests.runtimes import checking
 
 DATA = Path(__file__).parents[1] / "data"
 TRIALS = 150
@@ -166,8 +167,8 @@ def test_tensors(name, tmp_path):
     output, path = Tensor(str(tmp_path / "output"), TensorSpec("float32", (1, 8))), tmp_path / name
 
     def read():
-        tensors.verify([output], [str(path)], 0, 10)
-        for tensor in tensors.read_inputs([str(path)], None) if name != "x.json" else ():
+        checking.verify([output], [str(path)], 0, 10)
+        for tensor in checking.read_inputs([str(path)], None) if name != "x.json" else ():
             tensors.raw_file(tensor)
 
     source = DATA / "awkward" / name
@@ -284,8 +285,8 @@ def test_outputs(tool, job, name, content, tmp_path):
 
     def read():
         outputs = tool.outputs(job, tmp_path)
-        tensors.non_finite(outputs)
-        tensors.differ(outputs, outputs, 0, 0)
-        tensors.verify(outputs, [str(DATA / "awkward/ones4.npy")], 0, 0)
+        checking.non_finite(outputs)
+        checking.differ(outputs, outputs, 0, 0)
+        checking.verify(outputs, [str(DATA / "awkward/ones4.npy")], 0, 0)
 
     survives(tmp_path / name, content, read)

@@ -10,6 +10,7 @@ from benchtasks.results.model import TensorSpec
 from benchtasks.runtimes import tensors
 from benchtasks.runtimes.base import Model, Tensor
 from benchtasks.runtimes.formats import arrays
+from tests.runtimes import checking
 from tests.runtimes.executorch.jobs import refused
 
 VALUES = np.arange(6, dtype="<f4").reshape(2, 3)
@@ -40,7 +41,7 @@ def output(save):
 
 
 def staged(path, spec=SPEC):
-    return Path(tensors.raw_file(tensors.read_inputs([path], [spec])[0]))
+    return Path(tensors.raw_file(checking.read_inputs([path], [spec])[0]))
 
 
 @pytest.mark.parametrize(
@@ -89,32 +90,32 @@ def test_a_staged_copy_is_reused_unless_it_or_its_source_changed(save):
 )
 def test_a_wrong_input_is_refused_by_name(save, content, name, word):
     with refused("bad-input", name, word):
-        tensors.read_inputs([save(content, name)], [SPEC])
+        checking.read_inputs([save(content, name)], [SPEC])
 
 
 @pytest.mark.parametrize("version", [(1, 0), (2, 0), (3, 0)])
 def test_every_version_of_npy_is_read(tmp_path, version):
     with (path := tmp_path / "a.npy").open("wb") as file:
         np.lib.format.write_array(file, VALUES, version)
-    (tensor,) = tensors.read_inputs([str(path)], [SPEC])
+    (tensor,) = checking.read_inputs([str(path)], [SPEC])
     assert arrays.numbers(tensor).tolist() == VALUES.tolist()
 
 
 def test_inputs_must_exist_and_be_complete(save):
     with refused("bad-input", "absent.bin doesn't exist"):
-        tensors.read_inputs(["absent.bin"], [SPEC])
+        checking.read_inputs(["absent.bin"], [SPEC])
     with refused("input-count", "2 input tensors", "1 file"):
-        tensors.read_inputs([save(VALUES)], [SPEC, SPEC])
+        checking.read_inputs([save(VALUES)], [SPEC, SPEC])
     short = save(Path(save(VALUES)).read_bytes()[:-1], "short.npy")
     with refused("bad-input", "its header describes"):
-        tensors.read_inputs([short], [SPEC])
+        checking.read_inputs([short], [SPEC])
 
 
 def test_a_dynamic_input_takes_shapes_up_to_its_bound(save):
     bound = TensorSpec("float32", (4, 3), dynamic=True)
-    assert tensors.read_inputs([save(VALUES)], [bound])[0].spec == SPEC
+    assert checking.read_inputs([save(VALUES)], [bound])[0].spec == SPEC
     with refused("bad-input", "up to 4, 3"):
-        tensors.read_inputs([save(np.ones((5, 3), "f4"))], [bound])
+        checking.read_inputs([save(np.ones((5, 3), "f4"))], [bound])
 
 
 @pytest.mark.parametrize(
@@ -130,15 +131,15 @@ def test_a_dynamic_input_takes_shapes_up_to_its_bound(save):
     ids=["npy", "fortran", "batched", "raw", "json", "bom"],
 )
 def test_every_form_of_expectation_passes_the_right_output_only(save, output, content, name):
-    tensors.verify([output(VALUES)], [save(content, name)], 0, 0)
+    checking.verify([output(VALUES)], [save(content, name)], 0, 0)
     with refused("output-mismatch", name):
-        tensors.verify([output(VALUES + 1)], [save(content, name)], 0, 0)
+        checking.verify([output(VALUES + 1)], [save(content, name)], 0, 0)
 
 
 def test_a_mismatch_gives_the_count_and_the_worst_element(save, output):
     actual = VALUES + np.array([[0, 0.1, 0], [0.5, 0, 0.001]], "f4")
     with refused("output-mismatch", "2 of 6 elements", "at [1, 0], is 3.5 instead of 3.0"):
-        tensors.verify([output(actual)], [save(VALUES)], 1e-3, 1e-4)
+        checking.verify([output(actual)], [save(VALUES)], 1e-3, 1e-4)
 
 
 @pytest.mark.parametrize(
@@ -152,7 +153,7 @@ def test_a_mismatch_gives_the_count_and_the_worst_element(save, output):
 )
 def test_another_shape_is_a_mismatch(save, output, content, word):
     with refused("output-mismatch", word):
-        tensors.verify([output(VALUES)], [save(content)], 1e9, 1e9)
+        checking.verify([output(VALUES)], [save(content)], 1e9, 1e9)
 
 
 @settings(derandomize=True, database=None, deadline=None)
@@ -181,34 +182,34 @@ def test_integers_get_no_relative_tolerance():
     ],
 )
 def test_types_that_numpy_lacks_compare_by_value(save, output, dtype, bits, values):
-    tensors.verify([output(bits, dtype)], [save(np.array(values))], 0, 0)
+    checking.verify([output(bits, dtype)], [save(np.array(values))], 0, 0)
     with refused("output-mismatch"):
-        tensors.verify([output(bits, dtype)], [save(np.array(values) * 2)], 0, 0)
+        checking.verify([output(bits, dtype)], [save(np.array(values) * 2)], 0, 0)
 
 
 def test_bad_expectations_are_refused_before_the_run(save):
     model = Model(files={}, entry="", backends=(), outputs=(SPEC, TensorSpec("none", None)))
-    tensors.check_expected([save(VALUES)], model)
+    checking.check_expected([save(VALUES)], model)
     with refused("expect-count", "1 output", "2 files"):
-        tensors.check_expected([save(VALUES)] * 2, model)
+        checking.check_expected([save(VALUES)] * 2, model)
     with refused("bad-expect", "absent.npy"):
-        tensors.check_expected(["absent.npy"], model)
+        checking.check_expected(["absent.npy"], model)
     for text in (b"[1, ", b'["1"]', b'{"a": 1}', b"\xff\xff", b"[" * 100_000):
         with refused("bad-expect", "JSON list of numbers"):
-            tensors.check_expected([save(text, "e.json")], model)
+            checking.check_expected([save(text, "e.json")], model)
 
 
 @pytest.mark.parametrize("dtype", ["float16", "float32", "float64", "complex64"])
 def test_non_finite_values_are_counted(output, dtype):
     largest = np.finfo(dtype).max
-    assert tensors.non_finite([output(np.array([0, -1, largest, -largest], dtype))]) is None
-    notice = tensors.non_finite([output(np.array([np.nan, 1, np.inf, -np.inf], dtype))])
+    assert checking.non_finite([output(np.array([0, -1, largest, -largest], dtype))]) is None
+    notice = checking.non_finite([output(np.array([np.nan, 1, np.inf, -np.inf], dtype))])
     assert notice.code == "non-finite-output"
     assert "holds 3 NaN or infinite values" in notice.message
 
 
 def test_two_runs_outputs_are_compared(output):
     first = [output(VALUES, name="a")]
-    assert tensors.differ(first, [output(VALUES + np.float32(1e-5))], 0, 1e-4) is None
-    assert "in output 0, 6 of 6" in tensors.differ(first, [output(VALUES + 1)], 0, 1e-4)
-    assert "0 outputs instead of 1" in tensors.differ(first, [], 0, 0)
+    assert checking.differ(first, [output(VALUES + np.float32(1e-5))], 0, 1e-4) is None
+    assert "in output 0, 6 of 6" in checking.differ(first, [output(VALUES + 1)], 0, 1e-4)
+    assert "0 outputs instead of 1" in checking.differ(first, [], 0, 0)

@@ -36,8 +36,12 @@ SECTIONS = {
 }
 TOP = ("project", "models", "devices", *SECTIONS)
 PROJECT = {"name": "name", "run_id": "label", "description": "description"}  # to Request's fields
-# What a matrix can sweep, a model can set for itself, and an exclusion can name.
+# What a model can set for itself.
 PER_CASE = tuple(sorted(CASE_KEYS - scripts.KEYS))
+# What a matrix can sweep, and an exclusion can name.
+AXES = tuple(key for key in PER_CASE if key != "budgets")
+# Options whose values a file may also write as a mapping from names.
+BY_NAME = ("inputs", "shape", "metrics")
 # The keys that a mapping takes, by the key that it stands under.
 KEYS: dict[str, Collection[str]] = {
     **SECTIONS,
@@ -46,8 +50,8 @@ KEYS: dict[str, Collection[str]] = {
     "models": ("path", "name", "tags", "matrix", *PER_CASE),
     "scan": ("directories", "extensions", "models"),  # the other form of `models`
     "devices": ("name", "key_file", "password", "push_dir"),
-    "matrix": PER_CASE,
-    "exclude": ("models", "devices", *PER_CASE),
+    "matrix": AXES,
+    "exclude": ("models", "devices", *AXES),
     "sinks": ("type", "path"),
 }
 
@@ -68,4 +72,4 @@ def advice(key: str, known: Collection[str]) -> str:
 
 def is_set(option: Option) -> bool:
     """Whether one value has parts, which a file may write as a list instead of with commas."""
-    return option.type is NAMES or option.metavar in ("A,B", "CPUS")
+    return option.type is NAMES or option.metavar in ("A,B", "CPUS", "SHAPES")

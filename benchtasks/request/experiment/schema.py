@@ -14,6 +14,7 @@ from benchtasks.results import sinks
 Schema = dict[str, Any]
 
 _TEXT: Schema = {"$ref": "#/definitions/string"}
+_BY_NAME: Schema = {"type": "object", "additionalProperties": _TEXT}
 _SCALARS: dict[str, Schema] = {
     "string": {"type": ["string", "number", "boolean"]},  # YAML's idea of `1.10` and `no`
     "integer": {"type": ["integer", "string"], "pattern": "^([+-]?[0-9]+|auto)$"},
@@ -27,8 +28,8 @@ def build() -> Schema:
     model = {"path": _TEXT, "name": _TEXT, **_options(["tags"]), "matrix": _ref("matrix")}
     scan = {"directories": _some(_TEXT), "extensions": _some(_TEXT), "models": _ref("listed")}
     device = {**dict.fromkeys(layout.KEYS["devices"], _TEXT), **_options(["push_dir"])}
-    swept = {key: _swept(OPTIONS[key]) for key in layout.PER_CASE}
-    rule = {key: _some(_ref(key)) for key in layout.PER_CASE}
+    swept = {key: _swept(OPTIONS[key]) for key in layout.AXES}
+    rule = {key: _some(_ref(key)) for key in layout.AXES}
     rule |= dict.fromkeys(("models", "devices"), _some(_TEXT))
     sections = {name: _options(keys) for name, keys in layout.SECTIONS.items()}
     sections["run"] |= {"matrix": _ref("matrix"), "exclude": _some(_object(rule))}
@@ -64,13 +65,16 @@ def _one(option: Option) -> Schema:
         scalar = {"anyOf": [scalar, _ref("boolean")]}
     elif option.many == "list" or layout.is_set(option):
         scalar = _some(scalar)
-    return {"anyOf": [scalar, {"type": "null"}]}
+    by_name = [_BY_NAME] if option.key in layout.BY_NAME else []
+    return {"anyOf": [scalar, *by_name, {"type": "null"}]}
 
 
 def _swept(option: Option) -> Schema:
+    by_name = {"type": "object", "additionalProperties": _some(_TEXT)}
     if option.many == "map-axis":
-        return {"type": "object", "additionalProperties": _some(_TEXT)}
-    return _some(_ref(option.key))
+        return by_name
+    each = _some(_ref(option.key))
+    return {"anyOf": [each, by_name]} if option.key == "shape" else each
 
 
 def _options(keys: Iterable[str]) -> dict[str, Schema]:

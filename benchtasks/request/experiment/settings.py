@@ -33,17 +33,20 @@ def read(
     `model` is the path of the model whose own they are.
     """
     values = {key: _shaped(OPTIONS[key], [one(reader, key, node)]) for key, node in fixed.items()}
-    swept = reader.fields(matrix, layout.PER_CASE)
+    swept = reader.fields(matrix, layout.AXES)
     reader.noted |= {(key, model): node for key, node in {**fixed, **swept}.items()}
     for key, node in swept.items():
         if OPTIONS[key].many == "map-axis":
             for name, listed in reader.entries(node).items():
                 if earlier := reader.entries(fixed.get(key)).get(name):
                     raise twice(listed, earlier)
-                choices = tuple(_named(reader, key, item) for item in several(listed))
+                choices = tuple(_named(reader, key, name, item)[1] for item in several(listed))
                 values.setdefault(key, {})[name] = choices
         elif key in fixed:
             raise twice(node, fixed[key])
+        elif key == "shape" and node.entries:  # each name is an axis of its own
+            said = ((name, own) for name, listed in node.entries.items() for own in several(listed))
+            values[key] = tuple(one(reader, key, replace(node, entries={n: v})) for n, v in said)
         else:
             values[key] = _shaped(OPTIONS[key], [one(reader, key, n) for n in several(node)])
     axes = cases.axes({key: values[key] for key in swept if key in values})
@@ -72,7 +75,11 @@ def one(reader: Reader, key: str, node: Node) -> Any:
     if node.is_null and getattr(_DEFAULTS, key, "") in (None, ()):
         return getattr(_DEFAULTS, key)
     if option.many in ("map", "map-axis"):
-        return {name: _named(reader, key, entry) for name, entry in reader.entries(node).items()}
+        return dict(_named(reader, key, *entry) for entry in reader.entries(node).items())
+    if node.entries and key in layout.BY_NAME:  # it says NAME=VALUE with a mapping
+        said = {name: reader.scalar(own) for name, own in node.entries.items()}
+        items = [Node(node.place, f"{name}={text}", key=node.key) for name, text in said.items()]
+        node = replace(node, entries=None, items=items)
     if key == "sinks":
         return tuple(_sink(reader, item) for item in node.each())
     if option.many == "list":
@@ -80,7 +87,7 @@ def one(reader: Reader, key: str, node: Node) -> Any:
     if node.items and layout.is_set(option):
         text = ",".join(reader.scalar(item) for item in node.each())
         node = Node(node.place, text, key=node.key)
-    elif node.items and key in layout.PER_CASE:
+    elif node.items and key in layout.AXES:
         raise wrong(node, "one value", "To measure each of several, list them under matrix.")
     elif key == "warmup":
         node = _as_count(reader, node)
@@ -95,15 +102,20 @@ def _shaped(option: Option, choices: list[Any]) -> Any:
     return choices[0] if len(choices) == 1 else Sweep(choices)
 
 
-def _named(reader: Reader, key: str, node: Node) -> Any:
-    """The value for one name of a map."""
+def _named(reader: Reader, key: str, name: str, node: Node) -> tuple[str, Any]:
+    """One name of a map, and its value."""
+    try:
+        name, kind = OPTIONS[key].type.of_name(name)
+    except ValueError as error:
+        cause = f"{node.key_place}: {key} must be {error}, not {name[:80]!r}."
+        raise BenchError("config-key", cause, "Correct the key, or remove it.") from None
     text = "" if node.is_null else node.text
     if key == "defines":  # one spelling of a switch, so that it is one build and one case
         if text.lower() in ("on", "off"):
             text = text.upper()
         elif node.plain:
             text = _SWITCHED.get(text.lower(), text)
-    return reader.scalar(replace(node, text=text, plain=False), OPTIONS[key].type)
+    return name, reader.scalar(replace(node, text=text, plain=False), kind)
 
 
 def _as_count(reader: Reader, node: Node) -> Node:

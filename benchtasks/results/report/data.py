@@ -6,7 +6,7 @@ from typing import Any
 
 from msgspec.structs import asdict
 
-from benchtasks.results import findings, metrics, naming, released, setups, standings
+from benchtasks.results import details, findings, metrics, naming, released, setups, standings
 from benchtasks.results.escaping import printable
 from benchtasks.results.model import CaseResult, FileInfo, Result
 from benchtasks.results.report import samples, studies
@@ -28,6 +28,7 @@ def build(result: Result) -> dict[str, Any]:
         "warnings": findings.warnings(result),
         "comparisons": [_comparison(sides, labels) for sides in findings.comparisons(result)],
         "rankings": list(standings.of(result, labels)),
+        "details": details.tables(result, labels),
         "rankingColumns": standings.COLUMNS,
         "cases": [_case(*entry, budget) for entry in zip(result.cases, labels, strict=True)],
         "columns": list(released.REPORT_TABLE),
@@ -59,6 +60,7 @@ def _comparison(sides: findings.Sides, labels: list[str]) -> dict[str, Any]:
         "names": sides.names(labels),
         "cases": [sides.baseline, sides.candidate],
         "remarks": findings.remarks(one),
+        "worse": bool(findings.worse(one)),
     }
 
 
@@ -77,6 +79,7 @@ def _case(case: CaseResult, label: str, budget: int) -> dict[str, Any]:
         "status": case.status,
         "error": case.error and case.error.code,
         "warnings": naming.warning_codes(case),
+        "withinBudget": all(one.met for one in case.budgets),
         "latency": metrics.headline(case),
         "cells": {
             label: {"value": known[released.keys(form)[0]], "text": texts[label]}
@@ -89,13 +92,14 @@ def _case(case: CaseResult, label: str, budget: int) -> dict[str, Any]:
         },
         "distribution": samples.distribution(case),
         "timeline": samples.timeline(case, budget),
+        "sustained": list(samples.sustained(case)),
         "profile": case.profile,
         "facts": {
             "case": case.id,
             "run": case.run_id,
             "model": _file(case.model),
             "method": case.model.method,
-            "input shapes": ", ".join(map(str, case.model.inputs or ())),
+            "input shapes": ", ".join(naming.inputs(case.model)),
             **{kind: list(map(_file, files)) for kind, files in case.files.items()},
             "setup": {title.lower(): text for title, text in setups.of(case).items()},
             "runner": case.runner.sha256,

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from bisect import bisect_right
+from collections.abc import Iterator
 from typing import Any
 
 from benchtasks.results import naming
@@ -80,6 +81,24 @@ def timeline(case: CaseResult, budget: int) -> dict[str, Any] | None:
         "means": any(process.sample_kind == "mean" for _, process in processes),
         "processes": rows,
     }
+
+
+def sustained(case: CaseResult) -> Iterator[dict[str, Any]]:
+    """Each sustained process over time: its stretches, and the heat and clocks that were read."""
+    for run in (process.sustained for process in case.processes if process.sustained):
+        clocks = (
+            max((one.conditions.cpu_khz or {}).values(), default=None) for one in run.readings
+        )
+        yield {
+            "stretches": run.stretches,
+            "length": run.stretch_s,
+            "rate": case.params.get("rate"),
+            "throttled": run.throttled_at_s,
+            "readings": [
+                (one.at_s, hottest(one.conditions), khz and khz / 1000)
+                for one, khz in zip(run.readings, clocks, strict=True)
+            ],
+        }
 
 
 def _process(process: Process) -> dict[str, Any]:

@@ -8,7 +8,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 
 from benchtasks import atomic, units
-from benchtasks.results import findings, metrics, naming, released, setups, standings
+from benchtasks.results import details, findings, metrics, naming, released, setups, standings
 from benchtasks.results.escaping import printable
 from benchtasks.results.model import CaseResult, Result
 from benchtasks.results.rows import Shape
@@ -23,7 +23,7 @@ _VERDICTS = {
 }
 _UNKNOWN = "\N{EN DASH}"
 _CASES_NAMED = 5
-_OPERATORS = 5
+_OPERATORS, _LAYERS = 5, 10
 
 
 def write(path: Path, result: Result, shape: Shape) -> None:
@@ -38,9 +38,11 @@ def render(result: Result, limit: int | None = None) -> str:
         *_section("Rankings", _rankings(result, labels)),
         *_section("Comparisons", _comparisons(result, labels)),
         *_section("Failures", _findings(findings.failures(result), labels)),
+        *(block for table in details.tables(result, labels) for block in _detail(table)),
         *_section("Results", _cases(result, labels)),
         *_section("Warnings", _findings(findings.warnings(result), labels)),
         *_section("Slowest operators", _operators(result, labels)),
+        *_section("Slowest layers", _layers(result, labels)),
         *_section("Repeat", map(_fenced, _commands(result))),
     ]
     sizes = [len(block.encode()) for block in blocks]
@@ -116,6 +118,8 @@ def _overview(result: Result) -> str:
     runs = result.runs or [result]
     alarms = {
         "slower": sum(one.verdict == "slower" for one in result.comparisons),
+        "worse in another metric": sum(bool(findings.worse(one)) for one in result.comparisons),
+        "not within budget": sum(not all(one.met for one in c.budgets) for c in result.cases),
         "failed": statuses["failed"],
         "pending": statuses["pending"],
     }
@@ -155,6 +159,11 @@ def _comparisons(result: Result, labels: list[str]) -> Iterator[str]:
 
     columns = ("Verdict", "Baseline", "Candidate", "Change:", "Interval:", "Threshold:", "Notes")
     return _table(columns, map(row, findings.comparisons(result)))
+
+
+def _detail(table: details.Table) -> Iterator[str]:
+    rows = ([_cell(name), *map(_text, cells)] for name, *cells in table.rows)
+    return _section(table.title, _table(table.columns, rows))
 
 
 def _rankings(result: Result, labels: list[str]) -> Iterator[str]:
@@ -199,6 +208,21 @@ def _cases(result: Result, labels: list[str]) -> Iterator[str]:
     columns = ["Case", "Device", "Runtime", *(f"{label}:" for label in released.MARKDOWN_TABLE)]
     columns += ["Notes", *(f"{_text(title)}:" for title in titles), "Setup"]
     return _table(columns, map(row, result.cases, labels, others))
+
+
+def _layers(result: Result, labels: list[str]) -> Iterator[str]:
+    rows = (
+        [
+            "" if rank else _cell(label),
+            _cell(one.name),
+            units.millis(one.mean_ms),
+            f"{one.share:.1%}",
+        ]
+        for case, label in zip(result.cases, labels, strict=True)
+        if case.profile
+        for rank, one in enumerate([one for one in case.profile.modules if one.name][:_LAYERS])
+    )
+    return _table(("Case", "Module, with those within it", "ms:", "Share:"), rows)
 
 
 def _operators(result: Result, labels: list[str]) -> Iterator[str]:

@@ -6,7 +6,7 @@ from collections import defaultdict
 from collections.abc import Sequence
 from pathlib import Path
 
-from benchtasks.results import findings, naming, standings
+from benchtasks.results import details, findings, naming, standings
 from benchtasks.results.model import Failure, Notice, Result
 from benchtasks.results.summary import cases, comparisons, operators, text
 from benchtasks.units import first_few
@@ -43,7 +43,12 @@ def render(result: Result, folder: Path | None) -> str:
         comparison = sides.comparison
         baseline, candidate = sides.names(labels)
         against = "itself" if baseline == candidate else baseline
-        if gated or comparison.operators or sides.candidate not in ranked:
+        if (
+            gated
+            or comparison.operators
+            or findings.worse(comparison)
+            or sides.candidate not in ranked
+        ):
             sections.append(comparisons.lines(comparison, against, candidate))
         name = candidate if len(result.comparisons) > 1 else ""
         warnings += [
@@ -54,6 +59,7 @@ def render(result: Result, folder: Path | None) -> str:
         if comparison.error and not any(case.error for case in own):
             failures.append((name, comparison.error))
 
+    sections += map(comparisons.detail, details.tables(result, labels))
     sections += [_warnings(warnings), *_failures(failures)]
     return "\n\n".join(text.joined(section).rstrip() for section in sections if section)
 

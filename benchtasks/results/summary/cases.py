@@ -15,6 +15,7 @@ from benchtasks.results.summary import text
 from benchtasks.results.summary.text import field
 from benchtasks.units import millis, plural
 
+_WITH_THE_NUMBERS = ("Threads", "Accuracy")
 _THERMAL = ("none", "light", "moderate", "severe", "critical", "emergency", "shutdown")
 
 
@@ -31,6 +32,7 @@ def block(case: CaseResult, label: str, folder: Path | None) -> list[str]:
             ("Threads", _threads(case)),
             ("Memory", memory or "unknown"),
             *zip(titles, others, strict=True),
+            ("Accuracy", setups.of(case).get("Accuracy")),
             ("Conditions", _conditions(case)),
             ("Outputs", case.checked),
             ("Trust", _trust(case)),
@@ -80,7 +82,7 @@ def table(cases: Sequence[CaseResult], labels: Sequence[str]) -> list[str]:
 
 def _setups(named: Sequence[tuple[str, CaseResult]]) -> list[str]:
     """What lay behind the numbers: a line for what all cases share, and then each one's own."""
-    each = [(label, setups.of(case)) for label, case in named]
+    each = [(label, _inputs(case) | setups.of(case)) for label, case in named]
     shared = {
         title: said
         for _, first in each[:1]
@@ -97,6 +99,14 @@ def _setups(named: Sequence[tuple[str, CaseResult]]) -> list[str]:
     return lines
 
 
+def _inputs(case: CaseResult) -> dict[str, str]:
+    """Its inputs, for a table, where a shape was chosen or they have names."""
+    is_telling = case.params.get("shape") or case.files.get("inputs") or case.model.input_names
+    return (
+        {"Takes": ", ".join(naming.inputs(case.model))} if is_telling and case.model.inputs else {}
+    )
+
+
 def _status(case: CaseResult) -> str:
     if case.status == "failed":
         return f"failed [{case.error.code}]" if case.error else "failed"
@@ -108,7 +118,7 @@ def _setup(case: CaseResult, label: str) -> Iterator[tuple[str, str | None]]:
     yield "Model", model.name
     variant = naming.beside_device(label, case)
     yield "Variant", variant if variant != printable(model.name) else None
-    inputs = None if model.inputs is None else ", ".join(map(str, model.inputs))
+    inputs = None if model.inputs is None else ", ".join(naming.inputs(model))
     setup = setups.of(case)
     origin = setup.pop("Inputs", None)
     if model.method:
@@ -119,10 +129,11 @@ def _setup(case: CaseResult, label: str) -> Iterator[tuple[str, str | None]]:
     else:
         yield "Inputs", origin
     yield "Shapes", setup.pop("Shapes", None)
+    yield "Not taken", setup.pop("Not taken", None)
     if case.runtime:
         yield "Runtime", case.runtime + (f" ({', '.join(case.backends)})" if case.backends else "")
         yield "Version", setup.pop("Version", "unknown" if case.stats else None)
-    yield from (entry for entry in setup.items() if entry[0] != "Threads")  # which has its line
+    yield from (entry for entry in setup.items() if entry[0] not in _WITH_THE_NUMBERS)
     yield "Device", case.device.id
     described = [str(facts[key]) for key in ("model", "soc", "os") if facts.get(key)]
     yield "Hardware", ", ".join(dict.fromkeys(described))
@@ -156,6 +167,8 @@ def _conditions(case: CaseResult) -> str:
         parts.append(f"thermal status {dict(enumerate(_THERMAL)).get(max(levels), max(levels))}")
     if hottest := [max(s.temperatures_c.values()) for s in states if s.temperatures_c]:
         parts.append(f"{hottest[0]:.0f} C before and {hottest[-1]:.0f} C after")
+        if max(hottest) > max(hottest[0], hottest[-1]) + 1:
+            parts.append(f"up to {max(hottest):.0f} C between")
     if charged := [s for s in states if s.battery_percent is not None]:
         charging = " and charging" if charged[-1].charging else ""
         parts.append(f"battery {charged[-1].battery_percent:.0f}%{charging}")

@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
-from benchtasks.results import findings, standings
+from itertools import pairwise
+
+from benchtasks.results import details, findings, standings
 from benchtasks.results.model import Comparison
 from benchtasks.results.summary import text
 from benchtasks.units import millis, percent
@@ -10,6 +12,8 @@ from benchtasks.units import millis, percent
 
 def lines(comparison: Comparison, baseline: str, candidate: str) -> list[str]:
     out = [_sentence(comparison, baseline, candidate)]
+    if worse := findings.worse(comparison):
+        out.append(f"  {'And' if comparison.verdict == 'slower' else 'But'} WORSE in {worse}.")
     if comparison.ratio is not None and comparison.ci:
         low, high = (percent(end - 1, "+") for end in comparison.ci)
         basis = findings.basis(comparison)
@@ -50,6 +54,20 @@ def ranking(shown: standings.Shown, labels: list[str]) -> list[str]:
     out = ["Ranking, fastest first:", *text.table(rows, "><>>>>><")]
     out += [f"  {note}" for note in shown.notes]
     return out + (["", *(text.field(*line) for line in shown.advice)] if shown.advice else [])
+
+
+def detail(table: details.Table) -> list[str]:
+    """A table under its title. Cases are named only where there are several."""
+    names = [row[0] for row in table.rows]
+    firsts = ["" if name == before else name for before, name in pairwise(["", *names])]
+    is_alone = len(set(names)) == 1
+    rows = [
+        ["" if is_alone else name, *row[1:]] for name, row in zip(firsts, table.rows, strict=True)
+    ]
+    align = "".join(">" if title.endswith(":") else "<" for title in table.columns)
+    titles = [title.rstrip(":") for title in table.columns]
+    heading = f"{table.title}, for {names[0]}:" if is_alone else f"{table.title}:"
+    return [heading, *text.table([titles, *rows], align)]
 
 
 def _sentence(comparison: Comparison, baseline: str, candidate: str) -> str:

@@ -2,25 +2,28 @@
 
 from __future__ import annotations
 
+import json
+import math
 import os
+import re
 import shlex
 from collections.abc import Collection, Iterator, Sequence
 from contextlib import suppress
+from itertools import product
 from pathlib import Path
-
-from msgspec.structs import replace
 
 from benchtasks import units
 from benchtasks.errors import BenchError
 from benchtasks.options import ON_DEVICE
-from benchtasks.results.model import Notice, TensorSpec
-from benchtasks.runtimes import methods, tensors
-from benchtasks.runtimes.base import Model, Settings
+from benchtasks.results.model import Notice
+from benchtasks.runtimes import methods, signature
+from benchtasks.runtimes.base import Model, Scale, Settings, Signature
 from benchtasks.runtimes.executorch import backends, pte
 
 # The operators of extension/llm/custom_ops.
 _LLM_KERNELS = ("llama::", "preprocess::tile_crop")
 _USUAL_METHOD = "forward"
+_OF_A_SCALE = re.compile(r"(?:in|out)put\d+_(?:scale|zp|quant_min|quant_max|dtype)$")
 
 
 def read(path: str, settings: Settings) -> Model:
@@ -35,33 +38,59 @@ def read(path: str, settings: Settings) -> Model:
     chosen = backends.choose(settings.backends, method.delegates, name)
     _check_weights(path, method.external, settings.data)
 
-    slots = [value for value in method.inputs if value.spec.shape is not None]
-    files = tensors.read_inputs(settings.inputs, [slot.spec for slot in slots])
-    given = (tensor.spec for tensor in files)
-    # Without a file, a dynamic input runs at its upper bound.
-    bounds = (TensorSpec(value.spec.dtype, value.spec.shape) for value in method.inputs)
     model = Model(
         files={name: path},
         entry=name,
         backends=chosen,
         operators=frozenset(name for name in method.operators if name.startswith(_LLM_KERNELS)),
         method=method.name,
-        inputs=tuple(spec if spec.shape is None else next(given, spec) for spec in bounds),
-        outputs=tuple(value.spec for value in method.outputs),
-        tensors=tuple(replace(t, order=slot.order) for t, slot in zip(files, slots, strict=False)),
         data=settings.data,
-        stateful=method.stateful,
         assumed=dict(_assumed(method, settings)),
         warnings=tuple(_warnings(name, method, settings)),
         details=method,
     )
-    others = sorted(method.siblings, key=lambda other: other != _USUAL_METHOD)
+    model = signature.settle(model, _signature(method), settings)
+    runnable = (name for name in method.siblings if not _OF_A_SCALE.search(name))
+    others = sorted(runnable, key=lambda other: other != _USUAL_METHOD)
     return model if settings.method else methods.chosen(model, others)
 
 
+def _signature(method: pte.Method) -> Signature:
+    return Signature(
+        tuple(value.spec for value in method.inputs),
+        tuple(value.spec for value in method.outputs),
+        _input_names(method),
+        stateful=method.stateful,
+        orders={index: value.order for index, value in enumerate(method.inputs) if value.order},
+        input_scales=_scales(method, "input", method.inputs),
+        output_scales=_scales(method, "output", method.outputs),
+    )
+
+
+def _input_names(method: pte.Method) -> tuple[str, ...]:
+    """The keywords that it was exported with. Arguments that were given by position have none."""
+    try:
+        keywords = json.loads(method.input_tree)[1]["children_spec"][1]
+        names = tuple(map(str, json.loads(keywords["context"])))
+        is_flat = all(child["type"] is None for child in keywords["children_spec"])
+    except (ValueError, LookupError, TypeError, RecursionError):
+        return ()
+    unnamed = len(method.inputs) - len(names)
+    return ("",) * unnamed + names if is_flat and unnamed >= 0 else ()
+
+
+def _scales(method: pte.Method, side: str, values: Sequence[pte.Value]) -> dict[int, Scale]:
+    """Those that the passes QuantizeInputs and QuantizeOutputs leave as constant methods."""
+    prefixes = (f"{method.name}_", *([""] if method.name == _USUAL_METHOD else []))
+    scales: dict[int, Scale] = {}
+    for prefix, (index, value) in product(reversed(prefixes), enumerate(values)):
+        step, zero = (method.constants.get(f"{prefix}{side}{index}_{k}") for k in ("scale", "zp"))
+        if "int" in value.spec.dtype and step and 0 < step < math.inf and isinstance(zero, int):
+            scales[index] = Scale(step, zero)
+    return scales
+
+
 def _assumed(method: pte.Method, settings: Settings) -> Iterator[tuple[str, str]]:
-    if not settings.inputs and any(value.spec.dynamic for value in method.inputs):
-        yield "shapes", "left open, and run at their upper bounds"
     if not method.delegates and settings.threads != 1:
         yield "threads", "1 for most operators, as there is no delegate"
 

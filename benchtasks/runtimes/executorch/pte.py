@@ -9,7 +9,7 @@ import mmap
 import os
 import re
 import struct
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 
 from msgspec import Struct
@@ -23,7 +23,8 @@ from benchtasks.runtimes.formats.modelfile import Malformed, Truncated
 KERNEL_CALL, DELEGATE_CALL = 1, 2  # in the union InstructionArguments
 
 _PROGRAM = Slots(execution_plan=1, segments=4, named_data=7)
-_PLAN = Slots(name=0, values=2, inputs=3, outputs=4, chains=5, operators=6, delegates=7)
+_PLAN = Slots(name=0, meta=1, values=2, inputs=3, outputs=4, chains=5, operators=6, delegates=7)
+_META = Slots(inputs=0)
 _UNION = Slots(type=0, body=1)  # an EValue or an Instruction, which holds nothing else
 _SCALAR = Slots(value=0)
 _TENSOR = Slots(type=0, sizes=2, dim_order=3, data_buffer=5, allocation=6, dynamism=8, extra=9)
@@ -73,6 +74,8 @@ class Method(Struct, frozen=True):
     unplanned_outputs: bool  # the caller must provide memory for some
     stateful: bool  # it changes a buffer that outlives the call
     siblings: tuple[str, ...]  # the names of all the program's methods
+    input_tree: str = ""  # how PyTorch flattened its arguments, as JSON
+    constants: dict[str, float] = {}  # the numbers that the program's constant methods give
 
 
 def read_method(path: str, name: str | None = None) -> Method:
@@ -108,6 +111,8 @@ def read_method(path: str, name: str | None = None) -> Method:
             any(_unplanned(values[i]) for i in set(outputs) - set(inputs)),
             _is_stateful(plan),
             tuple(names),
+            ((meta := plan.table(_PLAN.meta)) and meta.string(_META.inputs)) or "",
+            dict(_constants(names, plans)),
         )
 
 
@@ -205,6 +210,15 @@ def _value(value: Table) -> Value:
         raise Malformed("a tensor has an impossible dim order")
     spec = TensorSpec(_DTYPES[dtype], shape, dynamic=body.scalar(_TENSOR.dynamism, "b") != 0)
     return Value(spec, None if order == plain else order)
+
+
+def _constants(names: Sequence[str], plans: Iterable[Table]) -> Iterator[tuple[str, float]]:
+    for name, plan in zip(names, plans, strict=True):
+        outputs = plan.scalars(_PLAN.outputs, "i")
+        if len(outputs) == 1 and not plan.length(_PLAN.inputs):
+            value = _value(plan.tables(_PLAN.values)[outputs[0]])
+            if code := {"int": "<q", "double": "<d"}.get(value.spec.dtype):
+                yield name, struct.unpack(code, value.fixed)[0]
 
 
 def _unplanned(value: Table) -> bool:

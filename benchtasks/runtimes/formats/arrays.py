@@ -10,12 +10,16 @@ import numpy as np
 from numpy.typing import NDArray
 
 from benchtasks import interrupts
-from benchtasks.runtimes.base import Tensor
+from benchtasks.runtimes.base import Scale, Tensor
 from benchtasks.runtimes.formats import npy, onnx
 
 Array = NDArray[Any]
 
 _CHUNK = 1 << 20  # elements compared at a time, each widened to 8 or 16 bytes
+# The number 1 in the types that NumPy lacks.
+_BITS_OF_ONE = {"bfloat16": 0x3F80, "complex32": 0x3C00, "float8_e8m0fnu": 0x7F}
+_BITS_OF_ONE |= {"float8_e5m2": 0x3C, "float8_e4m3fn": 0x38}
+_BITS_OF_ONE |= {"float8_e5m2fnuz": 0x40, "float8_e4m3fnuz": 0x40}
 # Mantissa bits, exponent bias, and the bytes that are NaN.
 _FLOAT8 = {
     "float8_e5m2": (2, 15, [0x7D, 0x7E, 0x7F, 0xFD, 0xFE, 0xFF]),
@@ -28,14 +32,43 @@ _FLOAT8 = {
 def stored(tensor: Tensor) -> Array:
     """The tensor's bits, little-endian, in its own shape."""
     dtype = np.dtype(npy.storage(tensor.spec.dtype)).newbyteorder("<")
+    if not tensor.path:
+        return np.full(tensor.spec.shape or (), _BITS_OF_ONE.get(tensor.spec.dtype, 1), dtype)
+    if not (tensor.offset or tensor.proto):
+        start, size = tensor.part or (0, -dtype.itemsize)
+        flat = np.fromfile(tensor.path, dtype, size // dtype.itemsize, offset=start)
+        return flat if tensor.spec.shape is None else flat.reshape(tensor.spec.shape)
+    saved = _as_saved(tensor)
+    if tensor.scale and saved.dtype.kind == "f":
+        limits = np.iinfo(dtype)
+        return np.asarray(np.nan_to_num(_steps(tensor)).clip(limits.min, limits.max), dtype)
+    return saved.view(dtype)
+
+
+def count_clipped(tensor: Tensor) -> int:
+    """How many of a file's floats no integer of the quantised tensor stands for."""
+    return int(np.count_nonzero(stored(tensor) != _steps(tensor)))
+
+
+def dequantised(integers: Array, scale: Scale) -> Array:
+    return (integers.astype(np.float64) - scale.zero_point) * scale.step
+
+
+def _steps(tensor: Tensor) -> Array:
+    assert tensor.scale
+    floats = _as_saved(tensor).astype(np.float64)
+    return np.asarray(np.rint(floats / tensor.scale.step) + tensor.scale.zero_point)
+
+
+def _as_saved(tensor: Tensor) -> Array:
+    """The values of a file that tells their type, little-endian."""
     if tensor.proto:
         spec, values = onnx.read_tensor(tensor.path)
+        dtype = np.dtype(npy.storage(spec.dtype)).newbyteorder("<")
         return np.frombuffer(values, dtype).reshape(spec.shape or ())
-    if not tensor.offset:
-        flat = np.fromfile(tensor.path, dtype)
-        return flat if tensor.spec.shape is None else flat.reshape(tensor.spec.shape)
-    array: Array = np.load(tensor.path, allow_pickle=False)
-    return array.astype(array.dtype.newbyteorder("<"), copy=False).view(dtype)
+    with npy.opened(tensor.path, tensor.member) as (file, _):
+        array: Array = np.load(file, allow_pickle=False)
+    return array.astype(array.dtype.newbyteorder("<"), copy=False)
 
 
 def numbers(tensor: Tensor) -> Array:
@@ -53,10 +86,10 @@ def numbers(tensor: Tensor) -> Array:
     return bits
 
 
-def write_in_order(tensor: Tensor, path: Path) -> None:
-    """Write the values raw, laid out as the runner stores them."""
+def in_order(tensor: Tensor) -> bytes:
+    """The values raw, laid out as the runner stores them."""
     values = stored(tensor)
-    path.write_bytes((values.transpose(tensor.order) if tensor.order else values).tobytes())
+    return (values.transpose(tensor.order) if tensor.order else values).tobytes()
 
 
 def restore_c_order(tensor: Tensor) -> None:
@@ -94,6 +127,29 @@ def difference(actual: Array, expected: Array, rtol: float, atol: float) -> str 
         f"{count:,} of {got.size:,} elements are out of tolerance (rtol {rtol:g}, atol {atol:g}); "
         f"the worst, at {index}, is {got[worst_at]!s} instead of {wanted[worst_at]!s}"
     )
+
+
+def sums(actual: Array, expected: Array) -> tuple[float, float, float, float, float] | None:
+    """The sums of their products, of each one's squares and of squared errors; the largest error.
+
+    A NaN or an infinity that both have in one place is left out. Any other leaves no figures.
+    """
+    wide = np.result_type(actual.dtype, expected.dtype, np.float64)
+    got, wanted = actual.ravel(), expected.ravel()
+    totals, largest = np.zeros(4), 0.0
+    for start in range(0, got.size, _CHUNK):
+        interrupts.check()
+        a, b = (values[start : start + _CHUNK].astype(wide) for values in (got, wanted))
+        shared = (np.isinf(a) & (a == b)) | (np.isnan(a) & np.isnan(b))
+        a[shared] = b[shared] = 0
+        with np.errstate(all="ignore"):
+            error = a - b
+            totals += [
+                np.sum(x.conj() * y).real for x, y in ((a, b), (a, a), (b, b), (error, error))
+            ]
+            largest = max(largest, float(np.abs(error).max()))
+    product, of_actual, of_expected, noise = map(float, totals)
+    return (product, of_actual, of_expected, noise, largest) if np.isfinite(totals).all() else None
 
 
 def _float8_values(dtype: str) -> Array:

@@ -1,15 +1,22 @@
-"""Element types, and the header of a `.npy` file. Only reading a header imports NumPy."""
+"""Element types, and the headers of `.npy` and `.npz` files. Only those import NumPy."""
 
 from __future__ import annotations
 
 import math
 import os
 import re
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import IO, TYPE_CHECKING
 
 from msgspec import Struct
 
 from benchtasks.results.model import TensorSpec
 
+if TYPE_CHECKING:
+    from zipfile import ZipFile
+
+_LARGEST_MEMBER = 2 * 10**9
 _MAGIC = b"\x93NUMPY"
 _NO_ARRAY = "holds no plain array of numbers"
 # What holds the values of a type that NumPy has no name for.
@@ -50,22 +57,58 @@ class Header(Struct, frozen=True):
     plain: bool  # the values are in C order and little-endian
 
 
-def header(path: str) -> Header | None:
+def members(path: str) -> list[str]:
+    """The keys of an `.npz` file, in order. A ValueError completes "The file ..."."""
+    with _archive(path) as archive:
+        names = archive.namelist()
+    if not names or not all(name.endswith(".npy") for name in names):
+        raise ValueError("is no archive of NumPy's arrays")
+    return [name.removesuffix(".npy") for name in names]
+
+
+@contextmanager
+def opened(path: str, member: str | None) -> Iterator[tuple[IO[bytes], int]]:
+    """A `.npy` file, or one within an `.npz`, and its size."""
+    if member is None:
+        with open(path, "rb") as plain:
+            yield plain, os.path.getsize(path)
+        return
+    with _archive(path) as archive, archive.open(f"{member}.npy") as file:
+        yield file, archive.getinfo(file.name).file_size
+
+
+@contextmanager
+def _archive(path: str) -> Iterator[ZipFile]:
+    import zipfile
+    import zlib
+
+    try:
+        with zipfile.ZipFile(path) as archive:
+            yield archive
+    except (zipfile.BadZipFile, zlib.error, EOFError, KeyError, RuntimeError) as error:
+        raise ValueError(f"is no whole .npz file ({error})") from error
+
+
+def header(path: str, member: str | None = None) -> Header | None:
     """Read the header; None if the file is no `.npy`. A ValueError completes "The file ..."."""
-    with open(path, "rb") as file:
+    with opened(path, member) as (file, total):
         if file.read(len(_MAGIC)) != _MAGIC:
-            if path.lower().endswith(".npy"):
+            if member or path.lower().endswith(".npy"):
                 raise ValueError("is not in NumPy's .npy format")
             return None
         from numpy.lib import format
 
-        version, total = file.read(2), os.path.getsize(path)
+        version = file.read(2)
         read = format.read_array_header_1_0 if version == b"\1\0" else format.read_array_header_2_0
         try:
             shape, fortran, dtype = read(file)
         except Exception as error:  # on a damaged header, NumPy raises all sorts
             raise ValueError("is truncated" if file.tell() == total else _NO_ARRAY) from error
         offset = file.tell()
+        if member and total > _LARGEST_MEMBER:
+            raise ValueError(f"unpacks to {total:,} bytes; the limit is {_LARGEST_MEMBER:,}")
+        while member and file.read(1 << 20):  # its checksum is tested at its end
+            pass
     if dtype.kind not in "biufcV" or dtype.names or dtype.shape or min(shape, default=0) < 0:
         raise ValueError(_NO_ARRAY)
     if dtype.kind != "V" and storage(dtype.name) != dtype.name:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import os
 from collections.abc import Mapping, Sequence
 from mmap import mmap
@@ -10,7 +11,7 @@ from msgspec import Struct
 
 from benchtasks.errors import BenchError
 from benchtasks.results.model import TensorSpec
-from benchtasks.runtimes.base import Signature
+from benchtasks.runtimes.base import Scale, Signature
 from benchtasks.runtimes.formats import flatbuffer, modelfile
 from benchtasks.runtimes.formats.flatbuffer import Slots, Table
 from benchtasks.runtimes.formats.modelfile import Malformed
@@ -25,7 +26,8 @@ _SIGNATURE = Slots(signature_key=2, subgraph_index=4)
 _CODE = Slots(deprecated_builtin_code=0, custom_code=1, builtin_code=3)
 _BUFFER = Slots(data=0, offset=1, size=2)
 _GRAPH = Slots(tensors=0, inputs=1, outputs=2, operators=3)
-_TENSOR = Slots(shape=0, type=1, name=3, shape_signature=7)
+_TENSOR = Slots(shape=0, type=1, name=3, quantization=4, shape_signature=7)
+_QUANTIZATION = Slots(scale=2, zero_point=3)
 _OPERATOR = Slots(opcode_index=0, inputs=1)
 _CUSTOM = 32  # among the builtin codes
 _STRING = 5  # among the tensor types
@@ -62,7 +64,13 @@ def read(path: str, formats: Mapping[bytes, str]) -> Contents:
             for each in model.tables(_MODEL.signature_defs)
             if (key := each.string(_SIGNATURE.signature_key))
         }
-        signature = Signature(_specs(inputs), _specs(outputs), names)
+        signature = Signature(
+            _specs(inputs),
+            _specs(outputs),
+            names,
+            input_scales=_scales(inputs),
+            output_scales=_scales(outputs),
+        )
         takes_text = any(tensor.scalar(_TENSOR.type, "b") == _STRING for tensor in inputs)
         return Contents(suffix, signature, methods, _custom_operators(model), takes_text)
 
@@ -110,6 +118,18 @@ def _visit_all(model: Table, data: mmap) -> None:
             tensor.string(_TENSOR.name)
         for operator in graph.tables(_GRAPH.operators):
             operator.scalars(_OPERATOR.inputs, "i")
+
+
+def _scales(tensors: list[Table]) -> dict[int, Scale]:
+    """By index, for the tensors of integers that have one scale for all their values."""
+    scales = {}
+    for index, (tensor, spec) in enumerate(zip(tensors, _specs(tensors) or (), strict=False)):
+        if "int" in spec.dtype and (how := tensor.table(_TENSOR.quantization)):
+            steps = how.scalars(_QUANTIZATION.scale, "f")
+            zero_points = how.scalars(_QUANTIZATION.zero_point, "q") or (0,)
+            if len(steps) == 1 and 0 < steps[0] < math.inf:
+                scales[index] = Scale(steps[0], zero_points[0])
+    return scales
 
 
 def _specs(tensors: list[Table]) -> tuple[TensorSpec, ...] | None:

@@ -14,7 +14,7 @@ from benchtasks.devices.base import Command, Ended, Stream
 from benchtasks.errors import BenchError
 from benchtasks.options import ON_DEVICE
 from benchtasks.results.model import Notice, Process, Profile, TensorSpec
-from benchtasks.runtimes import failures, profiles, signature
+from benchtasks.runtimes import failures, profiles, sizes, sources
 from benchtasks.runtimes.base import Job, Model, Reader, Settings, Tensor, Tool
 from benchtasks.runtimes.formats import npy
 from benchtasks.runtimes.iree import diagnoses
@@ -186,7 +186,8 @@ def _type(spec: TensorSpec) -> str:
 def _output_files(job: Job) -> dict[str, TensorSpec | None]:
     """A file for every output, as the tool demands. It writes only NumPy's types as .npy."""
     if job.model.outputs is None:
-        return {f"output-{index}.npy": None for index in range(len(job.settings.expect))}
+        expected = sources.samples(job.settings)[0].expected
+        return {f"output-{index}.npy": None for index in range(len(expected))}
     return {
         f"output-{index}.{'npy' if npy.storage(spec.dtype) == spec.dtype else 'bin'}": spec
         for index, spec in enumerate(job.model.outputs)
@@ -195,8 +196,8 @@ def _output_files(job: Job) -> dict[str, TensorSpec | None]:
 
 def _output(path: str, spec: TensorSpec | None) -> Tensor:
     if spec and path.endswith(".bin"):
-        return Tensor(path, TensorSpec(spec.dtype, None) if signature.is_open(spec) else spec)
-    is_fixed = spec and spec.shape is not None and not signature.is_open(spec)
+        return Tensor(path, TensorSpec(spec.dtype, None) if sizes.is_open(spec) else spec)
+    is_fixed = spec and spec.shape is not None and not sizes.is_open(spec)
     if spec and is_fixed and (offset := npy.offset_of(path, spec)):
         return Tensor(path, spec, offset)
     try:

@@ -13,10 +13,11 @@ from msgspec.structs import replace
 from benchtasks.errors import BenchError
 from benchtasks.options import ON_DEVICE, suggest
 from benchtasks.results.model import Notice
-from benchtasks.runtimes import methods, signature
+from benchtasks.runtimes import methods, signature, sizes
 from benchtasks.runtimes.base import Model, Settings, Signature
 from benchtasks.runtimes.formats import modelfile
 from benchtasks.runtimes.iree import TARGETS, vmfb
+from benchtasks.runtimes.sources import samples
 
 # The drivers that run each target's code, the default first.
 _DRIVERS = {
@@ -59,15 +60,17 @@ def read(path: str, settings: Settings) -> Model:
     if module and (function or not unread):
         function = _function(module, function, name)
     declared = module.functions[function] if module and function else Signature()
+    has_files = bool(samples(settings)[0].inputs)
     sources = {
-        "--input": bool(settings.inputs),
+        "--input": has_files,
+        "--shape": bool(settings.shape) and not has_files,
         "--iree-input": "iree_inputs" in settings.extra,
         "the flagfile": "input" in flags,
     }
     if len(given := [source for source, used in sources.items() if used]) > 1:
         message = f"Both {given[0]} and {given[1]} give the inputs of {name}."
         raise BenchError("bad-input", message, "Keep one of them.")
-    generate = bool(settings.inputs) or not (given or unread)
+    generate = has_files or bool(settings.shape) or not (given or unread)
     backends = _backends(module, settings.backends, name)
     driver = settings.extra.get("driver") or flags.get("device")
     model = Model(
@@ -87,15 +90,15 @@ def read(path: str, settings: Settings) -> Model:
         literals = ", ".join(settings.extra.get("iree_inputs", ()))
         origin = literals or posixpath.basename(flagfile or "")
         model = replace(model, assumed=model.assumed | {"inputs": f"from {origin}"})
-        is_open = any(map(signature.is_open, declared.inputs or ()))
+        is_open = any(map(sizes.is_open, declared.inputs or ()))
         return replace(model, inputs=None) if is_open else model
-    if module and declared.inputs is None and not settings.inputs:
+    if module and declared.inputs is None and not has_files:
         raise BenchError(
             "unknown-inputs",
             f"{name} doesn't declare the inputs of {function} in a form that can be filled in.",
             "Give each one with --iree-input, such as 1x64xf32=1, or as a .npy with --input.",
         )
-    return signature.settle(model, declared, settings.inputs)
+    return signature.settle(model, declared, settings)
 
 
 def renamed(flag: str) -> str:
@@ -110,7 +113,7 @@ def renamed(flag: str) -> str:
 def _scripts_flagfile(path: str, settings: Settings) -> str | None:
     """The flagfile that the script keeps beside its modules, if it applies."""
     beside = posixpath.join(posixpath.dirname(path), "flagfile")
-    described = settings.inputs or "iree_inputs" in settings.extra
+    described = settings.inputs or settings.shape or "iree_inputs" in settings.extra
     if "iree_model" not in settings.extra or described:
         return None
     return beside if path.startswith(ON_DEVICE) or os.path.isfile(beside) else None

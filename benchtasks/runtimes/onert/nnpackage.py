@@ -50,7 +50,7 @@ def read(path: str, settings: Settings) -> Model:
         details=contents.signature,
     )
     model = methods.of_first_graph(model, contents.methods, settings, "ONE")
-    return signature.settle(model, contents.signature, settings.inputs)
+    return signature.settle(model, contents.signature, settings)
 
 
 def _model_file(path: str) -> tflite.Contents:

@@ -9,7 +9,7 @@ from pathlib import Path
 from benchtasks.devices.base import Command, Ended, Stream
 from benchtasks.errors import BenchError
 from benchtasks.results.model import Notice, Process, Profile, TensorSpec
-from benchtasks.runtimes import failures, signature, wrappers
+from benchtasks.runtimes import failures, sizes, wrappers
 from benchtasks.runtimes.base import Job, Model, Reader, Settings, Tensor, Tool
 from benchtasks.runtimes.onert import diagnoses, trace
 
@@ -44,7 +44,7 @@ class OnertRun(Tool):
             env["NUM_THREADS"] = str(job.settings.threads)
         if job.inputs:
             argv += ["--load:raw", "input"]
-        if any(map(signature.is_open, job.model.details.inputs or ())):
+        if any(map(sizes.is_open, job.model.details.inputs or ())):
             specs = enumerate(job.model.inputs or ())
             pairs = [part for index, spec in specs for part in (index, spec.shape)]
             argv += ["--shape_prepare", json.dumps(pairs)]
@@ -65,7 +65,7 @@ class OnertRun(Tool):
         if not _gives_outputs(job.model):
             return None
         specs = [
-            TensorSpec(spec.dtype, None) if signature.is_open(spec) else spec
+            TensorSpec(spec.dtype, None) if sizes.is_open(spec) else spec
             for spec in job.model.outputs or ()
         ]
         paths = [folder / f"output.{index}" for index in range(len(specs))]

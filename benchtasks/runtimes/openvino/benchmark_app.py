@@ -8,7 +8,7 @@ from typing import Any
 from benchtasks.devices.base import Command, Ended, Stream
 from benchtasks.errors import BenchError
 from benchtasks.results.model import Notice, Process, Stats
-from benchtasks.runtimes import failures, signature, wrappers
+from benchtasks.runtimes import failures, sizes, wrappers
 from benchtasks.runtimes.base import Job, Model, Reader, Settings, Tool
 from benchtasks.runtimes.openvino import diagnoses, tuning
 
@@ -70,9 +70,9 @@ class BenchmarkApp(Tool):
         names = declared.names if len(specs) > 1 else ("",) * len(specs)
         files = (f"{name}:{link}".lstrip(":") for name, link in zip(names, links, strict=False))
         flags["-i"] = ",".join(files)
-        if any(map(signature.is_open, declared.inputs or ())) or (links and not declared.inputs):
-            sizes = (",".join(map(str, spec.shape or ())) for spec in specs)
-            flags["-shape"] = ",".join(f"{n}[{s}]" for n, s in zip(names, sizes, strict=True))
+        if any(map(sizes.is_open, declared.inputs or ())) or (links and not declared.inputs):
+            lengths = (",".join(map(str, spec.shape or ())) for spec in specs)
+            flags["-shape"] = ",".join(f"{n}[{s}]" for n, s in zip(names, lengths, strict=True))
         argv = [job.executable, *(str(w) for pair in flags.items() if pair[1] for w in pair)]
         steps = [wrappers.link(path, name) for name, path in links.items()]
         return Command(argv=wrappers.after(steps, argv), observe=True)

@@ -48,7 +48,7 @@ def read(path: str, settings: Settings) -> Model:
         details=declared,
     )
     model = methods.of_first_graph(model, graphs, settings, "OpenVINO")
-    return signature.settle(model, declared, settings.inputs)
+    return signature.settle(model, declared, settings)
 
 
 def _tflite(path: str) -> tuple[Signature, dict[str, int]]:

@@ -8,9 +8,9 @@ from typing import Any
 
 from benchtasks.devices.base import Ended
 from benchtasks.errors import BenchError
-from benchtasks.results.model import Process, Profile
+from benchtasks.results.model import Notice, Process, Profile
 from benchtasks.runtimes import failures, profiles
-from benchtasks.runtimes.base import Job
+from benchtasks.runtimes.base import Job, Model, Settings
 from benchtasks.runtimes.harness import Harness
 from benchtasks.runtimes.openvino import diagnoses, tuning
 
@@ -20,6 +20,12 @@ _LAYERS = "layers.tsv"
 
 
 class WheelRunner(Harness):
+    def accept(self, model: Model, settings: Settings) -> list[Notice]:
+        if settings.is_sustained and tuning.of(settings).api == "async":
+            cause = "--duration and --rate run one inference at a time, so they can't overlap any."
+            raise BenchError("options-clash", cause, "Use --api sync.")
+        return []
+
     def explain(self, lines: Sequence[str], ended: Ended) -> BenchError | None:
         # A blank line ends each, so that no other line passes for a part of the adapter's error.
         return diagnoses.explain((f"{line}\n" for line in lines), ended)

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from msgspec.structs import replace
 
 from benchtasks.engine.planning import PlannedCase
-from benchtasks.request import search
+from benchtasks.request import gates, search
 from benchtasks.results import compare, metrics, pairs, ranking
 from benchtasks.results.model import CaseResult, Choice, Comparison, Ranking, Tuned
 from benchtasks.steps.run import Run
@@ -35,7 +35,8 @@ def judge(run: Run) -> None:
     # Holm's steps are for separate pairs. Those of a ranking all meet the same level.
     all_pairs = all(len(group) == 2 for group in run.plan.groups)
     alpha = None if all_pairs else level
-    result.comparisons = compare.interleaved(sides, threshold, run.seed, alpha=alpha)
+    gated = gates.thresholds(run.request.metrics)
+    result.comparisons = compare.interleaved(sides, threshold, run.seed, gated, alpha)
 
 
 def _is_finished(run: Run, group: Group) -> bool:

@@ -22,8 +22,9 @@ from benchtasks.steps.table import STEPS, Step, include
 _OF_EVERY_COMMAND = ("config", "args", "log_format", "fail_on")
 # What a command uses when it is given stored runs or dumps in place of models.
 _OF_FILES = ("models", "output", "tags", "runner_label", "sinks", "aggregate", "include_raw")
-_OF_STORED_RUNS = ("threshold", "fail_on_regression")
+_OF_STORED_RUNS = ("threshold", "fail_on_regression", "metrics", "budgets")
 _OF_DUMPS = ("warmup", "etdump", "etrecords")
+_SUSTAINED_PAIRS = 2  # the fewest that give an interval, as each may take minutes
 _OF_JOBS = ("labels", "baseline")
 _BUNDLES = {table.EVERYTHING: OPTIONS.keys(), table.OF_RUNTIMES: RUNTIME_KEYS} | {
     title: [option.key for option in group if option.key != "publish"]  # which needs a bundle
@@ -50,7 +51,11 @@ def request_for(
     indirect: Values = {key: () for step in selected for key in step.direct if key not in named}
     steps = selected if selected[0].alone else _steps(request, selected, given)
     if any(step.searches for step in steps):
-        request = replace(request, searching=True, pairs=None, fail_on_regression=False)
+        request = replace(request, searching=True, pairs=None, fail_on_regression=False, metrics=())
+    elif request.pairs is None and any(
+        own.get("duration") for own in compose.all_settings(request)
+    ):
+        request = replace(request, pairs=_SUSTAINED_PAIRS)
     return replace(
         request,
         arguments=None if words is None else tuple(words),
@@ -76,8 +81,9 @@ def _steps(request: Request, selected: list[Step], given: Values) -> list[Step]:
     if len(timing := [step.name for step in selected if step.work in ("measure", "compare")]) > 1:
         hint = "Run one at a time; compare takes --etdump too."
         raise BenchError("sessions-clash", f"{' and '.join(timing)} can't share a run.", hint)
-    if include(selected, "measure") and given.get("fail_on_regression"):
-        cause = "bench gives no verdict, so --fail-on-regression would never fail."
+    gates = [OPTIONS[key].flag for key in ("fail_on_regression", "metrics") if given.get(key)]
+    if include(selected, "measure") and gates:
+        cause = f"bench gives no verdict, so {gates[0]} would never fail."
         raise BenchError("options-clash", cause, "Use the compare session.")
     traced = any(each.get("etdump") for each in compose.all_settings(request))
     if traced and selected[-1].work in ("measure", "compare"):

@@ -12,11 +12,11 @@ import pytest
 from benchtasks.build.base import Bundle
 from benchtasks.cache import digests
 from benchtasks.devices.base import Ended
-from benchtasks.runtimes import tensors
 from benchtasks.runtimes.executorch import ExecuTorch
 from benchtasks.runtimes.executorch.executor_runner import ExecutorRunner
 from benchtasks.runtimes.executorch.identify import Traits
 from benchtasks.runtimes.formats import arrays
+from tests.runtimes import checking
 from tests.runtimes.executorch.jobs import DATA, MODELS, files, make_job, refused, replay
 
 TOOL = ExecutorRunner(Traits(harness=False))
@@ -250,7 +250,7 @@ def outputs_after(folder, model, written, printed):
 def test_outputs_come_in_c_order_with_their_list(tmp_path):
     expected = files("channels_last.expected0.npy")
     written = np.load(expected[0]).transpose(0, 2, 3, 1)
-    tensors.verify(outputs_after(tmp_path, "channels_last", written, ""), expected, 0, 0)
+    checking.verify(outputs_after(tmp_path, "channels_last", written, ""), expected, 0, 0)
     listed = json.loads((tmp_path / "outputs.json").read_text())
     assert listed == [{"dtype": "float32", "shape": [1, 2, 4, 5]}]
 

@@ -11,10 +11,10 @@ import pytest
 from msgspec.structs import replace
 
 from benchtasks.results.model import TensorSpec
-from benchtasks.runtimes import tensors
 from benchtasks.runtimes.base import Settings
 from benchtasks.runtimes.executorch import ExecuTorch
 from benchtasks.runtimes.formats import arrays
+from tests.runtimes import checking
 from tests.runtimes.executorch.jobs import (
     MODELS,
     executable_of,
@@ -62,14 +62,14 @@ def test_outputs_match_pytorch_also_after_several_iterations(bundle, tmp_path, s
     expected = files(f"{stem}.expected*")
     assert len(expected) == sum(output.spec.dtype != "none" for output in outputs)
     atol = 2e-3 if stem == "conv_int8" else DEFAULTS.atol
-    tensors.verify(outputs, expected, DEFAULTS.rtol, atol)
-    assert bool(tensors.non_finite(outputs)) == (stem == "nan")
+    checking.verify(outputs, expected, DEFAULTS.rtol, atol)
+    assert bool(checking.non_finite(outputs)) == (stem == "nan")
 
 
 def test_another_models_expectation_fails(bundle, tmp_path):
     outputs = outputs_of(bundle, "conv_xnnpack", tmp_path)
     with refused("output-mismatch", "Output 0 (float32[1, 10])", "the worst, at [0, "):
-        tensors.verify(outputs, files("conv_xnnpack.expected*"), DEFAULTS.rtol, DEFAULTS.atol)
+        checking.verify(outputs, files("conv_xnnpack.expected*"), DEFAULTS.rtol, DEFAULTS.atol)
 
 
 def test_inputs_of_every_type_default_to_ones(bundle, tmp_path):

@@ -171,7 +171,7 @@ function sweepFigure(title, lines, view) {
   const placed = lines.map(({ name, points }) => ({
     name, points: points.map(([value, index]) => [values.indexOf(value), index]).sort((a, b) => a[0] - b[0]),
   }));
-  const ordered = values.every((value) => Number.isFinite(Number(value)));
+  const ordered = title === "shape" || values.every((value) => Number.isFinite(Number(value)));
   return lineFigure(placed, view, namedTicks(values, { title }), ordered ? "solid" : "dot");
 }
 

@@ -1,4 +1,4 @@
-// The scripts are joined into one module, in this order: widgets, plots, cases, studies, main.
+// The scripts are joined into one module, in this order: widgets, plots, cases, studies, gates, main.
 // Text reaches the page only through `el`, as text nodes, and a plot only through `plain`.
 
 const data = JSON.parse(document.getElementById("data").textContent);
@@ -47,7 +47,7 @@ const chip = (text, tone = "plain") => el(`span.chip.${tone}`, text);
 const note = (...text) => el("p.note", ...text);
 
 function section(title, explanation, ...children) {
-  const id = title.toLowerCase();
+  const id = title.toLowerCase().replaceAll(" ", "-");
   return el("section", { id }, el("h2", title), explanation && note(explanation), children);
 }
 
