@@ -4,9 +4,9 @@ from __future__ import annotations
 
 import math
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 import msgspec
 from msgspec import Struct
@@ -14,12 +14,28 @@ from msgspec.structs import asdict, replace
 
 from benchtasks import atomic, interrupts
 from benchtasks.results import stats
-from benchtasks.results.model import Operator, Profile
+from benchtasks.results.model import Module, Operator, Profile, SourceLine
 from benchtasks.runtimes import failures
 
 # A trace counts in microseconds. Eighths of one are exact as floats, so a slice that ends with
 # its parent, or where the next begins, doesn't overlap it by a rounding error.
 _GRID_NS = 125
+
+_Part = TypeVar("_Part", Module, SourceLine)
+
+
+class Line(Struct, frozen=True):
+    file: str
+    number: int
+    code: str | None
+
+
+class Place(Struct, frozen=True):
+    """Where in a PyTorch model some work comes from."""
+
+    modules: tuple[str, ...]  # from the whole model, "", to the innermost that holds all of it
+    line: Line | None
+    spanning: bool = False  # it covers several modules
 
 
 class Span(Struct, frozen=True):
@@ -31,6 +47,12 @@ class Span(Struct, frozen=True):
     duration_ns: int
     children: Sequence[Span] = ()  # in order; each starts as near its `start_ns` as fits
     kind: str | None = None  # as in Operator
+    instruction: int = -1  # the one that made it, in a runtime that numbers them
+    debug_id: str | None = None  # what its delegate calls it
+    place: Place | None = None
+
+
+Slice = tuple[Span, int, int]  # with its start and end in the trace
 
 
 class Total(Struct, frozen=True):
@@ -81,14 +103,43 @@ def median(profiles: Sequence[Profile]) -> Profile:
         )
         for key, ms in sorted(times.items(), key=lambda item: -item[1])
     ]
-    return replace(profiles[-1], operators=operators, processes=len(profiles), **sums)
+    modules = [{one.name: one for one in profile.modules} for profile in profiles]
+    lines = [{(one.file, one.line, one.code): one for one in profile.lines} for profile in profiles]
+    return replace(
+        profiles[-1],
+        operators=operators,
+        modules=_median_parts(modules, ("mean_ms", "own_ms", "spanning_ms"), whole),
+        lines=_median_parts(lines, ("mean_ms",), whole),
+        processes=len(profiles),
+        **sums,
+    )
 
 
-def build(runs: Iterable[Span], trace: Path, undelegated: str | None = None) -> Profile:
+def _median_parts(
+    processes: Sequence[dict[Any, _Part]], fields: Sequence[str], whole_ms: float
+) -> list[_Part]:
+    """Each part with the median of these fields. A process that lacks it spent no time there."""
+    parts = []
+    for key, part in {key: part for own in processes for key, part in own.items()}.items():
+        times = {
+            field: stats.median(getattr(own.get(key), field, 0.0) for own in processes)
+            for field in fields
+        }
+        parts.append(replace(part, share=times["mean_ms"] / whole_ms if whole_ms else 0, **times))
+    return sorted(parts, key=lambda part: -part.mean_ms)
+
+
+def build(
+    runs: Iterable[Span],
+    trace: Path,
+    undelegated: str | None = None,
+    second_track: Callable[[list[Slice]], list[Slice]] | None = None,
+) -> Profile:
     """The mean of one or more inferences, whose own time is the runtime's overhead.
 
     Spans with one name and backend are one operator. For a runtime with delegates,
-    `undelegated` is the backend of the operators that it runs itself.
+    `undelegated` is the backend of the operators that it runs itself. `second_track` makes
+    further slices for the trace from those of a run.
     """
     times: Counter[tuple[str, str, str | None]] = Counter()
     calls: Counter[tuple[str, str, str | None]] = Counter()
@@ -100,7 +151,8 @@ def build(runs: Iterable[Span], trace: Path, undelegated: str | None = None) -> 
         count += 1
         clock = max(clock, run.start_ns - origin)
         spent = 0
-        for span, start, end in _laid_out(run, clock, origin):
+        slices = list(_laid_out(run, clock, origin))
+        for span, start, end in slices:
             events += _event(span, start, end)
             if span is not run:
                 own = max(span.duration_ns - duration(span.children), 0)
@@ -108,6 +160,8 @@ def build(runs: Iterable[Span], trace: Path, undelegated: str | None = None) -> 
                 times[key] += own
                 calls[key] += 1
                 spent += own
+        for span, start, end in second_track(slices) if second_track else ():
+            events += _event(span, start, end, track=2)
         total += max(run.duration_ns, spent)
         clock += run.duration_ns
     atomic.write(trace, b'{"traceEvents":[\n' + events[:-2] + b"\n]}\n")
@@ -140,7 +194,7 @@ def duration(spans: Iterable[Span]) -> int:
     return sum(span.duration_ns for span in spans)
 
 
-def _laid_out(run: Span, clock: int, origin: int) -> Iterator[tuple[Span, int, int]]:
+def _laid_out(run: Span, clock: int, origin: int) -> Iterator[Slice]:
     """Every span with its start and end, parents first, moved so that they nest properly."""
     stack = [(run, clock, clock + run.duration_ns)]
     while stack:
@@ -155,7 +209,18 @@ def _laid_out(run: Span, clock: int, origin: int) -> Iterator[tuple[Span, int, i
         stack += reversed(children)
 
 
-def _event(span: Span, start_ns: int, end_ns: int) -> bytes:
+def _event(span: Span, start_ns: int, end_ns: int, track: int = 1) -> bytes:
     start, end = (ns // _GRID_NS * _GRID_NS / 1000 for ns in (start_ns, end_ns))
     event = {"name": span.name, "cat": span.backend, "ph": "X", "ts": start, "dur": end - start}
-    return msgspec.json.encode({**event, "pid": 1, "tid": 1}) + b",\n"
+    if span.place:
+        event["args"] = _described(span.place)
+    return msgspec.json.encode({**event, "pid": 1, "tid": track}) + b",\n"
+
+
+def _described(place: Place) -> dict[str, str | bool]:
+    described: dict[str, str | bool] = {"module": place.modules[-1]}
+    if place.spanning:
+        described["spans_modules"] = True
+    if place.line:
+        described["source"] = f"{place.line.file}:{place.line.number}"
+    return described

@@ -12,6 +12,7 @@ from benchtasks.engine.held import Held
 from benchtasks.engine.planning import PlannedCase
 from benchtasks.engine.storing import Group
 from benchtasks.engine.variants import Variant
+from benchtasks.request import cases
 from benchtasks.results.model import CaseResult, DeviceInfo, ModelInfo, Profile, RunnerInfo
 from benchtasks.runtimes import profiles
 from benchtasks.runtimes.executorch import etdump
@@ -60,9 +61,9 @@ def _from_file(run: Run, path: str) -> None:
     with run.attempt(task := run.task(name), ()):
         folder = run.engine.folders.named(f"dump-{len(run.result.cases) + 1}")
         warmup = run.request.settings.get("warmup", 1)
-        profile = run.engine.folders.locate(
-            etdump.profile(Path(path), folder, warmup=warmup), folder
-        )
+        choices = cases.axes(run.request.settings).get("etrecords", ())
+        read = etdump.profile(Path(path), folder, warmup=warmup, records=list(chain(*choices)))
+        profile = run.engine.folders.locate(read, folder)
         profile.dump = path
         run.result.cases.append(
             CaseResult(

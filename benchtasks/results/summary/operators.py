@@ -46,6 +46,10 @@ def lines(profile: Profile, top: int) -> list[str]:
     if rest and len(shares) < len(profile.operators):
         largest = sorted(shares.items(), key=lambda item: -item[1])[:_KINDS]
         out += ["", "  By kind: " + "; ".join(f"{kind} {percent(s)}" for kind, s in largest)]
+    if profile.modules:
+        from benchtasks.results.summary import layers
+
+        out += ["", *layers.lines(profile, top, millis)]
     return out
 
 

@@ -18,7 +18,12 @@ class ExecuTorch(Runtime):
     def read_model(self, path: str, settings: Settings) -> Model:
         from benchtasks.runtimes.executorch import program
 
-        return program.read(path, settings)
+        model = program.read(path, settings)
+        if settings.etrecords and settings.etdump:
+            from benchtasks.runtimes.executorch import fitting
+
+            fitting.for_program(path, model.details, settings.etrecords)  # to refuse early
+        return model
 
     def runner(
         self, settings: Settings, target: Target, traced: bool, installed: frozenset[str]

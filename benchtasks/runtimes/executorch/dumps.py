@@ -31,5 +31,11 @@ def profile(job: Job, folder: Path) -> Profile:
     dump = folder / name(job)
     if not dump.is_file() or not dump.stat().st_size:
         raise no_tracer("The ETDump is empty")
-    model_path = job.model.files[job.model.entry]
-    return etdump.profile(dump, folder, warmup=job.warmup, model_path=model_path)
+    return etdump.profile(
+        dump,
+        folder,
+        warmup=job.warmup,
+        model_path=job.model.files[job.model.entry],
+        method=job.model.method,
+        records=job.settings.etrecords,
+    )

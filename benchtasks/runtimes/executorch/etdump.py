@@ -17,6 +17,7 @@ from collections.abc import Callable, Iterator, Sequence
 from functools import cache, partial
 from itertools import chain, islice
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from msgspec import Struct
 from msgspec.structs import replace
@@ -30,6 +31,9 @@ from benchtasks.runtimes.formats import flatbuffer, modelfile
 from benchtasks.runtimes.formats.flatbuffer import Slots, Table
 from benchtasks.runtimes.formats.modelfile import Malformed
 from benchtasks.runtimes.profiles import Span
+
+if TYPE_CHECKING:
+    from benchtasks.runtimes.executorch.layers import Attribution
 
 TRACE = "trace.json"
 
@@ -53,13 +57,28 @@ class _Event(Struct, frozen=True):
     instruction: int
     start: int
     end: int
+    debug_id: str | None  # a delegate's own: a name or a number
 
     def span(self, name: str, backend: str, children: Sequence[Span] = ()) -> Span:
-        return Span(name, backend, self.start, self.end - self.start, children)
+        took = self.end - self.start
+        return Span(
+            name, backend, self.start, took, children, None, self.instruction, self.debug_id
+        )
 
 
-def profile(path: Path, folder: Path, *, warmup: int, model_path: str | None = None) -> Profile:
-    """Read a dump, less its first `warmup` runs if it has more. The trace goes in `folder`."""
+def profile(
+    path: Path,
+    folder: Path,
+    *,
+    warmup: int,
+    model_path: str | None = None,
+    method: str | None = None,
+    records: Sequence[str] = (),
+) -> Profile:
+    """Read a dump, less its first `warmup` runs if it has more. The trace goes in `folder`.
+
+    With ETRecords, the one that fits gives the profile its modules and source lines.
+    """
     try:
         dump = _open(path)
         runs = _runs(dump, cache(partial(pte.callee, pte.read_plans(model_path))))
@@ -67,10 +86,33 @@ def profile(path: Path, folder: Path, *, warmup: int, model_path: str | None = N
         if not first:
             raise _without_runs(path, dump)
         skipped = warmup if len(first) > warmup else 0
-        found = profiles.build(chain(first[skipped:], runs), folder / TRACE, backends.PORTABLE)
+        kept = chain(first[skipped:], runs)
+        if records:
+            from benchtasks.runtimes.executorch import layers
+
+            attribution = _attribution(path, model_path, method, records)
+            placed = map(attribution.placed, kept)
+            found = profiles.build(placed, folder / TRACE, backends.PORTABLE, layers.track)
+            found = attribution.added_to(found)
+        else:
+            found = profiles.build(kept, folder / TRACE, backends.PORTABLE)
     except Malformed as error:
         raise _refusal(path, "corrupt", f"is damaged: {error}") from error
     return replace(found, dump=path.name, warmup_runs=skipped)
+
+
+def _attribution(
+    path: Path, model_path: str | None, method: str | None, records: Sequence[str]
+) -> Attribution:
+    """Choose the record by the program or, without one, by every run of the dump."""
+    from benchtasks.runtimes.executorch import calls, fitting, layers
+
+    if model_path:
+        chosen = pte.read_method(model_path, method)
+        return layers.Attribution(*fitting.for_program(model_path, chosen, records))
+    runs = map(calls.of_run, _runs(_open(path), lambda _kind, _instruction: None))
+    distinct = {tuple(made.items()): made for made in runs}
+    return layers.Attribution(fitting.for_dump(str(path), list(distinct.values()), records), {})
 
 
 def _open(path: Path) -> Table:
@@ -103,9 +145,14 @@ def _events(block: Table) -> Iterator[_Event]:
         if event := entry.table(_ENTRY.profile_event):  # not an allocation or a debug value
             start, end = event.scalar(_EVENT.start_time, "Q"), event.scalar(_EVENT.end_time, "Q")
             name = event.string(_EVENT.name)
-            label = name or event.string(_EVENT.debug_name)
-            label = label or f"operator {event.scalar(_EVENT.debug_id, 'i', -1)}"
-            yield _Event(label, not name, event.scalar(_EVENT.instruction_id, "i", -1), start, end)
+            label, debug_id = name, None
+            if not label:
+                label = event.string(_EVENT.debug_name)
+                debug_id = label or str(event.scalar(_EVENT.debug_id, "i", -1))
+            instruction = event.scalar(_EVENT.instruction_id, "i", -1)
+            yield _Event(
+                label or f"operator {debug_id}", not name, instruction, start, end, debug_id
+            )
 
 
 def _runs(dump: Table, lookup: _Lookup) -> Iterator[Span]:
@@ -142,7 +189,8 @@ def _kernel(call: _Event, inner: Sequence[_Event], lookup: _Lookup) -> Span:
     """The kernel itself: what the call takes around it is overhead."""
     for event in reversed(inner):
         if event.name.startswith(_KERNEL):
-            return event.span(event.name.removeprefix(_KERNEL), backends.PORTABLE)
+            name, took = event.name.removeprefix(_KERNEL), event.end - event.start
+            return Span(name, backends.PORTABLE, event.start, took, instruction=call.instruction)
     name = lookup(pte.KERNEL_CALL, call.instruction) or f"{call.name} @{call.instruction}"
     return call.span(name, backends.PORTABLE)
 
@@ -157,7 +205,9 @@ def _delegate(call: _Event, inner: Sequence[_Event], lookup: _Lookup, several: b
     def span(event: _Event, children: Sequence[Span] = ()) -> Span:
         name, took = event.name + place, event.end - event.start
         kind = _XNNPACK_NUMBER.sub("", event.name) + (" (self)" if children else "")
-        return Span(name, backend, event.start, took, children, kind)
+        return Span(
+            name, backend, event.start, took, children, kind, call.instruction, event.debug_id
+        )
 
     # Events outside the call are on another clock. Vulkan's count the GPU's nanoseconds; other
     # delegates' may count cycles, and can't be added to anything.
