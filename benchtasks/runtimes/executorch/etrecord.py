@@ -63,7 +63,7 @@ class Record(Struct, frozen=True):
     delegated: dict[int, list[int]]  # instruction -> handles
     delegates: dict[int, Delegate]  # by instruction
     operators: dict[int, set[str]]  # by handle, without namespace or overload: "add"
-    places: dict[int, set[Place]]  # by handle; none for what a tool has inserted
+    places: dict[int, set[Place]]  # by handle, if known; empty for what a tool has inserted
     classes: dict[str, str]  # by module name
     inputs: list[Shape]  # these two of the tensors only
     outputs: list[Shape]
@@ -216,10 +216,13 @@ def _record(
             continue
         handle = int(node.metadata.debug_handle)
         record.operators.setdefault(handle, set()).add(_operator(node.target))
-        places = record.places.setdefault(handle, set())
-        if stack := _module_stack(node):
+        stack = _module_stack(node.metadata.nn_module_stack)
+        if _is_inserted(node, stack):
+            record.places.setdefault(handle, set())
+        elif stack:
             record.classes.update(stack)
-            places.add(Place(_lineage(stack[-1][0]), _line(node.metadata.stack_trace)))
+            place = Place(_lineage(stack[-1][0]), _line(node.metadata.stack_trace))
+            record.places.setdefault(handle, set()).add(place)
     return record
 
 
@@ -238,19 +241,25 @@ def _operator(target: str) -> str:
     return parts[-2] if "ops" in parts[:-2] else parts[-1]
 
 
-def _module_stack(node: _Node) -> list[tuple[str, str]]:
+def _module_stack(text: str) -> list[tuple[str, str]]:
     """The name and class of each module that was running, outermost first. Empty if unknown."""
     stack = []
-    for entry in node.metadata.nn_module_stack.split(";"):
+    for entry in text.split(";"):
         # An entry is "key,name,class". The key repeats the name, with any commas in that.
         parts = entry.split(",")
-        if len(parts) < 3 or len(parts) % 2 == 0 or entry.startswith(_NO_MODULE):
+        if len(parts) < 3 or len(parts) % 2 == 0:
             return []
         kind = parts[-1].rpartition(".")[2][:_LONGEST_TEXT]
         stack.append((",".join(parts[len(parts) // 2 : -1]), kind))
-    # A quantiser's nodes are said to be the whole model's, whichever layer they serve.
-    is_inserted = ".quantized_decomposed." in node.target and not stack[-1][0]
-    return [] if is_inserted else stack
+    return stack
+
+
+def _is_inserted(node: _Node, stack: list[tuple[str, str]]) -> bool:
+    """Whether the exporter added the node to work out a size, or a quantiser did."""
+    if ".quantized_decomposed." in node.target:
+        # These are said to be the whole model's, whichever layer they serve.
+        return not any(name for name, _ in stack)
+    return node.metadata.nn_module_stack.startswith(_NO_MODULE)
 
 
 def _lineage(name: str) -> tuple[str, ...]:

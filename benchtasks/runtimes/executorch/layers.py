@@ -112,7 +112,7 @@ class Attribution:
         return {index: by_id[own] for index, own in ids if own in by_id}
 
     def _place(self, handles: Sequence[int]) -> Place | None:
-        """What the handles have in common. One that the graph lacks could be anywhere."""
+        """What the handles have in common. One without a known place could be anywhere."""
         key, places = tuple(handles), self._record.places
         if key not in self._found:
             is_known = all(handle in places for handle in handles)
