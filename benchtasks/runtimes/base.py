@@ -305,6 +305,7 @@ class Runtime(ABC):
 
 def unused(settings: Settings, runtime: str, *keys: str) -> tuple[Notice, ...]:
     """Warn of general options that a runtime has no use for. They may be meant for another."""
-    flags = " or ".join(f"--{key}" for key in keys if getattr(settings, key))
+    given = (key for key in keys if getattr(settings, key))
+    flags = " or ".join("--etrecord" if key == "etrecords" else f"--{key}" for key in given)
     message = f"{runtime} has no use for {flags}, so the case ran without."
     return (Notice("option-unused", message),) if flags else ()

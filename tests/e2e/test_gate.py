@@ -96,12 +96,18 @@ def test_samples_of_several_lengths_run_in_one_process(bench, device, tmp_path):
     ran = bench(FP32, *device, "--input", folder, "--budget=cosine=-1").ok()
     (output,) = ran.case["accuracy"]["outputs"]
     worst = cosine(expected, expected[:, ::-1])
-    assert (output["worst_sample"], output["worst"]["cosine"]) == ("c", pytest.approx(worst, abs=1e-4))
+    assert (output["worst_sample"], output["worst"]["cosine"]) == (
+        "c",
+        pytest.approx(worst, abs=1e-4),
+    )
     assert output["mean"]["cosine"] == pytest.approx((2 + worst) / 3, abs=1e-4)
     assert ran.case["model"]["inputs"][0]["shape"] == [1, 56]
     log = (ran.folder / "cases" / ran.case["id"] / "check.log").read_text()
     assert log.count('"started"') == 1
-    assert "c.expected.npz" in bench(FP32, *device, "--input", folder).refused("output-mismatch").output
+    assert (
+        "c.expected.npz"
+        in bench(FP32, *device, "--input", folder).refused("output-mismatch").output
+    )
 
 
 @pytest.mark.parametrize("model", ["scale.onnx", "scale.tflite"])
@@ -121,7 +127,10 @@ def test_onnx_s_test_data_is_a_folder_of_samples(bench, tmp_path):
         shutil.copy(mlp.DATA / "awkward/input_0.pb", folder)
     model, given = mlp.DATA / "awkward/lin.onnx", ("--input", tmp_path / "data")
     ran = bench(model, model, *LOCAL, *FEW, *given, session="compare").ok()
-    assert (ran.cases[1]["accuracy"]["samples"], ran.cases[1]["metrics"]["cosine"]["value"]) == (2, 1)
+    assert (ran.cases[1]["accuracy"]["samples"], ran.cases[1]["metrics"]["cosine"]["value"]) == (
+        2,
+        1,
+    )
 
 
 def test_each_model_takes_the_names_that_it_has(bench, tmp_path):
@@ -129,8 +138,13 @@ def test_each_model_takes_the_names_that_it_has(bench, tmp_path):
     models = (FP32, mlp.DATA / "dynamic/scale.onnx")
     given = ("--input", INPUT, f"--input=a={a}", f"--input=z={z}")
     ran = bench(*models, *LOCAL, *FEW, *given, session="compare").ok()
-    assert [case["assumed"]["not taken"] for case in ran.cases] == ["a, z", "input_ids, attention_mask"]
-    again = bench("--replay", ran.folder, *LOCAL, tmp_path, MODELS, mlp.DATA, session="compare").ok()
+    assert [case["assumed"]["not taken"] for case in ran.cases] == [
+        "a, z",
+        "input_ids, attention_mask",
+    ]
+    again = bench(
+        "--replay", ran.folder, *LOCAL, tmp_path, MODELS, mlp.DATA, session="compare"
+    ).ok()
     assert [case["id"] for case in again.cases] == [case["id"] for case in ran.cases]
 
 
@@ -184,6 +198,12 @@ def test_heat_in_mid_run_is_in_the_result_and_nothing_is_discarded(bench, rig, t
     finally:
         browser.close()
     assert drawn == ["Slowest", "Median", "Deadline", "Missed deadlines", "Hottest sensor"]
+
+
+def test_other_runtimes_say_that_they_have_no_use_for_an_etrecord(bench):
+    models = [mlp.MLP / name for name in ("mlp-vmvx.vmfb", "mlp.circle", "mlp.xml")]
+    for case in bench(*models, *LOCAL, "--etrecord", MODELS / "encoder.etrecord").ok().cases:
+        assert "no use for --etrecord" in mlp.warned(case, "option-unused")
 
 
 def test_a_runtime_s_own_tool_takes_a_shape_but_can_t_be_paced(bench):

@@ -65,7 +65,9 @@ def test_a_file_s_budgets_add_up_and_the_command_line_replaces_one(tmp_path):
     study = Study(tmp_path)
     request = study.load(FILE, "--budget", "memory=1GB")
     found = cases.expand(request)
-    assert [case.settings.shape for case in found[:2]] == [f"batch=1,sequence={n}" for n in (16, 64)]
+    assert [case.settings.shape for case in found[:2]] == [
+        f"batch=1,sequence={n}" for n in (16, 64)
+    ]
     assert found[0].settings.budgets == {"memory": 1e9, "p99": 50}
     assert found[2].settings.budgets == {"memory": 1e9, "p99": 33, "cosine": 0.99}
     assert found[2].settings.inputs == (f"ids={study.folder}/i.npy",)
@@ -75,7 +77,9 @@ def test_a_file_s_budgets_add_up_and_the_command_line_replaces_one(tmp_path):
 
 def test_a_budget_is_no_part_of_a_case_s_id_and_a_workload_is(tmp_path):
     def key(*words):
-        return cases.expand(compose(arguments.parse(["a.pte", *words], tmp_path), tmp_path, {}))[0].key
+        return cases.expand(compose(arguments.parse(["a.pte", *words], tmp_path), tmp_path, {}))[
+            0
+        ].key
 
     assert key("--budget=p99=1") == key()
     assert len({key(), key("--shape=1x4"), key("--rate=30"), key("--duration=1s")}) == 4
@@ -88,7 +92,9 @@ def test_a_matrix_pairs_inputs_with_their_outputs(tmp_path):
 
 def test_models_are_compared_at_each_shape_and_shapes_only_alone(tmp_path):
     def compared(*words):
-        request = compose(arguments.parse([*words, "--shape=4", "--shape=8"], tmp_path), tmp_path, {})
+        request = compose(
+            arguments.parse([*words, "--shape=4", "--shape=8"], tmp_path), tmp_path, {}
+        )
         return [[case.label for case in one.cases] for one in sides.pair_up(request)]
 
     assert compared("a.pte", "b.pte") == [[f"{m}.pte shape={n}" for m in "ab"] for n in (4, 8)]

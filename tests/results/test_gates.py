@@ -46,8 +46,16 @@ def test_what_got_worse_stands_beside_a_faster_verdict_in_every_format(tmp_path)
     result = Result(run_id="run", cases=list(sides))
     [one] = result.comparisons = compare.interleaved([sides], 0.03, 0)
     verdicts = {name: own.verdict for name, own in one.metrics.items()}
-    assert (one.verdict, verdicts["latency"], verdicts["size"]) == ("faster", "better", "equivalent")
-    assert [name for name in verdicts if verdicts[name] == "worse"] == ["load", "cold_start", "memory"]
+    assert (one.verdict, verdicts["latency"], verdicts["size"]) == (
+        "faster",
+        "better",
+        "equivalent",
+    )
+    assert [name for name in verdicts if verdicts[name] == "worse"] == [
+        "load",
+        "cold_start",
+        "memory",
+    ]
     assert one.metrics["memory"].ratio == pytest.approx(211 / 119, rel=1e-3)
     for kind in ("markdown", "html", "sqlite"):
         sinks.write(sinks.Sink(kind, tmp_path / kind), result)
@@ -99,7 +107,9 @@ def paced(missed, pair):
     return Process(samples_ms=[1.0], sustained=run, pair=pair)
 
 
-@pytest.mark.parametrize(("missed", "verdict"), [((0, 0, 0), "equivalent"), ((20, 21, 22), "worse")])
+@pytest.mark.parametrize(
+    ("missed", "verdict"), [((0, 0, 0), "equivalent"), ((20, 21, 22), "worse")]
+)
 def test_missed_deadlines_are_judged_although_the_baseline_has_none(missed, verdict):
     sides = [measured.case(*map(paced, own, range(3))) for own in ((0, 0, 0), missed)]
     assert compare.interleaved([sides], 0.03, 0)[0].metrics["missed"].verdict == verdict

@@ -14,7 +14,7 @@ from benchtasks.errors import BenchError
 from benchtasks.options import ON_DEVICE, suggest
 from benchtasks.results.model import Notice
 from benchtasks.runtimes import methods, signature, sizes
-from benchtasks.runtimes.base import Model, Settings, Signature
+from benchtasks.runtimes.base import Model, Settings, Signature, unused
 from benchtasks.runtimes.formats import modelfile
 from benchtasks.runtimes.iree import TARGETS, vmfb
 from benchtasks.runtimes.sources import samples
@@ -81,7 +81,7 @@ def read(path: str, settings: Settings) -> Model:
         inputs=declared.inputs,
         outputs=declared.outputs,
         data=(*settings.data, flagfile) if flagfile and is_pushed else settings.data,
-        warnings=_overruled(settings, asked),
+        warnings=(*_overruled(settings, asked), *unused(settings, "IREE", "etrecords")),
         details=Call(driver=_driver(driver, backends, name), flagfile=flagfile, generate=generate),
     )
     if module and function and not asked:

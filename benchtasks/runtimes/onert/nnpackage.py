@@ -46,7 +46,7 @@ def read(path: str, settings: Settings) -> Model:
         files=files,
         entry=entry,
         backends=settings.backends or ("cpu",),
-        warnings=unused(settings, "ONE", "data"),
+        warnings=unused(settings, "ONE", "data", "etrecords"),
         details=contents.signature,
     )
     model = methods.of_first_graph(model, contents.methods, settings, "ONE")

@@ -34,7 +34,7 @@ def read(path: str, settings: Settings) -> Model:
     device = tuning.of(settings).device
     backends = (device.lower(),)
     keys = ("data",) if settings.backends == backends else ("data", "backends")
-    warnings = list(unused(settings, "OpenVINO", *keys))
+    warnings = list(unused(settings, "OpenVINO", *keys, "etrecords"))
     if settings.threads and "CPU" not in device and device != "AUTO":
         message = (
             f"Only OpenVINO's CPU device has threads, so --num-threads does nothing on {device}."
