@@ -66,7 +66,7 @@ def _with_sample(model: Model, declared: Signature, sample: Sample, shape: str |
         else:
             made.append(tensors.ones(spec) if shape else Tensor("", spec))
         made[-1] = replace(made[-1], order=declared.orders.get(index))
-        specs[index] = made[-1].spec if given or shape else spec
+        specs[index] = made[-1].spec if given or shape else replace(spec, dynamic=False)
 
     warnings = [*filter(None, map(tensors.clipping, made)), *sizes.warnings()]
     return replace(

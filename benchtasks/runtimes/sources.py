@@ -136,6 +136,8 @@ def _labelled(folder: Source, alone: bool) -> Iterator[tuple[str, str]]:
         if file.startswith(".") or suffix.lower() not in (".npz", ".pb"):
             continue
         *_, label = None, *_ROLE.finditer(stem)
+        if alone and label and label.start() > 0 and label.end() < len(stem):
+            label = None  # a word of its name, as in "walk in park"
         if not label and not alone and suffix.lower() == ".npz":
             raise folder.refusal(
                 f"holds {name}, which is named neither input nor expected", _LAYOUT

@@ -33,7 +33,7 @@ def test_each_iteration_of_a_stateful_model_starts_from_the_same_state(bench):
 
 def test_the_inputs_are_called_by_their_names_and_float8_is_read_as_such(bench):
     ran = bench(AWKWARD / "lin.onnx", *LOCAL, "--input", AWKWARD / "input_0.pb").ok()
-    assert "Inputs:     float32[1, 8] (from input_0.pb)" in ran.output
+    assert "Inputs:     x: float32[1, 8] (from input_0.pb)" in ran.output
     assert "input_0.pb to local" in [task["task"] for task in ran.tasks("push")]
     assert ran.case["assumed"] == {"inputs": "from input_0.pb"}
     bench(AWKWARD / "f8_out.onnx", *LOCAL, "--expect", AWKWARD / "ones4.npy").ok()

@@ -31,7 +31,7 @@ run:
 report:
   sinks: [{type: csv, path: rows.csv}]
 """
-SAMPLES = ("1", "30", "1/2", "/a", "linux-aarch64", "csv=a", "vmvx", "CPU", "local-task")
+SAMPLES = ("1", "30", "1/2", "/a", "linux-aarch64", "csv=a", "vmvx", "CPU", "local-task", "size")
 
 
 @pytest.fixture
@@ -51,13 +51,13 @@ def test_every_option_has_one_place_in_a_file():
 )
 def test_a_key_means_what_its_option_means(study, section, key):
     option = OPTIONS[key]
-    named = option.many.startswith("map")
+    named, name = option.many.startswith("map"), "latency" if option.type.entry else "N"
     for text in (*option.type.choices, *SAMPLES, *re.findall(r"[\w-]+", option.help)):
         try:
-            expected = arguments.shape(option, [f"N={text}" if named else text], study.folder)
+            expected = arguments.shape(option, [f"{name}={text}" if named else text], study.folder)
         except ValueError:
             continue
-        value = f"{{N: {text}}}" if named else text
+        value = f"{{{name}: {text}}}" if named else text
         study.file.write_text(f"{section}:\n  {key}: {value}")
         written = {(key, None): f"`{key}` ({study.file}:2:3)"}
         loaded = experiment.load(study.file, study.cwd)

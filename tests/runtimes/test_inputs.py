@@ -5,6 +5,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
+from benchtasks.errors import BenchError
 from benchtasks.results.model import TensorSpec
 from benchtasks.runtimes import RUNTIMES, shapes, sources, tensors
 from benchtasks.runtimes.base import Dimension, Scale, Settings, Signature
@@ -60,9 +61,10 @@ def test_a_damaged_npz_is_refused(tmp_path):
         for damaged in whole[:at], whole[:at] + bytes([whole[at] ^ 0x55]) + whole[at + 1 :]:
             path.write_bytes(damaged)
             try:
-                assert values(settled(BOUNDED, path)) == [[0, 1, 2, 3], [1, 1, 1, 0]]
-            except Exception as error:
-                assert getattr(error, "code", None) in ("bad-input", "input-count"), repr(error)
+                outcome = values(settled(BOUNDED, path))
+            except BenchError as error:
+                outcome = error.code
+            assert outcome in ([[0, 1, 2, 3], [1, 1, 1, 0]], "bad-input", "input-count")
     np.savez(path, ids=np.array([{}], object))
     with refused("bad-input", "x.npz[ids]", "no plain array"):
         settled(Signature((OPEN,)), path)
@@ -123,7 +125,7 @@ def test_a_file_must_agree_with_the_shape_and_a_raw_one_takes_it(tmp_path):
 def test_shapes_are_spelled_one_way_and_names_combine():
     assert shapes.parse(" ids = 1 X 064 , mask=1*64", Path()) == "ids=1x64,mask=1x64"
     for text in ("", "1x", "=4", "1x4,a=1", "a=1,a=2", "-1", "1.5"):
-        with pytest.raises(ValueError, match="shapes such as|either all"):
+        with pytest.raises(ValueError, match=r"shapes such as|either all"):
             shapes.parse(text, Path())
     assert shapes.combined(["b=1", "s=8", "s=16"]) == ("b=1,s=8", "b=1,s=16")
     for alternatives in (("1x8", "1x16"), ("1x8", "s=8"), ("b=1,s=8", "s=16"), (None, "s=8")):

@@ -85,7 +85,7 @@ def _archive(path: str) -> Iterator[ZipFile]:
     try:
         with zipfile.ZipFile(path) as archive:
             yield archive
-    except (zipfile.BadZipFile, zlib.error, EOFError, KeyError, RuntimeError) as error:
+    except (zipfile.BadZipFile, zlib.error, EOFError, KeyError, RuntimeError, OSError) as error:
         raise ValueError(f"is no whole .npz file ({error})") from error
 
 
