@@ -1,4 +1,4 @@
-"""Measure, and print the rows of docs/speed.md and docs/comparing.md."""
+"""Measure, and print the rows of docs/speed.md, docs/comparing.md and docs/sustained.md."""
 
 from __future__ import annotations
 
@@ -9,7 +9,7 @@ import sys
 import tempfile
 from pathlib import Path
 
-from benchmarks import fidelity, overhead, scaling, verdicts
+from benchmarks import fidelity, overhead, scaling, sustained, verdicts
 from benchmarks.bench import ROOT
 from tests import rig, wheelhouse
 
@@ -24,13 +24,15 @@ def main() -> None:
         "verdicts": verdicts.right_and_soon,
         "smallest": verdicts.smallest_change,
         "turns": lambda: verdicts.cost_of_turns(asked.rounds),
+        "sensors": sustained.cost_of_readings,
+        "hour": sustained.memory_of_an_hour,
     }
     parser = argparse.ArgumentParser("nox -s speed --", description=__doc__)
     parser.add_argument("--baseline", type=os.path.abspath, help="benchmark_android.sh")
     parser.add_argument("--rounds", type=int, default=9, help="timed runs of each command")
     parser.add_argument("--only", action="append", choices=measures)
     asked = parser.parse_args()
-    chosen = asked.only or list(measures)
+    chosen = asked.only or [name for name in measures if name != "hour"]
     if "script" in chosen and not (asked.baseline and Path(asked.baseline).is_file()):
         parser.error("give --baseline the script's path, or choose other measures with --only")
     if reason := rig.unavailable():

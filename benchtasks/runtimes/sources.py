@@ -135,9 +135,10 @@ def _labelled(folder: Source, alone: bool) -> Iterator[tuple[str, str]]:
         stem, suffix = os.path.splitext(file)
         if file.startswith(".") or suffix.lower() not in (".npz", ".pb"):
             continue
-        *_, label = None, *_ROLE.finditer(stem)
-        if alone and label and label.start() > 0 and label.end() < len(stem):
-            label = None  # a word of its name, as in "walk in park"
+        words = list(_ROLE.finditer(stem))
+        if alone:  # one in the middle is part of the name, as in "walk in park"
+            words = [word for word in words if word.start() == 0 or word.end() == len(stem)]
+        label = words[-1] if words else None
         if not label and not alone and suffix.lower() == ".npz":
             raise folder.refusal(
                 f"holds {name}, which is named neither input nor expected", _LAYOUT
