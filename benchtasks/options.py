@@ -16,6 +16,7 @@ from msgspec import Struct
 Parse = Callable[[str, Path], Any]
 
 ON_DEVICE = "device:"
+URL = r"[A-Za-z][A-Za-z0-9+.-]*://|[\w.-]+@[\w.-]+:"  # how one starts, also as git writes it
 
 
 class Type(Struct, frozen=True):
@@ -120,6 +121,14 @@ def _location(text: str, base: Path) -> str:
     return text if text.startswith(ON_DEVICE) else _path(text, base)
 
 
+def _site(text: str, base: Path) -> str:
+    if re.match(r"(?i)https?://[^/?#]", text := text.strip()):
+        return text
+    if re.match(URL, text):
+        raise ValueError("a folder, or an http or https URL")
+    return _path(text, base)
+
+
 def _named_path(text: str, base: Path) -> str:
     """A file that exists is one, even with a = in its name."""
     name, equals, path = text.partition("=")
@@ -161,6 +170,7 @@ TEXT = Type(_text)
 PATH = Type(_path)  # an absolute path, as text
 NAMED_PATH = Type(_named_path)  # the same, or NAME= before it
 LOCATION = Type(_location)  # a path, or `device:/path` for what is already on the device
+SITE = Type(_site)  # a folder, or an HTTP URL that may hold credentials
 NAMES = Type(_names)  # an ordered set, in lower case
 SIZE = Type(_size)
 DURATION = Type(_duration, "number")  # in seconds, and above zero

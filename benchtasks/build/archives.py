@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import re
 from pathlib import Path
 
 from msgspec import Struct
@@ -18,6 +19,16 @@ class _Stamp(Struct, frozen=True):
     sha256: str
     names: list[str]
     content: str
+
+
+def require_version(name: str, version: str) -> None:
+    """Raise unless the text can be one release's number, as it becomes part of an address."""
+    if not re.fullmatch(r"\d[\w.+!-]*", version):
+        raise BenchError(
+            "unknown-sdk-version",
+            f"{version!r} is not a version of {name}.",
+            "Give --sdk-version one exact version, such as 1.2.3.",
+        )
 
 
 class Archive(Struct, frozen=True):

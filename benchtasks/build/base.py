@@ -34,6 +34,7 @@ class RunnerChoice(Struct, frozen=True, kw_only=True):
     extra_files: tuple[str, ...] = ()  # added to the bundle
     include_symbols: bool | None = None  # None: all but, on Android, the debug information
     upstream_tool: bool = False  # the runtime's own tool, where ours is the default
+    may_fetch: bool = False  # there is a runner cache, which can stand in for a compiler
     invoked_from: str = "."  # the user's folder, which may lie in a checkout
     run_files: tuple[str, ...] = ()  # the request's models, inputs and sinks: not sources
 
@@ -86,8 +87,8 @@ class Build(Protocol):
     def provenance(self) -> dict[str, Any]:
         """JSON values that say how to get this runner again; call it after `build`.
 
-        Where they apply: origin (wheel, checkout, buck, build-dir, file, device), version,
-        source, ref, commit, dirty, compiler, ndk, cmake_args, target.
+        Where they apply: origin (wheel, release, checkout, buck, build-dir, file, device),
+        version, source, ref, commit, dirty, compiler, ndk, cmake_args, target.
         """
 
 

@@ -1,4 +1,4 @@
-"""Our own runner: the harness and one adapter from cmake/, built against the makers' wheel."""
+"""Our own runner: the harness and one adapter from cmake/, built against the makers' files."""
 
 from __future__ import annotations
 
@@ -13,9 +13,10 @@ from typing import Any
 
 from msgspec import Struct
 
-from benchtasks.build import bundle, cmake, receipts, toolchain
+from benchtasks.build import bundle, cmake, ndk, receipts, toolchain
 from benchtasks.build.base import CACHED, Bundle, Outcome, RunnerChoice, label
 from benchtasks.build.receipts import Receipt
+from benchtasks.build.releases import Release
 from benchtasks.build.wheels import Wheel
 from benchtasks.cache import digests, eviction, locks, records
 from benchtasks.devices.base import Target
@@ -24,6 +25,7 @@ from benchtasks.progress import Progress
 
 _KIND = "builds"
 _ANY_SDK = Path("/sdk")
+_ANDROID_API = 26
 
 
 class _Recipe(Struct, frozen=True):
@@ -33,6 +35,7 @@ class _Recipe(Struct, frozen=True):
     key: str  # of its build directory
     toolchain: toolchain.Toolchain
     sources: dict[str, str]
+    ndk: ndk.Ndk | None
 
 
 class _Stamp(Struct, frozen=True):
@@ -42,13 +45,15 @@ class _Stamp(Struct, frozen=True):
 
 def own_files(adapter: str) -> dict[str, str]:
     """The files in cmake/ that this adapter's runner is made from, as {name: path}."""
-    unused = re.compile(rf"toolchains/|(adapters|checkouts)/(?!{adapter}\b)[^/]+\.(cpp|cmake)$")
+    unused = re.compile(
+        rf"toolchains/|(adapters|checkouts)/(?!{adapter}\b)[^/]+(\.cpp$|\.cmake$|/)"
+    )
     files = digests.listing(toolchain.CMAKE_DIR)
     return {name: path for name, path in files.items() if not unused.match(name)}
 
 
 class HarnessBuild:
-    """Builds the harness with one adapter, against a wheel.
+    """Builds the harness with one adapter, against a wheel or a prebuilt release.
 
     `defines` only joins paths to the SDK's folder; `extra` may look inside it.
     Builds whose `extra` differ must differ in `variant`, which is also shown in the label.
@@ -57,7 +62,7 @@ class HarnessBuild:
     def __init__(
         self,
         adapter: str,
-        wheel: Wheel,
+        sdk: Wheel | Release,
         target: Target,
         choice: RunnerChoice,
         defines: Callable[[Path], Mapping[str, str | Path]] = lambda sdk: {},
@@ -65,7 +70,7 @@ class HarnessBuild:
         variant: str = "",
     ) -> None:
         self._adapter = adapter
-        self._wheel = wheel
+        self._sdk = sdk
         self._target = target
         self._choice = choice
         self._defines = defines
@@ -75,7 +80,7 @@ class HarnessBuild:
         self._configured = False
         self._provenance: dict[str, Any] = {}
         self.key = receipts.key([[adapter, target, self._requested()], variant], choice)
-        self.label = label(wheel, variant, choice.defines, target)
+        self.label = label(sdk, variant, choice.defines, target)
 
     def provenance(self) -> dict[str, Any]:
         return self._provenance
@@ -83,13 +88,15 @@ class HarnessBuild:
     def description(self) -> dict[str, str]:
         sources = digests.tree(own_files(self._adapter), remember=False)
         found = receipts.description(self._choice.defines, self._choice)
+        if self._target.system == "android":
+            found["--android-api"] = str(self._android_api)
         return found | {"runner source": sources.key, "variant": self._variant}
 
     def lookup_names(self, may_ask: bool) -> Iterator[str]:
         return iter(self.published_names())
 
     def published_names(self) -> list[str]:
-        return [f"wheel {self._wheel}"]
+        return [f"{'wheel' if isinstance(self._sdk, Wheel) else 'prebuilt'} {self._sdk}"]
 
     def forecast(self, force: bool) -> tuple[Outcome, Outcome, Bundle | None]:
         found = receipts.check(self._receipt_key, self._choice, force, use=False)
@@ -121,10 +128,17 @@ class HarnessBuild:
         self._provenance = found.provenance
         return outcome, found.bundle
 
+    @property
+    def _android_api(self) -> int:
+        return self._choice.android_api or _ANDROID_API
+
     def _requested(self) -> dict[str, str]:
         defines = {**self._defines(_ANY_SDK), **self._choice.defines}
+        for_android = {"NDK": self._choice.ndk or "", "--android-api": str(self._android_api)}
         return {
-            "SDK version": str(self._wheel),
+            "SDK version": str(self._sdk),
+            **({"SDK files": self._sdk.entry[1]} if isinstance(self._sdk, Release) else {}),
+            **(for_android if self._target.system == "android" else {}),
             **{f"-D {name}": str(value) for name, value in defines.items()},
             **({"CMake": self._choice.cmake} if self._choice.cmake else {}),
             **({"Ninja": self._choice.ninja} if self._choice.ninja else {}),
@@ -132,7 +146,7 @@ class HarnessBuild:
 
     @cached_property
     def _recipe(self) -> _Recipe:
-        tools = toolchain.select(self._target, self._choice)
+        tools, used_ndk = ndk.toolchain_for(self._target, self._choice, _ANDROID_API)
         sources = own_files(self._adapter)
         inputs = {
             **self._requested(),
@@ -145,7 +159,8 @@ class HarnessBuild:
             "compiler": tools.identity,
             "runner source": digests.tree(sources, remember=False).key,
         }
-        return _Recipe(inputs, f"{self._family}-{digests.of(inputs)[:24]}", tools, sources)
+        key = f"{self._family}-{digests.of(inputs)[:24]}"
+        return _Recipe(inputs, key, tools, sources, used_ndk)
 
     @property
     def _receipt_key(self) -> str:
@@ -159,10 +174,12 @@ class HarnessBuild:
         entry, tools = self._entry, self._recipe.toolchain
         defines = {
             "BENCHTASKS_ADAPTER": self._adapter,
-            **{name: str(value) for name, value in self._defines(self._wheel.folder).items()},
+            **{name: str(value) for name, value in self._defines(self._sdk.folder).items()},
             **self._choice.defines,
             **tools.defines,
         }
+        if self._target.system == "android":
+            defines |= ndk.page_alignment(defines)
         # ccache can't see the compiler behind a wrapper.
         env = {"CCACHE_COMPILERCHECK": f"string:{tools.identity}"}
         return cmake.Project(entry / "source", entry / "build", defines, None, self._choice, env)
@@ -175,7 +192,7 @@ class HarnessBuild:
                 f"CMake and the linker would split the path {eviction.home()} at its {unfit[0]!r}.",
                 "Set BENCHTASKS_CACHE_DIR to a path without commas or semicolons.",
             )
-        self._wheel.fetch(progress)
+        self._sdk.fetch(progress)
         eviction.remove(entry)
         project = self._project()
         # A copy, so that an edit during the build can't end up under this key.
@@ -196,16 +213,19 @@ class HarnessBuild:
             raise receipts.not_configured(self.label)
         reason, extras = stale or self._why(), receipts.extras(self._choice)
         receipts.withdraw(self._receipt_key)
-        sdk, project = self._wheel.fetch(progress), self._project()
+        sdk, project = self._sdk.fetch(progress), self._project()
         if not stamp or stamp.state != self._state(project):
             self._configure(reason, progress)
         executable = project.build(f"benchtasks-{self._adapter}", progress, force)
-        contents = bundle.gather(executable, self._target, [sdk], self._extra(sdk), self._choice)
+        used_ndk = self._recipe.ndk
+        search = [sdk, *(used_ndk.library_dirs(self._target) if used_ndk else ())]
+        contents = bundle.gather(executable, self._target, search, self._extra(sdk), self._choice)
         staged = bundle.publish(contents, self._target, progress)
         provenance = {
-            **self._wheel.provenance(),
+            **self._sdk.provenance(),
             "target": str(self._target),
             "compiler": f"{project.compiler} ({self._recipe.toolchain.description})",
+            **({"ndk": used_ndk.version} if used_ndk else {}),
             "cmake_args": project.arguments,
             "environment": cmake.environment(),
         }
@@ -219,7 +239,7 @@ class HarnessBuild:
         folders = (project.source, project.build_dir)
         files = [digests.listing(folder) if folder.is_dir() else {} for folder in folders]
         trees = [digests.tree(each, remember=False).key for each in files]
-        return digests.of([trees, str(project.build_dir), self._wheel.sha256, sys.prefix])
+        return digests.of([trees, str(project.build_dir), self._sdk.sha256, sys.prefix])
 
     def _stamp(self) -> _Stamp | None:
         return records.read(self._entry / "stamp", _Stamp)

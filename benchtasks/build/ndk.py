@@ -9,7 +9,8 @@ from pathlib import Path
 
 from msgspec import Struct
 
-from benchtasks.build.toolchain import Toolchain, identify
+from benchtasks.build.base import RunnerChoice
+from benchtasks.build.toolchain import Toolchain, identify, select
 from benchtasks.devices.base import Target
 from benchtasks.errors import BenchError
 
@@ -50,6 +51,19 @@ class Ndk(Struct, frozen=True):
         """Where `libc++_shared.so` lies. The system's own libraries are stubs one level down."""
         triple = _CPUS[target.cpu][1]
         return sorted(self.folder.glob(f"toolchains/llvm/prebuilt/*/sysroot/usr/lib/{triple}"))
+
+
+def toolchain_for(target: Target, choice: RunnerChoice, api: int) -> tuple[Toolchain, Ndk | None]:
+    """The compiler for any target, and the NDK if it is that one's. `api` is the default level."""
+    if target.system != "android" or "CMAKE_TOOLCHAIN_FILE" in choice.defines:
+        return select(target, choice), None
+    found = find(choice.ndk)
+    return found.toolchain(target, choice.android_api or api), found
+
+
+def is_at_hand() -> bool:
+    """Whether one of the usual places has an NDK."""
+    return any((place / _TOOLCHAIN).is_file() for place in _candidates())
 
 
 def page_alignment(defines: Mapping[str, str]) -> dict[str, str]:

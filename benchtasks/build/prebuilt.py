@@ -1,4 +1,4 @@
-"""Runners that need no compiling: the user's own, a wheel's, or one on the device."""
+"""Runners that need no compiling: the user's own, the makers', or one on the device."""
 
 from __future__ import annotations
 
@@ -12,6 +12,7 @@ from typing import Any
 from benchtasks.build import bundle, libraries, ndk, receipts
 from benchtasks.build.base import ALREADY_BUILT, CACHED, Build, Bundle, Outcome, RunnerChoice
 from benchtasks.build.receipts import Receipt
+from benchtasks.build.releases import Release
 from benchtasks.build.wheels import Wheel
 from benchtasks.cache import digests, eviction, locks
 from benchtasks.cache.tree import Tree
@@ -91,27 +92,35 @@ class _Staged(ABC):
 
 
 class WheelTools(_Staged):
-    """A tool that the wheel ships. `executable` is its path in the wheel."""
+    """A tool that a wheel or a prebuilt release ships. `executable` is its path in there."""
 
-    def __init__(self, wheel: Wheel, executable: str, target: Target, choice: RunnerChoice) -> None:
+    def __init__(
+        self,
+        sdk: Wheel | Release,
+        executable: str,
+        target: Target,
+        choice: RunnerChoice,
+        extra: Extra = lambda sdk: {},
+    ) -> None:
         super().__init__(choice, target)
-        self._wheel = wheel
+        self._sdk = sdk
         self._executable = executable
-        self.key = receipts.key([wheel, executable], choice)
-        self.label = f"{wheel} for {target}"
+        self._extra = extra
+        self.key = receipts.key([sdk.entry, executable], choice)
+        self.label = f"{sdk} for {target}"
 
     def _stage(self, progress: Progress) -> Receipt:
         extras = receipts.extras(self._choice)
-        sdk = self._wheel.fetch(progress)
+        sdk = self._sdk.fetch(progress)
         if not (executable := sdk / self._executable).is_file():
             raise BenchError(
                 "unknown-sdk-version",
-                f"The wheel of {self._wheel} has no {self._executable}.",
+                f"The wheel of {self._sdk} has no {self._executable}.",
                 "Choose another --sdk-version, or leave it out.",
             )
-        contents = bundle.gather(executable, self._target, [sdk], {}, self._choice)
+        contents = bundle.gather(executable, self._target, [sdk], self._extra(sdk), self._choice)
         staged = bundle.publish(contents, self._target, progress)
-        return Receipt(bundle=staged, provenance=self._wheel.provenance(), extras=extras)
+        return Receipt(bundle=staged, provenance=self._sdk.provenance(), extras=extras)
 
 
 class _Supplied(_Staged):

@@ -62,11 +62,7 @@ def find_tools(
     problems = [*recipe.host_problems, *known]
     compiler, found_ndk, python = None, None, None
     with collected(problems):
-        if target.system == "android" and "CMAKE_TOOLCHAIN_FILE" not in choice.defines:
-            found_ndk = ndk.find(choice.ndk)
-            compiler = found_ndk.toolchain(target, choice.android_api or recipe.android_api)
-        else:
-            compiler = toolchain.select(target, choice)
+        compiler, found_ndk = ndk.toolchain_for(target, choice, recipe.android_api)
     if recipe.torch and (named := choice.defines.get("PYTHON_EXECUTABLE") or choice.python):
         with collected(problems):
             python = torch_python.named(named, remember)

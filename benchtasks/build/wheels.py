@@ -8,7 +8,7 @@ import sys
 from pathlib import Path
 
 from benchtasks.build import process
-from benchtasks.build.archives import Archive
+from benchtasks.build.archives import Archive, require_version
 from benchtasks.devices.base import Target
 from benchtasks.errors import BenchError
 from benchtasks.progress import Progress
@@ -36,12 +36,7 @@ class Wheel(Archive, frozen=True):
 
     def download(self, folder: Path, progress: Progress) -> Path:
         """Put the wheel's file in an empty folder. pip's own settings choose the index."""
-        if not re.fullmatch(r"\d[\w.+!-]*", self.version):
-            raise BenchError(
-                "unknown-sdk-version",
-                f"{self.version!r} is not a version of {self.name}.",
-                "Give --sdk-version one exact version, such as 1.2.3.",
-            )
+        require_version(self.name, self.version)
         log = folder / "pip.log"
         argv = [*_pip_download(), "--no-deps", "--only-binary=:all:", "--no-input", "--retries=2"]
         argv += [f"--python-version={_PYTHON}", "--implementation=cp", f"--dest={folder}"]

@@ -47,7 +47,7 @@ class Builds:
         if same not in self._made:
             build = measured and self._as_measured(measured, runtime, target, traced)
             if not build:
-                choice = replace(settings, run_files=self._run_files)
+                choice = replace(settings, run_files=self._run_files, may_fetch=bool(self._cache))
                 build = RUNTIMES[runtime].runner(choice, target, traced, installed)
             if self._cache or self._publish:
                 from benchtasks.build.shared import SharedBuild

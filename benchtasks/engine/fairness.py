@@ -42,7 +42,7 @@ def of_runners(baseline: Variant, candidate: Variant) -> Iterator[Notice]:
     same_kind = (
         len(origins) == 1 and baseline.planned.case.runtime == candidate.planned.case.runtime
     )
-    if unasked and alike and same_kind and origins <= {"checkout", "wheel"}:
+    if unasked and alike and same_kind and origins <= {"checkout", "wheel", "release"}:
         yield Notice(
             "runners-differ",
             f"The runners differ in more than was asked for ({'; '.join(unasked)}), which can move "
