@@ -18,7 +18,6 @@ from benchtasks.runtimes.base import Settings
 MAX_ITERATIONS = 10_000_000
 _LONGEST_RUN = 24 * 3600
 RUNNER_CACHE = "BENCHTASKS_RUNNER_CACHE"
-_URL = re.compile(r"[A-Za-z][A-Za-z0-9+.-]*://|[\w.-]+@[\w.-]+:")
 
 
 def _model(text: str, base: Path) -> ModelSpec:
@@ -46,17 +45,11 @@ def _cpus(text: str, _base: Path) -> str:
 
 
 def _source(text: str, base: Path) -> str:
-    return text if _URL.match(text) else str(o.PATH.parse(text, base))
+    return text if re.match(o.URL, text) else str(o.PATH.parse(text, base))
 
 
 def _runner_cache(text: str, base: Path) -> str | None:
-    if (text := text.strip()).lower() == "none":
-        return None
-    if re.match(r"(?i)https?://[^/?#]", text):
-        return text
-    if _URL.match(text):
-        raise ValueError("a folder, an http or https URL, or none")
-    return str(o.PATH.parse(text, base))
+    return None if text.strip().lower() == "none" else str(o.SITE.parse(text, base))
 
 
 def _program(text: str, base: Path) -> str:
@@ -289,11 +282,22 @@ GROUPS: dict[str, tuple[Option, ...]] = {
         Option("log_format", ("--log-format",), o.choice("human", "json"), "FORMAT",
                "human (default), or json to print the events instead"),
     ),
-    **{name: runtime.OPTIONS for name, runtime in RUNTIMES.items() if runtime.OPTIONS},
 }
 # fmt: on
 
+# The runtimes that take each of their options. One that several take is listed under the first.
+OWNERS = {
+    option.key: [name for name, owner in RUNTIMES.items() if option in owner.OPTIONS]
+    for runtime in RUNTIMES.values()
+    for option in runtime.OPTIONS
+}
+GROUPS |= {
+    name: own
+    for name, runtime in RUNTIMES.items()
+    if (own := tuple(option for option in runtime.OPTIONS if OWNERS[option.key][0] == name))
+}
+
 OPTIONS = {MODELS.key: MODELS} | {opt.key: opt for group in GROUPS.values() for opt in group}
-RUNTIME_KEYS = frozenset(opt.key for runtime in RUNTIMES.values() for opt in runtime.OPTIONS)
+RUNTIME_KEYS = frozenset(OWNERS)
 # What may differ from case to case, and so can be swept or set for one model.
 CASE_KEYS = RUNTIME_KEYS | {"runtime"} | (OPTIONS.keys() & set(Settings.__struct_fields__))

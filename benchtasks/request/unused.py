@@ -9,16 +9,11 @@ from itertools import chain
 from benchtasks.compat import scripts
 from benchtasks.request import cases, compose, wording
 from benchtasks.request.base import Request
-from benchtasks.request.table import OPTIONS
+from benchtasks.request.table import OPTIONS, OWNERS
 from benchtasks.results.model import Notice
-from benchtasks.runtimes import RUNTIMES
 
-_OWNERS = {
-    option.key: runtime.NAME
-    for runtime in RUNTIMES.values()
-    for option in runtime.OPTIONS
-    if option.key not in scripts.KEYS  # which stand for general options
-}
+# The scripts' keys stand for general options.
+_OWNERS = {key: names for key, names in OWNERS.items() if key not in scripts.KEYS}
 
 
 def warnings(reasons: Mapping[str, str], request: Request) -> list[Notice]:
@@ -43,9 +38,9 @@ def of_other_runtimes(request: Request) -> Iterator[Notice]:
     said = [(key, None) for key in OPTIONS if key in request.given] + list(request.written)
     for key, path in said:
         used = in_use if path is None else running.get(path)
-        if key in _OWNERS and used and _OWNERS[key] not in used:
+        if key in _OWNERS and used and used.isdisjoint(_OWNERS[key]):
             others = ", ".join(sorted(filter(None, used)))
-            reason = f"it is for the runtime {_OWNERS[key]}, not {others}"
+            reason = f"it is for the runtime {' or '.join(_OWNERS[key])}, not {others}"
             yield _notice(wording.name(key, request, path), reason)
     for name in request.settings.get("runtime", ()) if "runtime" in request.given else ():
         if name not in in_use:

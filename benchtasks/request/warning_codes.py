@@ -9,7 +9,8 @@ from benchtasks import options
 _CODES = """
     aggregates-only assumed-batch assumed-method backends-unknown baseline-gone
     baseline-over-budget budget-marginal changed-since input-clipped
-    cleanup-failed coarse-timing cpu-limited cpus-restricted disturbed drift empty-scan emulator
+    cleanup-failed coarse-timing cpu-fallback cpu-limited cpus-restricted disturbed drift
+    empty-scan emulator runtime-switched
     extra-file-missing fixed-performance-left-on fixed-performance-unsupported inconclusive
     journal-damaged low-battery margin-missed means-compared missing-shard model-folder-missing
     no-delegate no-latency no-variation noisy non-finite-output not-interleaved option-unused

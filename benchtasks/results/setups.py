@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 
 from benchtasks.compat.parameters import PRECISION
 from benchtasks.results.model import CaseResult, Notice
+from benchtasks.units import plural
 
 _STATES = {
     "reset": "reset before each iteration",
@@ -19,14 +20,28 @@ _FULL_PRECISION = ("f32", "dynamic", "undefined", None)  # the model's own types
 def of(case: CaseResult) -> dict[str, str]:
     """Each topic's title and text. What is unknown, or doesn't apply, is left out."""
     commit = str(case.runner.build.get("commit") or "")[:12]
+    nodes = case.effective.get("nodes")
     texts = {
         "version": release(case) or (commit and f"commit {commit}"),
         "precision": case.effective.get(PRECISION),
+        "placement": placement(nodes) if isinstance(nodes, dict) else None,
         **case.assumed,
         "accuracy": case.accuracy and _REFERENCES[case.accuracy.against],
         "state": _STATES.get(str(case.effective.get("state"))),
     }
     return {topic.capitalize(): str(text) for topic, text in texts.items() if text}
+
+
+def placement(nodes: Mapping[str, object]) -> str:
+    """The nodes that each backend took, as in `gpu 12 of 15 nodes (80%), xnnpack 3 (20%)`."""
+    counts = {name: count for name, count in nodes.items() if isinstance(count, int) and count > 0}
+    total = sum(counts.values())
+    parts: list[str] = []
+    for name, count in counts.items():
+        percent = 100 if count == total else min(max(round(100 * count / total), 1), 99)
+        whole = "" if parts else f" of {plural(total, 'node')}"
+        parts.append(f"{name} {count}{whole} ({percent}%)")
+    return ", ".join(parts)
 
 
 def release(case: CaseResult) -> str | None:

@@ -13,7 +13,7 @@ from msgspec import Struct
 from benchtasks.build.base import Build, Bundle, RunnerChoice
 from benchtasks.devices.base import Command, Ended, Stream, Target
 from benchtasks.errors import BenchError
-from benchtasks.options import Option
+from benchtasks.options import Option, suggest
 from benchtasks.results.model import Notice, Process, Profile, TensorSpec
 from benchtasks.runtimes import failures
 
@@ -68,7 +68,7 @@ class Tensor(Struct, frozen=True):
     offset: int = 0
     order: tuple[int, ...] | None = None  # the dims as the runner stores them, unless in C order
     proto: bool = False  # the file is an ONNX TensorProto instead
-    member: str | None = None  # the file is an .npz, and this their key
+    member: str | None = None  # their key in an .npz, or their place in an ONNX sequence
     part: tuple[int, int] | None = None  # the file holds more: their first byte and their size
     scale: Scale | None = None  # of a quantised output, or of an input whose file holds floats
 
@@ -99,6 +99,7 @@ class Signature(Struct, frozen=True):
     orders: dict[int, tuple[int, ...]] = {}  # by input: its dims as stored, unless in C order
     input_scales: dict[int, Scale] = {}
     output_scales: dict[int, Scale] = {}
+    aliases: tuple[str, ...] = ()  # other names that the inputs go by
 
     @property
     def slots(self) -> list[int]:
@@ -111,7 +112,10 @@ class Signature(Struct, frozen=True):
     def index_of(self, name: str) -> int | None:
         """The input of that name. TensorFlow's converter turns x into serving_default_x:0."""
         spellings = (name, f"serving_default_{name}:0", f"{name}:0")
-        return next((self.names.index(own) for own in spellings if own in self.names), None)
+        for names in (self.names, self.aliases):
+            if own := next((one for one in spellings if one in names), None):
+                return names.index(own)
+        return None
 
     def dimension(self, index: int, axis: int) -> Dimension:
         return self.dimensions.get((index, axis), Dimension())
@@ -260,6 +264,7 @@ class Runtime(ABC):
 
     NAME: str
     SUFFIXES: tuple[str, ...]  # of its model files, in lower case; "" stands for a folder
+    OWN_FORMAT: str | None = None  # a suffix that is its makers', though another is the default
     PACKAGES: Mapping[str, str] = {}  # for such folders: a scan's extension -> a file each holds
     BACKEND_SETS: tuple[str, ...] = ()  # the common ones, listed as `build-runner(SET)`
     INSTALLED: tuple[str, ...] = ()  # places on a device where its own tool may already be
@@ -301,6 +306,17 @@ class Runtime(ABC):
 
     def check_replayed(self, values: Mapping[str, Any]) -> None:  # noqa: B027
         """Raise if a stored result may not choose these values of its `REPLAYED` options."""
+
+
+def known_backends(asked: Sequence[str], known: Sequence[str], runtime: str) -> tuple[str, ...]:
+    """The backends that were asked for. Raises for one that the runtime doesn't have."""
+    for name in asked:
+        if name not in known:
+            cause = f"{runtime} has no backend {name!r}{suggest(name, known)}."
+            raise BenchError(
+                "unknown-backend", cause, f"Give --backends any of {', '.join(known)}."
+            )
+    return tuple(asked)
 
 
 def unused(settings: Settings, runtime: str, *keys: str) -> tuple[Notice, ...]:

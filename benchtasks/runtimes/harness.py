@@ -13,7 +13,7 @@ from msgspec.structs import replace
 from benchtasks.devices.base import Command, Ended, Stream
 from benchtasks.errors import BenchError
 from benchtasks.results.model import Notice, Process, TensorSpec, Usage
-from benchtasks.runtimes import failures, sustained
+from benchtasks.runtimes import failures, placement, sustained
 from benchtasks.runtimes.base import Job, Reader, Tensor, Tool
 
 IDENTITY = "benchtasks-harness/1"  # in the executable's bytes, and in its first record
@@ -87,10 +87,20 @@ class Harness(Tool):
 
     IS_HARNESS = True
     SYMPTOMS: failures.Symptoms = {}
+    # For an adapter that reports "nodes": its backends that run on the CPU, the last resort first.
+    ON_CPU: tuple[str, ...] = ()
 
     def adapter_options(self, job: Job) -> Mapping[str, str]:
         """What the adapter reads with `Options::setting`."""
         return {}
+
+    def environment(self, job: Job) -> dict[str, str]:
+        """The variables that the runtime's library reads."""
+        return {}
+
+    def accelerator(self, job: Job) -> str | None:
+        others = (name for name in job.model.backends if name not in self.ON_CPU)
+        return next(others, None) if self.ON_CPU else None
 
     def trace_name(self, job: Job) -> str:
         """Where in its folder a "profile" job is to write."""
@@ -137,7 +147,7 @@ class Harness(Tool):
             argv += ["--samples", job.samples, *(["--reload"] if job.model.stateful else [])]
         if job.purpose == "profile":
             argv += ["--trace", self.trace_name(job)]
-        return Command(argv=tuple(argv))
+        return Command(argv=tuple(argv), env=self.environment(job))
 
     def reader(self, job: Job) -> Reader:
         return _Reader(self, job)
@@ -237,15 +247,27 @@ class _Reader(Reader):
         )
         if self._sustained:
             sustained.complete(process, self._sustained, self._starts, job)
+        notices = [*self._placement(process), *self._guessed_shapes(process)]
         self._tool.complete(job, process)
+        return process, notices
+
+    def _placement(self, process: Process) -> list[Notice]:
+        if not self._tool.ON_CPU:
+            return []
+        if "nodes" in process.effective:
+            process.effective["nodes"] = placement.parse(str(process.effective["nodes"]))
+        asked = self.job.model.backends if self.job.settings.backends else ()
+        return placement.warnings(process.effective.get("nodes"), asked, self._tool.ON_CPU)
+
+    def _guessed_shapes(self, process: Process) -> list[Notice]:
         guessed = process.effective.pop("guessed_shapes", None)
-        if not guessed or job.model.inputs is not None:  # then the model's reader has told
-            return process, []
+        if not guessed or self.job.model.inputs is not None:  # then the model's reader has told
+            return []
         message = (
             f"The model leaves a first dimension open, so it ran with {guessed}. To set another, "
             "give --input a .npy file of that shape for each input."
         )
-        return process, [Notice("assumed-batch", message)]
+        return [Notice("assumed-batch", message)]
 
     def _diagnose(self, ended: Ended) -> BenchError:
         error = self._cause(ended)

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 
 from msgspec.structs import replace
 
@@ -21,6 +21,11 @@ def chosen(model: Model, names: Sequence[str], flag: str = "--method") -> Model:
         f"{model.method} is the default; {flag} chooses another: {first_few(others, _MOST_NAMED)}"
     )
     return replace(model, assumed=model.assumed | {"methods": note})
+
+
+def unknown(file: str, asked: str, names: Iterable[str], hint: str) -> BenchError:
+    cause = f"{file} has no method {asked!r}; it has {', '.join(names)}."
+    return BenchError("unknown-method", cause, hint)
 
 
 def of_first_graph(
@@ -43,10 +48,8 @@ def of_first_graph(
             f"Export {asked} as a model of its own, or leave out --method to measure {first}.",
         )
     if asked:
-        raise BenchError(
-            "unknown-method",
-            f"{model.entry} has no method {asked!r}; it has {', '.join(graphs)}.",
-            f"Leave out --method: {runtime} runs only {first}.",
+        raise unknown(
+            model.entry, asked, graphs, f"Leave out --method: {runtime} runs only {first}."
         )
     if not (others := [name for name in graphs if name not in runnable]):
         return model

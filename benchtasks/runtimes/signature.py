@@ -51,7 +51,10 @@ def _with_sample(model: Model, declared: Signature, sample: Sample, shape: str |
         if shape:
             cause = f"{model.entry} doesn't tell its inputs' types, so --shape can't make any."
             raise BenchError("bad-shape", cause, "Give --input a .npy file for each.")
-        files = tuple(tensors.read_input(one, None) for one in sample.inputs)
+        places = {one: declared.index_of(one.name or "") for one in sample.inputs}
+        by_name = sorted(places, key=lambda one: places[one] or 0)
+        ordered = sample.inputs if None in places.values() else by_name
+        files = tuple(tensors.read_input(one, None) for one in ordered)
         return replace(model, inputs=tuple(file.spec for file in files) or None, tensors=files)
 
     given = _dealt(sample.inputs, declared)

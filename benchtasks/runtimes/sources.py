@@ -15,7 +15,7 @@ from benchtasks.errors import BenchError
 from benchtasks.options import split_named
 from benchtasks.progress import SILENT, Progress
 from benchtasks.runtimes.base import Settings
-from benchtasks.runtimes.formats import modelfile, npy
+from benchtasks.runtimes.formats import modelfile, npy, onnx
 
 MOST_SAMPLES = 10_000
 
@@ -35,7 +35,7 @@ class Source(Struct, frozen=True):
 
     flag: str  # the option that named it
     path: str
-    member: str | None = None  # its key in an .npz
+    member: str | None = None  # its key in an .npz, or its place in an ONNX sequence
     name: str | None = None  # of the input that it is for
 
     def __str__(self) -> str:
@@ -59,13 +59,14 @@ class Sample(Struct, frozen=True):
     name: str
     inputs: tuple[Source, ...]
     expected: tuple[Source, ...]
+    files: Sequence[str] = ()  # of its inputs, as they were given; one may hold any number
 
 
 def samples(settings: Settings) -> list[Sample]:
     """A case's samples. Without a folder there is one, which may be empty."""
     inputs, expect = settings.inputs, settings.expect
     if not any(map(os.path.isdir, (*inputs, *expect))):
-        return [Sample("", _sources("--input", inputs), _sources("--expect", expect))]
+        return [Sample("", _sources("--input", inputs), _sources("--expect", expect), inputs)]
     for flag, paths in (("--input", inputs), ("--expect", expect)):
         if paths and (len(paths) > 1 or not os.path.isdir(paths[0])):
             cause = "stands beside a folder of samples, which gives all inputs and outputs"
@@ -82,8 +83,8 @@ def samples(settings: Settings) -> list[Sample]:
         cause = f"doesn't pair each input with its outputs: see {units.first_few(alone, 3)}"
         raise Source("--expect", of_expected).refusal(cause, _LAYOUT)
     return [
-        Sample(name, _sources("--input", files), _sources("--expect", wanted.get(name, ())))
-        for name, files in given.items()
+        Sample(name, _sources("--input", own), _sources("--expect", wanted.get(name, ())), own)
+        for name, own in given.items()
     ]
 
 
@@ -97,7 +98,12 @@ def _sources(flag: str, texts: Sequence[str]) -> tuple[Source, ...]:
     found: list[Source] = []
     for name, path in map(split_named, texts):
         source = Source(flag, path, name=name)
-        found += _members(source) if path.lower().endswith(".npz") else [source]
+        if path.lower().endswith(".npz"):
+            found += _members(source)
+        elif (places := onnx.members(path)) is not None:
+            found += (Source(flag, path, place, name) for place in places)
+        else:
+            found.append(source)
     return tuple(found)
 
 

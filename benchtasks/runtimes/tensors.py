@@ -32,7 +32,8 @@ def described(source: Source) -> Tensor | None:
         raise source.refusal("is a collection of tensors, not one", hint)
     try:
         if onnx.holds_tensor(path):
-            return Tensor(path, onnx.read_tensor(path)[0], proto=True)
+            spec = onnx.read_tensor(path, source.member)[0]
+            return Tensor(path, spec, proto=True, member=source.member)
         header = npy.header(path, source.member)
     except ValueError as error:
         raise source.refusal(str(error), "Save an array of numbers with numpy.save.") from error

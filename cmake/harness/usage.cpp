@@ -70,6 +70,14 @@ Usage Usage::since(const Usage& earlier) const {
   return used;
 }
 
+std::optional<int64_t> thread_count() {
+  std::ifstream status("/proc/self/status");
+  for (std::string line; std::getline(status, line);) {
+    if (line.rfind("Threads:", 0) == 0) return std::stoll(line.substr(8));
+  }
+  return std::nullopt;
+}
+
 // On Linux, ru_maxrss starts at the parent's peak; VmHWM starts afresh with each program.
 std::optional<int64_t> peak_memory() {
 #ifdef __APPLE__

@@ -17,6 +17,9 @@ struct Usage {
 
 std::optional<int64_t> peak_memory();
 
+// For an adapter whose runtime doesn't tell how many threads it has started.
+std::optional<int64_t> thread_count();
+
 // Have `was_stopped` work. Call it before there are threads.
 void watch_for_stops();
 

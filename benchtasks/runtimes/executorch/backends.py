@@ -6,11 +6,11 @@ from collections.abc import Sequence
 
 from benchtasks.errors import BenchError
 from benchtasks.options import suggest
+from benchtasks.runtimes import wrappers
 from benchtasks.runtimes.base import Job
 
 PORTABLE = "portable"  # names the empty set
 BUILDABLE = ("xnnpack", "vulkan", "qnn")
-_SYSTEM_DSP_DIRS = "/vendor/lib/rfsa/adsp;/vendor/dsp/cdsp;/system/lib/rfsa/adsp;/dsp"
 
 
 def of_delegate(delegate: str) -> str:
@@ -56,10 +56,8 @@ def choose(asked: Sequence[str] | None, delegates: Sequence[str], model: str) ->
 
 
 def environment(job: Job) -> dict[str, str]:
-    """The variables that a job's backends need: Qualcomm's DSP has a search path of its own."""
-    if "qnn" in job.model.backends:
-        return {"ADSP_LIBRARY_PATH": f"{job.bundle_dir};{_SYSTEM_DSP_DIRS}"}
-    return {}
+    """The variables that a job's backends need."""
+    return wrappers.dsp_environment(job.bundle_dir) if "qnn" in job.model.backends else {}
 
 
 def describe(delegates: Sequence[str]) -> str:

@@ -63,7 +63,7 @@ def _steps(tensor: Tensor) -> Array:
 def _as_saved(tensor: Tensor) -> Array:
     """The values of a file that tells their type, little-endian."""
     if tensor.proto:
-        spec, values = onnx.read_tensor(tensor.path)
+        spec, values = onnx.read_tensor(tensor.path, tensor.member)
         dtype = np.dtype(npy.storage(spec.dtype)).newbyteorder("<")
         return np.frombuffer(values, dtype).reshape(spec.shape or ())
     with npy.opened(tensor.path, tensor.member) as (file, _):

@@ -4,9 +4,11 @@ from __future__ import annotations
 
 import mmap
 import os
+import posixpath
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
+from pathlib import Path
 
 from benchtasks.errors import BenchError
 
@@ -34,7 +36,7 @@ _FORMATS = (
     ),
     (rb"....FT01", "a file of ExecuTorch weights", "Give it to --data, beside its model."),
     (rb"........ED00", "an ExecuTorch profile", "Name it .etdump, and give it to etdump-inspect."),
-    (rb"....TFL3", "a TensorFlow Lite model", "Name it .tflite, and run it with ONE or OpenVINO."),
+    (rb"....TFL3", "a TensorFlow Lite model", "Name it .tflite."),
     (rb"....CIR0", "a Circle model", "Name it .circle, and run it with ONE."),
     (rb"(.{8}IREE|.{30}module\.fb)", "an IREE module", "Name it .vmfb, and run it with IREE."),
     (rb"(<\?xml[^>]*>)?\s*<net[\s>]", "an OpenVINO model", "Name it .xml, beside its .bin."),
@@ -128,3 +130,27 @@ def mapped(path: str, noun: str = "model") -> Iterator[mmap.mmap]:
 def require_size(data: mmap.mmap, size: int) -> None:
     if len(data) < size:
         raise Malformed(f"it has {len(data):,} bytes, and needs at least {size:,}")
+
+
+def weights_beside(model: Path, sizes: Mapping[str, int]) -> dict[str, str]:
+    """The path of each file of weights that a model names. Each must have at least its size."""
+    return {name: _weights(model, name, size) for name, size in sizes.items()}
+
+
+def _weights(model: Path, name: str, size: int) -> str:
+    path = model.parent / name
+    if not os.path.isfile(path):  # it may come from a system that ignores the letter case
+        alike = [each for each in model.parent.iterdir() if each.name.lower() == name.lower()]
+        path = alike[0] if len(alike) == 1 else path
+    if posixpath.isabs(name) or ".." in name.split("/") or not os.path.isfile(path):
+        raise BenchError(
+            "missing-data",
+            f"{model} keeps its weights in {name}, which is not in its folder.",
+            "Put the file that was exported with it there, under that name.",
+        )
+    require_arrived(str(path), f"the weights of {model.name}")
+    if (found := path.stat().st_size) < size:
+        cause = f"has {found:,} bytes, but {model.name} reads {size:,}"
+        hint = "Copy or export both files again."
+        raise refusal(str(path), "truncated", cause, hint)
+    return str(path)

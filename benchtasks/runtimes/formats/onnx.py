@@ -2,12 +2,15 @@
 
 from __future__ import annotations
 
+import math
 import mmap
 import posixpath
 from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 from types import SimpleNamespace as Fields
+
+from msgspec import Struct
 
 from benchtasks.results.model import TensorSpec
 from benchtasks.runtimes.base import Dimension, Signature
@@ -21,17 +24,24 @@ _FUNCTION = Fields(node=7)
 _NODE = Fields(attribute=5)
 _ATTRIBUTE = Fields(t=5, g=6, tensors=10, graphs=11, sparse_tensor=22, sparse_tensors=23)
 _SPARSE = Fields(values=1, indices=2)
-_TENSOR = Fields(dims=1, data_type=2, name=8, raw_data=9, external_data=13, data_location=14)
+_TENSOR = Fields(
+    dims=1, data_type=2, string_data=6, name=8, raw_data=9, external_data=13, data_location=14
+)
 _FLOAT_LISTS, _INTEGER_LISTS = (4, 10), (5, 7, 11)  # a tensor's values, unless they are raw
 _ENTRY = Fields(key=1, value=2)
 _VALUE = Fields(name=1, type=2)
-_TYPE = Fields(tensor_type=1)
+_TYPE = Fields(tensor_type=1, sequence_type=4, optional_type=9)
+_CONTAINER_TYPE = Fields(elem_type=1)
+# A SequenceProto and an OptionalProto have the same numbers for these.
+_CONTAINER = Fields(name=1, elem_type=2, tensors=3, sequence=5)
 _TENSOR_TYPE = Fields(elem_type=1, shape=2)
 _SHAPE = Fields(dim=1)
 _DIMENSION = Fields(dim_value=1, dim_param=2)
 _EXTERNAL = 1
+_STRING = 8  # among the data types
 _FIRST_WITH_OPSETS = 3  # of the IR's versions
 _MAX_RANK = 32
+_MOST_TEXT = 10**8
 # For each kind of message on the way to a tensor: its fields that lead on, and their kinds.
 _LEADS = {
     "model": {_MODEL.graph: "graph", _MODEL.functions: "function"},
@@ -57,6 +67,15 @@ _DTYPES = (
 )
 
 
+class Input(Struct, frozen=True):
+    """What kind of value a model takes, also where that is no plain tensor of numbers."""
+
+    name: str
+    dtype: str | None  # of its elements; None for a type that can't be given
+    is_sequence: bool
+    is_optional: bool
+
+
 def read(path: str, data: mmap.mmap) -> tuple[Signature, dict[str, int]]:
     """The model's signature, and the least size of each file of weights that it names."""
     try:
@@ -70,6 +89,22 @@ def read(path: str, data: mmap.mmap) -> tuple[Signature, dict[str, int]]:
             raise modelfile.foreign(path, "an ONNX model", instead=instead) from None
         raise
     return _signature(model.one(_MODEL.graph)), _external_files(model)
+
+
+def inputs(data: mmap.mmap) -> list[Input]:
+    """The inputs of a model that `read` has accepted."""
+    found = []
+    for value in _inputs(Message(data).one(_MODEL.graph)):
+        kind, within = value.one(_VALUE.type), set()
+        for field in (_TYPE.optional_type, _TYPE.sequence_type):
+            if kind.has(field):
+                within.add(field)
+                kind = kind.one(field).one(_CONTAINER_TYPE.elem_type)
+        code = kind.one(_TYPE.tensor_type).numbers.get(_TENSOR_TYPE.elem_type, 0)
+        dtype = "string" if code == _STRING else _dtype(code)
+        is_in = (_TYPE.sequence_type in within, _TYPE.optional_type in within)
+        found.append(Input(value.text(_VALUE.name), dtype, *is_in))
+    return found
 
 
 def identify(data: mmap.mmap) -> tuple[str, str] | None:
@@ -91,10 +126,31 @@ def holds_tensor(path: str) -> bool:
         return file.read(1) in (b"\x08", b"\x0a", b"\x10")  # its shape, or a scalar's type
 
 
-def read_tensor(path: str) -> tuple[TensorSpec, bytes]:
-    """A TensorProto's type, shape and raw values. A ValueError completes "The file ..."."""
+def members(path: str) -> list[str] | None:
+    """The places of the tensors in a file that holds a sequence or an optional value; else None."""
+    with suppress(Malformed, OSError):
+        if holds_tensor(path) and (held := _held(Message(Path(path).read_bytes()))) is not None:
+            return [str(place) for place in range(len(held))]
+    return None
+
+
+def _held(message: Message) -> list[Message] | None:
+    """A container's tensors. It starts with its name, where a tensor has its dimensions."""
+    is_named = message.has(_CONTAINER.name) and message.text(_CONTAINER.name).isprintable()
+    if not is_named or message.fields().difference(vars(_CONTAINER).values()):
+        return None
+    inner = message.one(_CONTAINER.sequence) if message.has(_CONTAINER.sequence) else message
+    return inner.all(_CONTAINER.tensors)
+
+
+def read_tensor(path: str, member: str | None = None) -> tuple[TensorSpec, bytes]:
+    """A TensorProto's type, shape and raw values. A ValueError completes "The file ...".
+
+    Strings are padded with zeros to the longest, whose length becomes a last dimension.
+    """
     try:
-        return _tensor(Message(Path(path).read_bytes()))
+        message = Message(Path(path).read_bytes())
+        return _tensor(message if member is None else (_held(message) or ())[int(member)])
     except Malformed as error:
         raise ValueError(f"is no whole ONNX tensor: {error}") from error
 
@@ -102,6 +158,15 @@ def read_tensor(path: str) -> tuple[TensorSpec, bytes]:
 def _tensor(tensor: Message) -> tuple[TensorSpec, bytes]:
     dtype = _dtype(tensor.numbers.get(_TENSOR.data_type, 0))
     shape = tuple(tensor.varints(_TENSOR.dims))
+    if tensor.numbers.get(_TENSOR.data_type) == _STRING:
+        texts = tensor.each(_TENSOR.string_data)
+        longest = max(map(len, texts), default=0)
+        if len(texts) != math.prod(shape) or len(texts) * longest > _MOST_TEXT:
+            raise ValueError(
+                f"must hold a string for each element, in at most {_MOST_TEXT:,} bytes"
+            )
+        padded = b"".join(text.ljust(longest, b"\0") for text in texts)
+        return TensorSpec("string", (*shape, longest)), padded
     if dtype is None or len(shape) > _MAX_RANK or max(shape, default=0) >= 2**31:
         raise ValueError("is no ONNX tensor of plain numbers")
     spec, width = TensorSpec(dtype, shape), npy.width(dtype)
@@ -139,13 +204,17 @@ def _tensors(model: Message) -> Iterator[Message]:
             pending += ((inner, part) for part in message.all(field))
 
 
-def _signature(graph: Message) -> Signature:
+def _inputs(graph: Message) -> list[Message]:
     # Older exporters list the weights among the inputs.
     weights = {constant.text(_TENSOR.name) for constant in graph.all(_GRAPH.initializer)}
-    inputs = [value for value in graph.all(_GRAPH.input) if value.text(_VALUE.name) not in weights]
-    names = tuple(value.text(_VALUE.name) for value in inputs)
+    return [value for value in graph.all(_GRAPH.input) if value.text(_VALUE.name) not in weights]
+
+
+def _signature(graph: Message) -> Signature:
+    values = _inputs(graph)
+    names = tuple(value.text(_VALUE.name) for value in values)
     specs, named = [], {}
-    for index, value in enumerate(inputs):
+    for index, value in enumerate(values):
         tensor = value.one(_VALUE.type).one(_TYPE.tensor_type)
         dtype = _dtype(tensor.numbers.get(_TENSOR_TYPE.elem_type, 0))
         if dtype is None or not tensor.has(_TENSOR_TYPE.shape):

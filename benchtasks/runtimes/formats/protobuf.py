@@ -40,6 +40,9 @@ class Message:
     def has(self, field: int) -> bool:
         return field in self._spans
 
+    def fields(self) -> set[int]:
+        return set(self._values)
+
     def all(self, field: int) -> list[Message]:
         return [Message(self._data, *span) for span in self._spans.get(field, ())]
 
@@ -51,9 +54,13 @@ class Message:
         start, end = self._spans.get(field, [(0, 0)])[-1]
         return self._data[start:end].decode(errors="replace")
 
+    def each(self, field: int) -> list[bytes]:
+        """A repeated field of bytes."""
+        return [self._data[start:end] for start, end in self._values.get(field, ())]
+
     def raw(self, field: int) -> bytes:
         """A field of bytes, or a list of numbers of a fixed width."""
-        return b"".join(self._data[start:end] for start, end in self._values.get(field, ()))
+        return b"".join(self.each(field))
 
     def varints(self, field: int) -> Iterator[int]:
         """A list of integers, each as its unsigned 64 bits."""

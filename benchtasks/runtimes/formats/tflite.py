@@ -8,6 +8,7 @@ from collections.abc import Mapping, Sequence
 from mmap import mmap
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from benchtasks.errors import BenchError
 from benchtasks.results.model import TensorSpec
@@ -22,15 +23,16 @@ CIRCLE = {b"CIR0": ".circle"}
 PRECOMPILED = ("edgetpu-custom-op", "ethos-u", "NeutronGraph", "DISPATCH_OP")
 
 _MODEL = Slots(operator_codes=1, subgraphs=2, description=3, buffers=4, signature_defs=7)
-_SIGNATURE = Slots(signature_key=2, subgraph_index=4)
+_SIGNATURE = Slots(inputs=0, signature_key=2, subgraph_index=4)
+_NAMED = Slots(name=0, tensor_index=1)
 _CODE = Slots(deprecated_builtin_code=0, custom_code=1, builtin_code=3)
 _BUFFER = Slots(data=0, offset=1, size=2)
 _GRAPH = Slots(tensors=0, inputs=1, outputs=2, operators=3)
-_TENSOR = Slots(shape=0, type=1, name=3, quantization=4, shape_signature=7)
+_TENSOR = Slots(shape=0, type=1, name=3, quantization=4, is_variable=5, shape_signature=7)
 _QUANTIZATION = Slots(scale=2, zero_point=3)
 _OPERATOR = Slots(opcode_index=0, inputs=1)
 _CUSTOM = 32  # among the builtin codes
-_STRING = 5  # among the tensor types
+_STRING, _RESOURCE = 5, 13  # among the tensor types
 # By TensorType.
 _DTYPES = (
     *("float32", "float16", "int32", "uint8", "int64", None, "bool", "int16", None, "int8"),
@@ -42,6 +44,7 @@ class Contents(Struct, frozen=True):
     suffix: str = ""  # that its format goes by
     signature: Signature = Signature()  # of its first graph
     methods: dict[str, int] = {}  # the graph that each of its named signatures runs
+    signatures: dict[str, Signature] = {}  # of those methods, by the names that they give
     custom_operators: tuple[str, ...] = ()
     takes_text: bool = False  # an input is of strings
 
@@ -55,24 +58,17 @@ def read(path: str, formats: Mapping[bytes, str]) -> Contents:
         _visit_all(model, data)
         if not len(graphs := model.tables(_MODEL.subgraphs)):
             raise Malformed("it holds no graph")
-        values = graphs[0].tables(_GRAPH.tensors)
-        inputs = [values[index] for index in graphs[0].scalars(_GRAPH.inputs, "i")]
-        outputs = [values[index] for index in graphs[0].scalars(_GRAPH.outputs, "i")]
-        names = tuple(tensor.string(_TENSOR.name) or "" for tensor in inputs)
-        methods = {
-            key: each.scalar(_SIGNATURE.subgraph_index, "I")
-            for each in model.tables(_MODEL.signature_defs)
-            if (key := each.string(_SIGNATURE.signature_key))
-        }
-        signature = Signature(
-            _specs(inputs),
-            _specs(outputs),
-            names,
-            input_scales=_scales(inputs),
-            output_scales=_scales(outputs),
-        )
+        methods, signatures = {}, {}
+        for each in model.tables(_MODEL.signature_defs):
+            if key := each.string(_SIGNATURE.signature_key):
+                methods[key] = each.scalar(_SIGNATURE.subgraph_index, "I")
+                signatures[key] = _of_method(each, graphs[methods[key]])
+        # Another name for the same inputs, where a method runs this graph.
+        aliases = next((signatures[key].names for key in methods if methods[key] == 0), ())
+        first = replace(_of_graph(graphs[0]), aliases=aliases)
+        inputs = _tensors(graphs[0], _GRAPH.inputs)
         takes_text = any(tensor.scalar(_TENSOR.type, "b") == _STRING for tensor in inputs)
-        return Contents(suffix, signature, methods, _custom_operators(model), takes_text)
+        return Contents(suffix, first, methods, signatures, _custom_operators(model), takes_text)
 
 
 def missing_operators(path: str, names: Sequence[str], runtime: str) -> BenchError:
@@ -83,6 +79,39 @@ def missing_operators(path: str, names: Sequence[str], runtime: str) -> BenchErr
     listed = ", ".join(names)
     cause = f"{os.path.basename(path)} uses custom operators that {runtime} lacks: {listed}."
     return BenchError("missing-operator", cause, hint)
+
+
+def _tensors(graph: Table, slot: int) -> list[Table]:
+    values = graph.tables(_GRAPH.tensors)
+    return [values[index] for index in graph.scalars(slot, "i")]
+
+
+def _of_graph(graph: Table) -> Signature:
+    inputs, outputs = _tensors(graph, _GRAPH.inputs), _tensors(graph, _GRAPH.outputs)
+    return Signature(
+        _specs(inputs),
+        _specs(outputs),
+        tuple(tensor.string(_TENSOR.name) or "" for tensor in inputs),
+        stateful=any(
+            tensor.scalar(_TENSOR.is_variable, "?") or tensor.scalar(_TENSOR.type, "b") == _RESOURCE
+            for tensor in graph.tables(_GRAPH.tensors)
+        ),
+        input_scales=_scales(inputs),
+        output_scales=_scales(outputs),
+    )
+
+
+def _of_method(method: Table, graph: Table) -> Signature:
+    """Its graph's inputs, in that order, under the method's names for them."""
+    names = {
+        one.scalar(_NAMED.tensor_index, "I"): one.string(_NAMED.name)
+        for one in method.tables(_SIGNATURE.inputs)
+    }
+    own = _of_graph(graph)
+    places = zip(graph.scalars(_GRAPH.inputs, "i"), own.names, strict=True)
+    return replace(
+        own, names=tuple(names.get(at) or name for at, name in places), aliases=own.names
+    )
 
 
 def _custom_operators(model: Table) -> tuple[str, ...]:

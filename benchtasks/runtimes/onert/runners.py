@@ -51,7 +51,7 @@ def choose(settings: Settings, target: Target, installed: frozenset[str]) -> Bui
             return prebuilt.OnDevice(path, _LIBRARY_DIRS)
     origins.require_wheel(target, "ONE", _BUILD, One.INSTALLED[0], settings.upstream_tool)
     if target.system == "macos":
-        hint = "Measure a .tflite with --runtime openvino, or use a Linux device."
+        hint = "Measure a .tflite with --runtime litert, or use a Linux device."
         raise BenchError("no-runner", "ONE doesn't run on macOS.", hint)
     return HarnessBuild(
         "onert",

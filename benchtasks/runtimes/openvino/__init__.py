@@ -10,11 +10,8 @@ from benchtasks import options
 from benchtasks.build.base import Build, Bundle
 from benchtasks.devices.base import Target
 from benchtasks.options import Option, Type
+from benchtasks.runtimes import precision
 from benchtasks.runtimes.base import Model, Runtime, Settings, Tool
-
-# Each precision as users write it, and as OpenVINO does.
-PRECISIONS = {"FP32": "f32", "FP16": "f16", "BF16": "bf16", "INT8": "i8"}
-_PRECISION = options.choice(*PRECISIONS, aliases={its: ours for ours, its in PRECISIONS.items()})
 
 
 def _streams(text: str, base: Path) -> str:
@@ -42,8 +39,7 @@ class OpenVino(Runtime):
         Option("nstreams", ("--nstreams",), Type(_streams), "N", "streams, or AUTO", "axis"),
         Option("ov_device", ("--ov-device",), Type(_device), "NAME",
                "CPU (default), GPU, NPU, AUTO, ...", "axis"),
-        Option("infer_precision", ("--infer-precision",), _PRECISION, "NAME",
-               "FP32, FP16 or BF16 (default: the device's choice)", "axis"),
+        precision.OPTION,
     )  # fmt: skip
     REPLAYED = ("api", "nireq", "nstreams", "ov_device", "infer_precision")
     IN_RUNNER = ("ov_device",)

@@ -30,7 +30,7 @@ def read(path: str, settings: Settings) -> Model:
             declared, graphs = _tflite(path)
         else:
             declared, weights = _contents(path, file.suffix.lower())
-        files = {entry: path} | {name: _weights(file, name, size) for name, size in weights.items()}
+        files = {entry: path} | modelfile.weights_beside(file, weights)
     device = tuning.of(settings).device
     backends = (device.lower(),)
     keys = ("data",) if settings.backends == backends else ("data", "backends")
@@ -92,22 +92,3 @@ def _check_frozen_graph(path: str, data: mmap.mmap) -> None:
         if message.numbers == {1: 1} and message.has(2) and not instead:
             instead = modelfile.SAVED_MODEL
     raise modelfile.foreign(path, "a frozen TensorFlow graph", instead=instead)
-
-
-def _weights(model: Path, name: str, size: int) -> str:
-    path = model.parent / name
-    if not os.path.isfile(path):  # it may come from a system that ignores the letter case
-        alike = [each for each in model.parent.iterdir() if each.name.lower() == name.lower()]
-        path = alike[0] if len(alike) == 1 else path
-    if posixpath.isabs(name) or ".." in name.split("/") or not os.path.isfile(path):
-        raise BenchError(
-            "missing-data",
-            f"{model} keeps its weights in {name}, which is not in its folder.",
-            "Put the file that was exported with it there, under that name.",
-        )
-    modelfile.require_arrived(str(path), f"the weights of {model.name}")
-    if (found := path.stat().st_size) < size:
-        cause = f"has {found:,} bytes, but {model.name} reads {size:,}"
-        hint = "Copy or export both files again."
-        raise modelfile.refusal(str(path), "truncated", cause, hint)
-    return str(path)

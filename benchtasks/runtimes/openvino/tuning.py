@@ -6,8 +6,8 @@ from typing import Any
 
 from msgspec import Struct
 
+from benchtasks.runtimes import precision
 from benchtasks.runtimes.base import Settings
-from benchtasks.runtimes.openvino import PRECISIONS
 
 
 class Tuning(Struct, frozen=True):
@@ -25,7 +25,7 @@ def of(settings: Settings) -> Tuning:
         api=given.get("api", "sync"),
         nireq=given.get("nireq"),
         nstreams=given.get("nstreams"),
-        precision=PRECISIONS.get(given.get("infer_precision", "")),
+        precision=precision.NAMES.get(given.get("infer_precision", "")),
     )
 
 
