@@ -46,7 +46,16 @@ def pair_up(request: Request) -> list[Sides]:
     for case in expanded:
         shared = sorted((key, value) for key, value in case.values.items() if key not in apart)
         groups.setdefault(ascii([shared, axis == "models" or case.model]), []).append(case)
+    if axis == "models" and _deals_runtimes(request):  # a model is a side on each that takes it
+        return [Sides(_as_given(group, axis, group)) for group in groups.values()]
     return [Sides(_as_given(group, axis, values)) for group in groups.values()]
+
+
+def _deals_runtimes(request: Request) -> bool:
+    """Whether the runtimes that were named take different models, and so go with those."""
+    asked = request.settings.get("runtime", ())
+    taken = {tuple(cases.runtimes(asked, cases.able_to_load(m.path))) for m in request.models}
+    return len(asked) > 1 and len(taken) > 1
 
 
 def _as_given(group: list[Case], axis: str, values: Sequence[Any]) -> tuple[Case, ...]:
@@ -67,6 +76,8 @@ def _axis(request: Request) -> str:
     several = {key: v for key, v in cases.axes(request.settings).items() if len(v) > 1}
     if len(several.get("expect", ())) == len(several.get("inputs", ())):  # they pair up
         several.pop("expect", None)
+    if _deals_runtimes(request):
+        del several["runtime"]
     workloads = [key for key in _WORKLOAD if key in several]
     if max(len(request.models), len(request.devices), len(several) - len(workloads) + 1) > 1:
         several = {key: values for key, values in several.items() if key not in workloads}

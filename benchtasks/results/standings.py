@@ -8,11 +8,13 @@ from collections.abc import Iterator, Sequence
 from msgspec import Struct
 
 from benchtasks import units
+from benchtasks.compat.parameters import PRECISION
 from benchtasks.results import findings, metrics
 from benchtasks.results.model import CaseResult, Choice, Ranking, Result, Stats, Tuned
 from benchtasks.results.ranking import as_raced
 
-COLUMNS = ("Latency ms", "Ratio", "Interval", "Rounds", "CPU ms", "Standing")
+NUMBERS = ("Latency ms", "Ratio", "Interval", "Rounds", "CPU ms", "Memory MB", "Cosine")
+COLUMNS = (*NUMBERS, "Precision", "Standing")
 _STANDINGS = {"slower": "slower", "inconclusive": "tied: too close to call"}
 
 
@@ -73,13 +75,23 @@ def against_fastest(cases: Sequence[CaseResult]) -> list[str]:
 def _rows(
     ranking: Ranking, cases: Sequence[CaseResult], at: dict[str, int], tuned: Tuned | None
 ) -> Iterator[Row]:
+    ranked = [cases[index] for index in at.values()]
+    precisions = {case.id: case.effective.get(PRECISION) for case in ranked}
+    may_differ = any(precisions.values()) or len({case.runtime for case in ranked}) > 1
+
     def row(case_id: str, measured: list[str], standing: str) -> Row:
         case = as_raced(cases[at[case_id]])
-        top, cpu = metrics.headline(case), metrics.of(case).get("cpu_time")
+        top, own = metrics.headline(case), metrics.of(case)
+        cpu, memory, cosine = (own.get(name) for name in ("cpu_time", "memory", "cosine"))
         if tuned and case_id == tuned.default:
             standing += " (the default)"
         latency, spent = units.millis(top.ms) if top else "", units.millis(cpu.value) if cpu else ""
-        return Row(at[case_id], [latency, *measured, spent, standing])
+        costs = [
+            f"{memory.value / 1e6:.1f}" if memory else "",
+            units.number(cosine.value, "1") if cosine else "",
+            str(precisions[case_id] or "as exported") if may_differ else "",
+        ]
+        return Row(at[case_id], [latency, *measured, spent, *costs, standing])
 
     yield row(ranking.cases[0], ["1", "", ""], "fastest")
     for one in ranking.standings:

@@ -14,7 +14,7 @@ from benchtasks.engine.planning import Plan, PlannedCase
 from benchtasks.errors import BenchError, explain
 from benchtasks.log import Log
 from benchtasks.progress import Progress
-from benchtasks.request import wording
+from benchtasks.request import own_runtimes, wording
 from benchtasks.request.base import Request
 from benchtasks.results.escaping import printable
 from benchtasks.steps.ci import matrix
@@ -32,6 +32,8 @@ def perform(request: Request, log: Log) -> None:
         raise BenchError("no-model", "No model was given.", "Name one, or a --config file.")
     comparing = request.replayed.comparing if request.replayed else request.wants_comparison
     progress = LoggedProgress(log)
+    for note in own_runtimes.notes(request):
+        progress.note(note)
     with Engine(request, Path()) as engine:
         plan = engine.plan(progress, comparing=comparing)
         forecasts, bundles, broken = _builds(plan, request)
@@ -41,6 +43,7 @@ def perform(request: Request, log: Log) -> None:
     forecasts += _runs(plan, working, request)
 
     errors = {c: e and wording.error(e, request, c.case.model.path) for c, e in errors.items()}
+    errors = {c: e and own_runtimes.with_remedy(e, c.case, request) for c, e in errors.items()}
     for notice in plan.notices:
         warn(notice, log)
     log.show(f"{units.plural(len(errors), 'case')}:")

@@ -17,7 +17,7 @@ from benchtasks.engine.planning import Plan, PlannedCase
 from benchtasks.engine.variants import Variant
 from benchtasks.errors import BenchError
 from benchtasks.log import Log
-from benchtasks.request import wording
+from benchtasks.request import own_runtimes, wording
 from benchtasks.request.base import Request
 from benchtasks.results.journal import Recorder
 from benchtasks.results.model import CaseResult, Failure, Notice, Process, Result
@@ -109,6 +109,8 @@ class Run(Observer):
 
     def failed(self, task: Task, cases: Sequence[PlannedCase], error: BenchError) -> None:
         error = wording.error(error, self.request, cases[0].case.model.path if cases else None)
+        if cases:
+            error = own_runtimes.with_remedy(error, cases[0].case, self.request)
         if error.options and self.result.command:
             command = f"{self.result.command} {shlex.join(error.options)}"
             hint = f"{error.hint} This command does: {command}"

@@ -30,6 +30,7 @@ def build(result: Result) -> dict[str, Any]:
         "rankings": list(standings.of(result, labels)),
         "details": details.tables(result, labels),
         "rankingColumns": standings.COLUMNS,
+        "rankingNumbers": len(standings.NUMBERS),
         "cases": [_case(*entry, budget) for entry in zip(result.cases, labels, strict=True)],
         "columns": list(released.REPORT_TABLE),
         "otherMetrics": findings.other_metrics(result.cases, released.REPORT_TABLE)[0],

@@ -167,8 +167,7 @@ def _detail(table: details.Table) -> Iterator[str]:
 
 
 def _rankings(result: Result, labels: list[str]) -> Iterator[str]:
-    *numbers, standing = standings.COLUMNS
-    columns = ("Variant", *(f"{title}:" for title in numbers), standing)
+    columns = ("Variant", *(t + ":" * (t in standings.NUMBERS) for t in standings.COLUMNS))
     for index, shown in enumerate(standings.of(result, labels)):
         rows = ([_cell(labels[row.case]), *map(_text, row.cells)] for row in shown.rows)
         yield from _lead("\n" if index else "", _table(columns, rows))

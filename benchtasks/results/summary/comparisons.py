@@ -51,7 +51,7 @@ def lines(comparison: Comparison, baseline: str, candidate: str) -> list[str]:
 def ranking(shown: standings.Shown, labels: list[str]) -> list[str]:
     rows = [["", "Variant", *standings.COLUMNS]]
     rows += [[str(at), labels[row.case], *row.cells] for at, row in enumerate(shown.rows, 1)]
-    out = ["Ranking, fastest first:", *text.table(rows, "><>>>>><")]
+    out = ["Ranking, fastest first:", *text.table(rows, f"><{'>' * len(standings.NUMBERS)}<<")]
     out += [f"  {note}" for note in shown.notes]
     return out + (["", *(text.field(*line) for line in shown.advice)] if shown.advice else [])
 

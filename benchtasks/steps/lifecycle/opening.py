@@ -19,7 +19,7 @@ from benchtasks.engine.planning import PlannedCase
 from benchtasks.errors import BenchError
 from benchtasks.log import Log
 from benchtasks.private import public
-from benchtasks.request import arguments, compose, sides
+from benchtasks.request import arguments, compose, own_runtimes, sides
 from benchtasks.request.base import RUN_SETTINGS, Request
 from benchtasks.results import journal
 from benchtasks.results.model import Result
@@ -70,8 +70,11 @@ def make_plan(run: Run) -> None:
         run.begin()
         return
     comparing, builds_only = include(run.steps, "compare"), _builds_only(run.steps)
+    progress, is_again = LoggedProgress(run.log), "found" in result.request
+    for note in () if is_again else own_runtimes.notes(request):
+        progress.note(note)
     run.plan = run.engine.plan(
-        LoggedProgress(run.log), comparing=comparing, builds_only=builds_only
+        progress, comparing=comparing, builds_only=builds_only, cases_of=request
     )
     if error := promoted(run.plan.notices, request):
         raise error
@@ -83,9 +86,10 @@ def make_plan(run: Run) -> None:
     if request.resumed:
         resuming.take_over(run)
     elif request.models:
-        found = result.request["found"] = [one.id for one in run.plan.devices if one.by_wildcard]
+        found = [one.id for one in run.plan.devices if one.by_wildcard]
+        is_new, result.request["found"] = found != result.request.get("found"), found
         ownership.sign(result)
-        if found and result.command and not request.devices and not builds_only:
+        if found and is_new and result.command and not request.devices and not builds_only:
             result.command = f"{result.command} {shlex.join(['--device', found[0]])}"
     result.cases, result.shard_of = list(run.results.values()), run.plan.shard_of
     run.begin()

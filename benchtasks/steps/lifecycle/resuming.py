@@ -16,7 +16,7 @@ from benchtasks.engine.planning import PlannedCase
 from benchtasks.errors import BenchError
 from benchtasks.private import public
 from benchtasks.progress import SILENT
-from benchtasks.request import arguments
+from benchtasks.request import arguments, own_runtimes
 from benchtasks.request.base import WILDCARDS, Request, Texts, Values
 from benchtasks.request.table import OPTIONS
 from benchtasks.results import journal
@@ -55,6 +55,7 @@ class _Recorded(Struct, frozen=True):
     options: Texts | None = None  # an older result has only the arguments
     withheld: list[str] = []  # the options whose secrets weren't stored
     found: list[str] | None = None  # the devices that were attached
+    switched: list[str] = []  # the runtimes that took over from a format's default
 
 
 class StoredRun(Struct, frozen=True):
@@ -67,6 +68,7 @@ class StoredRun(Struct, frozen=True):
     texts: Texts
     given: Values
     found: list[str]
+    switched: list[str]
 
 
 def stored_run(given: Values, steps: list[Step]) -> StoredRun:
@@ -112,7 +114,10 @@ def stored_run(given: Values, steps: list[Step]) -> StoredRun:
         unconfirmed = {key: said for key, said in texts.items() if key not in given}
         ownership.refuse_effects(unconfirmed, recorded.found or [], recorded.cwd)
         ownership.refuse_links(folder)
-    return StoredRun(result, folder, cwd, recorded.arguments, texts, first, recorded.found or [])
+    found = recorded.found or []
+    return StoredRun(
+        result, folder, cwd, recorded.arguments, texts, first, found, recorded.switched
+    )
 
 
 def going_on(request: Request, stored: StoredRun) -> Request:
@@ -121,6 +126,8 @@ def going_on(request: Request, stored: StoredRun) -> Request:
     wildcard = next((d for d in request.devices if d.name in WILDCARDS), DeviceSpec(""))
     found = [replace(wildcard, name=name) for name in stored.found]
     devices = (*named, *found) if found else request.devices
+    if stored.switched:
+        request = own_runtimes.switched(request, stored.switched)
     return replace(request, devices=devices, output=str(stored.folder), resumed=stored.result)
 
 

@@ -8,7 +8,7 @@ from typing import Any
 from benchtasks import interrupts
 from benchtasks.errors import BenchError, explain
 from benchtasks.request import wording
-from benchtasks.steps.lifecycle import opening, verdicts
+from benchtasks.steps.lifecycle import opening, switching, verdicts
 from benchtasks.steps.run import Run, as_failure
 from benchtasks.steps.table import Step
 from benchtasks.steps.tasks import StepLog, error_fields, report
@@ -30,6 +30,8 @@ def take(run: Run, step: Step) -> bool:
         run.step_log.finish(explained(raised).code)
         raise
     run.step_log.finish()
+    if switching.switch(run):
+        return all(take(run, again) for again in run.steps[: run.steps.index(step) + 1])
     alive = any(result.status != "failed" for result in run.results.values())
     if not run.at_last_step and (alive if run.results else not run.result.error):
         return True

@@ -72,10 +72,9 @@ function operatorChanges(operators) {
 
 function rankingSection() {
   if (!data.rankings.length) return null;
-  const last = data.rankingColumns.length - 1;
   const columns = [
     textColumn("Variant", (row) => data.cases[row.case].label, (row) => el("span.name", data.cases[row.case].label)),
-    ...data.rankingColumns.map((title, at) => at === last
+    ...data.rankingColumns.map((title, at) => at >= data.rankingNumbers
       ? textColumn(title, (row) => row.cells[at])
       : numberColumn(title, (row) => (row.cells[at] ? parseFloat(row.cells[at]) : null), (_, row) => row.cells[at])),
   ];
