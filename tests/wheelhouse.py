@@ -28,6 +28,10 @@ WHEELS = (
     Wheel("executorch", "1.6.0", HOST),
     Wheel("executorch", "1.6.0", Target("linux", "aarch64")),
     Wheel("iree-base-runtime", "3.14.0", HOST),
+    Wheel("ai-edge-litert", "2.4.1", HOST),
+    Wheel("ai-edge-litert", "2.4.1", Target("linux", "aarch64")),
+    Wheel("onnxruntime", "1.32.0", HOST),
+    Wheel("onnxruntime", "1.32.0", Target("linux", "aarch64")),
     Wheel("onert", "0.1.0", HOST),
     Wheel("openvino", "2026.5.1", HOST),
 )

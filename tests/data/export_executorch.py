@@ -151,6 +151,20 @@ def split_weights(stem):
 
 
 @exporter
+def mlp(stem):
+    """The network of export_mlp.py, with the same seeded weights."""
+    random, model = (
+        np.random.default_rng(0),
+        nn.Sequential(nn.Linear(64, 64), nn.ReLU(), nn.Linear(64, 10)),
+    )
+    for layer in model[0], model[2]:
+        weight = random.normal(0, 0.1, (64, layer.out_features)).astype("f4")
+        layer.weight.data = torch.from_numpy(weight.T.copy())
+        layer.bias.data = torch.from_numpy(random.normal(0, 0.1, layer.out_features).astype("f4"))
+    emit(stem, model.eval(), (torch.ones(1, 64),), values=False, xnnpack=True)
+
+
+@exporter
 def int_inputs(stem):
     model = nn.Sequential(nn.Embedding(32, 8), nn.Linear(8, 4))
     emit(stem, model, (torch.randint(0, 32, (1, 6)),))

@@ -1,4 +1,4 @@
-"""What IREE, ONE and OpenVINO must each do, with their real wheels."""
+"""What each runtime beside ExecuTorch must do, with its real wheel."""
 
 import shutil
 
@@ -44,6 +44,13 @@ def test_each_model_is_measured_and_checked_and_a_second_run_pushes_nothing(
     second = bench(*words).ok()
     assert (second.statuses["build-runner"], second.statuses["push"]) == ("cached", "cached")
     assert second.steps["push"]["bytes_pushed"] == 0
+
+
+def test_the_formats_own_runtimes_do_the_same_over_adb(bench, rig):
+    runtimes = ("--runtime=litert", "--runtime=onnxruntime", "--device", rig().serials[0])
+    words = (MLP / "mlp.tflite", MLP / "mlp.onnx", *runtimes, *EXPECT)
+    assert [case["runtime"] for case in bench(*words).ok().cases] == ["litert", "onnxruntime"]
+    assert bench(*words).ok().steps["push"]["bytes_pushed"] == 0
 
 
 def test_the_inputs_reach_the_model_whatever_their_names(bench, tmp_path):

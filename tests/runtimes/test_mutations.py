@@ -22,7 +22,11 @@ from benchtasks.runtimes.base import Job, Settings, Tensor
 from benchtasks.runtimes.executorch.executor_runner import ExecutorRunner
 from benchtasks.runtimes.executorch.identify import Traits
 from benchtasks.runtimes.iree.benchmark_module import BenchmarkModule
+from benchtasks.runtimes.litert import runners as litert
+from benchtasks.runtimes.litert.benchmark_model import BenchmarkModel
 from benchtasks.runtimes.onert.onert_run import OnertRun
+from benchtasks.runtimes.onnxruntime import runners as onnxruntime
+from benchtasks.runtimes.onnxruntime.perf_test import PerfTest
 from benchtasks.runtimes.openvino.benchmark_app import BenchmarkApp
 from benchtasks.runtimes.openvino.wheel_runner import WheelRunner
 from tests.mutations import changed, damaged, trials, works_or_is_refused
@@ -51,6 +55,19 @@ PREPARE      takes 2.1 ms
 IREE_ROWS = b'"BM_main/process_time/real_time",1,0.07,0.02,ms,,1400,,,\n' * 3
 DISPATCHES = IREE_ROWS + b'"BM_main/dispatch_0",3,0.01,0.01,ms,,,,,,2\n'
 LAYERS = b"25.5\n12\tFullyConnected\tjit\tfc\n3.5\tRelu\tref\trelu\n"
+BENCHMARK_MODEL = b"""INFO: Initialized session in 126.059ms.
+INFO: count=1 curr=32942
+INFO: count=2 first=12840 curr=11853 min=11853 max=12840 avg=12346.5 std=493 p5=11853 median=12840
+"""
+PERF_TEST = b"""Session creation time cost: 0.25 s
+First inference time cost: 61 ms
+m,0.0051,38600000,50,0
+m,4.9e-05,38600000,50,1
+"""
+LITERT_EVENTS = b"run\tgpu=1,builtin=1\nouter\t90\tLITERT_CL\ninner\t7\tconv\nouter\t3\tADD\n" * 2
+ORT_RUN = b"""{"name":"a_kernel_time","ts":%d,"dur":5,"args":{"op_name":"Add","provider":"CPU"}},
+{"name":"model_run","ts":%d,"dur":9}"""
+ORT_PROFILE = b"[%s,%s]" % (ORT_RUN % (11, 10), ORT_RUN % (21, 20))
 EXECUTOR_RUNNER = ExecutorRunner(Traits(harness=False))
 
 
@@ -131,6 +148,9 @@ def assert_sound(value):
         ("openvino", "awkward/seq_first.onnx"),
         ("openvino", "awkward/stateful_kv.xml"),
         ("openvino", "awkward/bounded.xml"),
+        ("litert", "kinds/partly.tflite"),
+        ("litert", "awkward/two_signatures.tflite"),
+        ("onnxruntime", "dynamic/scale.onnx"),
     ],
 )
 def test_models(runtime, name, tmp_path):
@@ -152,6 +172,21 @@ def test_frozen_graphs_manifests_and_flagfiles(tmp_path):
     asked, module = Settings(extra={"flagfile": str(tmp_path / "f")}), DATA / "iree/functions.vmfb"
     flags = b'--function="rows"\n--input=5x4xf32=1\n--device=local-sync\n'
     survives(tmp_path / "f", flags, lambda: RUNTIMES["iree"].read_model(str(module), asked))
+
+
+@pytest.mark.parametrize("damaged_file", ["containers.onnx", *(f"input_{n}.pb" for n in (0, 2, 3))])
+def test_sequences_optionals_and_strings(damaged_file, tmp_path):
+    folder = shutil.copytree(DATA / "kinds/full", tmp_path / "full")
+    model, asked = (
+        shutil.copy(DATA / "kinds/containers.onnx", folder),
+        Settings(inputs=(str(folder),)),
+    )
+
+    def read():
+        for tensor in RUNTIMES["onnxruntime"].read_model(model, asked).tensors:
+            tensors.raw_file(tensor)
+
+    survives(folder / damaged_file, (folder / damaged_file).read_bytes(), read)
 
 
 def test_external_weights(tmp_path):
@@ -191,8 +226,10 @@ def test_tensors(name, tmp_path):
             ("executorch", "executorch/add.pte"),
             captured("executor_runner/success.txt"),
         ),
+        (BenchmarkModel(), ("litert", "mlp/mlp.tflite"), BENCHMARK_MODEL),
+        (PerfTest(), ("onnxruntime", "mlp/mlp.onnx"), PERF_TEST),
     ],
-    ids=["harness", "onert_run", "iree", "benchmark_app", "executor_runner"],
+    ids=["harness", "onert_run", "iree", "benchmark_app", "executor_runner", "litert", "perf_test"],
 )
 def test_measurements(tool, job, output, tmp_path):
     job, path = job_for(*job), tmp_path / "log"
@@ -246,8 +283,10 @@ def finish(tool, job, path, status):
             "trace.chrome.json",
             captured("onert/trace.chrome.json"),
         ),
+        (litert.OwnRunner(), ("litert", "mlp/mlp.tflite"), "events.tsv", LITERT_EVENTS),
+        (onnxruntime.OwnRunner(), ("onnxruntime", "mlp/mlp.onnx"), "profile.json", ORT_PROFILE),
     ],
-    ids=["openvino", "iree", "onert"],
+    ids=["openvino", "iree", "onert", "litert", "onnxruntime"],
 )
 def test_profiles(tool, job, name, content, tmp_path):
     job = job_for(*job, "profile")
