@@ -6,46 +6,76 @@ import math
 import os
 import statistics
 import subprocess
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from pathlib import Path
 
 from benchmarks import bench
 from benchmarks.bench import ROOT, Row
+from benchtasks import units
 from benchtasks.build import toolchain
 from benchtasks.build.wheels import Wheel
 from benchtasks.engine.schedules import random_orders
 from benchtasks.progress import SILENT
 from benchtasks.results import distributions
 from benchtasks.runtimes.executorch.wheel_runner import SDK_VERSION
+from tests.standins import bare
 
 MODEL, WARMUP, ITERATIONS = ROOT / "examples/work.pte", 20, 300
+_LOOPS = ROOT / "benchmarks/bare_loop"
 
 
 def against_bare_loop(rounds: int) -> Iterator[Row]:
     sdk = Wheel("executorch", SDK_VERSION, toolchain.host()).fetch(SILENT) / "executorch"
     defines = (f"-Dexecutorch_DIR={sdk}/share/cmake", "-DCMAKE_BUILD_TYPE=Release", "-GNinja")
-    bench.cost("cmake", "-S", ROOT / "benchmarks/bare_loop", "-B", "bare", *defines)
+    bench.cost("cmake", "-S", _LOOPS, "-B", "bare", *defines)
     bench.cost("cmake", "--build", "bare")
+    argv = ["bare/bare_loop", MODEL, WARMUP, ITERATIONS]
+    env = {"LD_LIBRARY_PATH": str(sdk / "lib")}
+    yield _paired("ExecuTorch", argv, env, [MODEL], rounds, 0.01)
 
-    def bare() -> float:
-        argv = ["bare/bare_loop", MODEL, str(WARMUP), str(ITERATIONS)]
-        env = os.environ | {"LD_LIBRARY_PATH": str(sdk / "lib")}
-        return float(subprocess.check_output(argv, env=env, stderr=subprocess.DEVNULL))
+    for runtime, file in (("litert", "work.tflite"), ("onnxruntime", "work.onnx")):
+        loop = bare.build(runtime, _LOOPS / "loop.c", Path(runtime, "loop").absolute())
+        for threads in (1, 2):
+            model = ROOT / "tests/data/kinds" / file
+            argv = [loop, model, WARMUP, ITERATIONS, threads]
+            given = [model, f"--runtime={runtime}", f"--num-threads={threads}"]
+            name = f"{runtime}, {units.plural(threads, 'thread')}"
+            yield _paired(name, argv, {"ORT_DISABLE_TELEMETRY": "1"}, given, rounds, 0.02)
+
+
+def _paired(
+    name: str,
+    argv: Sequence[object],
+    env: dict[str, str],
+    given: Sequence[object],
+    rounds: int,
+    allowed: float,
+) -> Row:
+    """The loop's command `argv`, and benchtasks with the words `given`, in random order."""
+
+    def loop() -> float:
+        words = list(map(str, argv))
+        return float(
+            subprocess.check_output(words, env=os.environ | env, stderr=subprocess.DEVNULL)
+        )
 
     def ours() -> float:
-        given = (MODEL, "--device=local", f"--warmup={WARMUP}", f"--iterations={ITERATIONS}")
-        return float(bench.result(*given)["cases"][0]["stats"]["median_ms"])
+        counts = (f"--warmup={WARMUP}", f"--iterations={ITERATIONS}")
+        return float(
+            bench.result(*given, "--device=local", *counts)["cases"][0]["stats"]["median_ms"]
+        )
 
     ours()
     logs = []
-    for order in random_orders([(bare, ours)], max(2, 2 * rounds), seed=0)[bare, ours]:
+    for order in random_orders([(loop, ours)], max(2, 2 * rounds), seed=0)[loop, ours]:
         took = {side: side() for side in order}
-        logs.append(math.log(took[ours] / took[bare]))
+        logs.append(math.log(took[ours] / took[loop]))
     error = statistics.stdev(logs) / math.sqrt(len(logs))
     mean, reach = statistics.mean(logs), distributions.critical(0.05, len(logs) - 1) * error
     change, low, high = (math.expm1(value) for value in (mean, mean - reach, mean + reach))
-    yield Row(
-        "Median latency against a bare loop",
+    return Row(
+        f"Median latency against a bare loop: {name}",
         f"{change:+.1%} (95% interval {low:+.1%} to {high:+.1%}, {len(logs)} pairs)",
-        "within 1%, or the noise",
-        abs(change) <= 0.01 or low <= 0 <= high,
+        f"within {allowed:.0%}, or the noise",
+        abs(change) <= allowed or low <= 0 <= high,
     )
