@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import shlex
 from collections.abc import Collection, Iterator
 
 from msgspec.structs import replace
@@ -18,6 +19,10 @@ _CANNOT_RUN = (
     *("missing-operator", "unsupported-type", "unsupported-method", "missing-backend"),
     *("dynamic-shape", "model-corrupt", "no-runner", "no-wheel", "runner-failed"),
     *("runner-crashed", "silent-abort", "execution-failed"),
+)
+# Whoever sets one of these has a particular runtime in mind.
+_OF_ONE_RUNTIME = (
+    *("runner", "build_dir", "source", "ref", "defines", "sdk_version", "upstream_tool", "extra"),
 )
 
 
@@ -50,23 +55,49 @@ def would_mend(case: Case, code: str, request: Request) -> bool:
     return True
 
 
-def with_remedy(error: BenchError, case: Case, request: Request) -> BenchError:
-    """The error, with the options that give the model to its own runtime if that may mend it."""
+def carries_over(model: ModelSpec, request: Request) -> bool:
+    """Whether all of a model's settings mean the same to its format's own runtime."""
+    own = RUNTIMES[passed_over(model, request) or ""]
+    for case in cases.expand(replace(request, models=(model,))):
+        if any(getattr(case.settings, key) for key in _OF_ONE_RUNTIME):
+            return False
+        try:
+            if case.settings.backends:
+                own.read_model(model.path, case.settings)
+        except (BenchError, OSError):
+            return False
+    return True
+
+
+def with_remedy(error: BenchError, case: Case, request: Request, command: str | None) -> BenchError:
+    """The error, with a hint at the format's own runtime if that may mend it."""
     if error.options or not would_mend(case, error.code, request):
         return error
     own = passed_over(case.model, request) or ""
-    hint = f"{error.hint} Or use the format's own runtime, {own}."
-    return BenchError(error.code, error.message, hint, error.detail, options(request, [own]))
+    # Else the other models may have to go to their own runtimes too, to stay out of each other's.
+    words = options(request, [own]) or options(request, RUNTIMES)
+    if command and words and carries_over(case.model, request):
+        hint = f"{error.hint} Or try the format's own runtime: {command} {shlex.join(words)}"
+    else:
+        how = "" if words else ", in a run of its own"
+        how += "" if carries_over(case.model, request) else ", without another runtime's options"
+        hint = f"{error.hint} Or try the format's own runtime: --runtime {own}{how}."
+    return BenchError(error.code, error.message, hint, error.detail)
 
 
 def options(request: Request, chosen: Collection[str]) -> tuple[str, ...]:
-    """The words that name these runtimes, and those that the request's other models go to."""
-    names = [
-        name
-        for model in switched(request, chosen).models
-        for name in cases.runtimes(model.values.get("runtime", ()), cases.able_to_load(model.path))
-    ]
-    return tuple(word for name in dict.fromkeys(names) if name for word in ("--runtime", name))
+    """The words that name these runtimes, and those that the request's other models go to.
+
+    There are none where a model would then go to more runtimes than before.
+    """
+    meant = []
+    for model in switched(request, chosen).models:
+        able = cases.able_to_load(model.path)
+        meant.append((able, set(cases.runtimes(model.values.get("runtime", ()), able))))
+    names = [name for name in RUNTIMES if any(name in own for _, own in meant)]
+    if any(set(cases.runtimes(names, able)) != own for able, own in meant):
+        return ()
+    return tuple(word for name in names for word in ("--runtime", name))
 
 
 def switched(request: Request, chosen: Collection[str]) -> Request:

@@ -180,6 +180,11 @@ class Job(Struct, frozen=True, kw_only=True):
     def is_sustained(self) -> bool:
         return self.purpose == "measure" and self.settings.is_sustained
 
+    @property
+    def asked_backends(self) -> tuple[str, ...]:
+        """Those that the user named, as the runtime spells them."""
+        return self.model.backends if self.settings.backends else ()
+
 
 class Reader(ABC):
     """Turns one process's output into a measurement, as it streams."""

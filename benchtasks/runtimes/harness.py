@@ -256,8 +256,8 @@ class _Reader(Reader):
             return []
         if "nodes" in process.effective:
             process.effective["nodes"] = placement.parse(str(process.effective["nodes"]))
-        asked = self.job.model.backends if self.job.settings.backends else ()
-        return placement.warnings(process.effective.get("nodes"), asked, self._tool.ON_CPU)
+        nodes, absent = process.effective.get("nodes"), str(process.effective.pop("absent", ""))
+        return placement.warnings(nodes, self.job.asked_backends, self._tool.ON_CPU, absent)
 
     def _guessed_shapes(self, process: Process) -> list[Notice]:
         guessed = process.effective.pop("guessed_shapes", None)

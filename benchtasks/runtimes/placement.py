@@ -15,21 +15,24 @@ def parse(text: str) -> dict[str, int]:
 
 
 def warnings(
-    nodes: Mapping[str, int] | None, asked: Sequence[str], on_cpu: Sequence[str]
+    nodes: Mapping[str, int] | None, asked: Sequence[str], on_cpu: Sequence[str], absent: str = ""
 ) -> list[Notice]:
     """Warn if a backend that was asked for took nothing, or an accelerator left a part unasked.
 
     `on_cpu` are the runtime's backends that run there, the last resort first. `nodes` is None
-    where the runner doesn't tell.
+    where the runner doesn't tell, and `absent` are those that it is known to lack.
     """
     accelerators = [name for name in asked if name not in on_cpu]
     wanted = [name for name in asked if name != on_cpu[0]]
+    if absent and nodes is None:
+        message = f"The runtime's library has no {absent}, so the model ran without."
+        return [Notice("cpu-fallback", message)]
     if nodes is None:
         message = (
             f"This runner doesn't tell how much of the graph ran on {', '.join(wanted)}, so the "
             "latency may be the CPU's. Use benchtasks' own runner, without --sdk-version."
         )
-        return [Notice("backends-unknown", message)] if accelerators else []
+        return [Notice("backends-unknown", message)] if wanted else []
     # Behind an accelerator, one on the CPU is only there for what is left.
     idle = [name for name in accelerators or wanted if name not in nodes]
     if idle and nodes:
@@ -38,7 +41,8 @@ def warnings(
             f"{setups.placement(nodes)}. Check that the runner and the device have that backend, "
             "and that it supports the model's operators; the case's check.log may say."
         )
-        return [Notice("cpu-fallback", message)]
+        is_on_cpu = any(name in on_cpu for name in nodes)
+        return [Notice("cpu-fallback" if is_on_cpu else "setting-ignored", message)]
     if accelerators and (unasked := [name for name in nodes if name not in asked]):
         message = (
             f"Part of the graph fell back to the CPU: {setups.placement(nodes)}. Export the model "

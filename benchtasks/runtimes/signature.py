@@ -49,7 +49,7 @@ def settle(model: Model, declared: Signature, settings: Settings) -> Model:
 def _with_sample(model: Model, declared: Signature, sample: Sample, shape: str | None) -> Model:
     if declared.inputs is None:
         if shape:
-            cause = f"{model.entry} doesn't tell its inputs' types, so --shape can't make any."
+            cause = f"{model.entry} leaves an input's type or rank open, so --shape can't make it."
             raise BenchError("bad-shape", cause, "Give --input a .npy file for each.")
         places = {one: declared.index_of(one.name or "") for one in sample.inputs}
         by_name = sorted(places, key=lambda one: places[one] or 0)

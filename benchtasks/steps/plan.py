@@ -43,7 +43,9 @@ def perform(request: Request, log: Log) -> None:
     forecasts += _runs(plan, working, request)
 
     errors = {c: e and wording.error(e, request, c.case.model.path) for c, e in errors.items()}
-    errors = {c: e and own_runtimes.with_remedy(e, c.case, request) for c, e in errors.items()}
+    errors = {
+        c: e and own_runtimes.with_remedy(e, c.case, request, None) for c, e in errors.items()
+    }
     for notice in plan.notices:
         warn(notice, log)
     log.show(f"{units.plural(len(errors), 'case')}:")

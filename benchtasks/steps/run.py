@@ -110,7 +110,9 @@ class Run(Observer):
     def failed(self, task: Task, cases: Sequence[PlannedCase], error: BenchError) -> None:
         error = wording.error(error, self.request, cases[0].case.model.path if cases else None)
         if cases:
-            error = own_runtimes.with_remedy(error, cases[0].case, self.request)
+            error = own_runtimes.with_remedy(
+                error, cases[0].case, self.request, self.result.command
+            )
         if error.options and self.result.command:
             command = f"{self.result.command} {shlex.join(error.options)}"
             hint = f"{error.hint} This command does: {command}"

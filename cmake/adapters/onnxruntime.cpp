@@ -26,16 +26,18 @@ std::vector<std::string> split(const std::string& list) {
   return parts;
 }
 
-// Left to itself, the runtime pins a thread to each core, whichever this process was given.
+// 0 leaves it to the runtime, which then pins a thread to each core, whichever this process was
+// given. XNNPACK would take it for one thread.
 int threads_to_ask_for(const Options& options) {
+  if (options.threads) return options.threads;
+  const int online = sysconf(_SC_NPROCESSORS_ONLN);
+  int allowed = online;
 #ifdef __linux__
-  cpu_set_t allowed;
-  if (!options.threads && sched_getaffinity(0, sizeof allowed, &allowed) == 0 &&
-      CPU_COUNT(&allowed) < sysconf(_SC_NPROCESSORS_ONLN)) {
-    return CPU_COUNT(&allowed);
-  }
+  cpu_set_t cores;
+  if (sched_getaffinity(0, sizeof cores, &cores) == 0) allowed = CPU_COUNT(&cores);
 #endif
-  return options.threads;
+  const bool has_xnnpack = options.setting("backends").find("xnnpack") != std::string::npos;
+  return allowed < online || has_xnnpack ? allowed : 0;
 }
 
 class OnnxRuntime final : public Adapter {
@@ -54,6 +56,7 @@ class OnnxRuntime final : public Adapter {
     AddSessionConfigEntry(settings.get(), "session.record_ep_graph_assignment_info", "1");
     if (!options_.trace.empty()) EnableProfiling(settings.get(), "profile");
     for (const std::string& backend : split(options_.setting("backends", "cpu"))) {
+      if (backend == "cpu") break;  // it takes all that is left
       add_backend(settings.get(), backend, threads);
     }
     fix_dimensions(settings.get());
@@ -104,6 +107,7 @@ class OnnxRuntime final : public Adapter {
   Effective effective() override {
     Effective found{{"version", library().version}};
     if (library().api >= 24) found["nodes"] = nodes_by_backend();
+    if (!absent_.empty()) found["absent"] = absent_;
     // Each pool has one thread fewer than it was asked for. A driver would add its own.
     if (threads_when_loaded_ && !has_accelerator_) {
       found["threads"] = (*threads_when_loaded_ - 1) / pools_ + 1;
@@ -118,14 +122,13 @@ class OnnxRuntime final : public Adapter {
   }
 
  private:
-  // One that this library lacks is passed over. The host sees that it took no node, and warns.
+  // One that this library lacks is passed over, and the host warns of it.
   void add_backend(Handle settings, const std::string& backend, int threads) {
     const auto append = [&](Text name, Text key = nullptr, const std::string& value = "") {
       const Text text = value.c_str();
       AppendExecutionProvider(settings, name, &key, &text, key ? 1 : 0);
     };
     try {
-      if (backend == "cpu") return;
       if (backend == "xnnpack") {
         append("XNNPACK", "intra_op_num_threads", std::to_string(threads));
         // It has a pool of its own, which the other's spinning threads would hold up.
@@ -143,6 +146,7 @@ class OnnxRuntime final : public Adapter {
       has_accelerator_ = true;
     } catch (const Failure& failure) {
       std::fprintf(stderr, "Running without %s: %s\n", backend.c_str(), failure.what());
+      absent_ += (absent_.empty() ? "" : " or ") + backend;
     }
   }
 
@@ -170,7 +174,7 @@ class OnnxRuntime final : public Adapter {
     const Handle info = get<Handle>(CastTypeInfoToTensorInfo, type.get());
     const int element = info ? get<int>(GetTensorElementType, info) : kString;
     if (element == kString) throw Failure("unsupported-type", "Unsupported tensor type: no numbers");
-    return tensor(index, element, shape_of(info));
+    return tensor(index, element, has_rank(info) ? std::optional(shape_of(info)) : std::nullopt);
   }
 
   Value formed_input(const std::string& form, size_t& next) const {
@@ -206,6 +210,7 @@ class OnnxRuntime final : public Adapter {
   std::vector<Handle> input_handles_, outputs_;
   std::vector<Text> input_names_, output_names_;
   std::optional<int64_t> threads_when_loaded_;
+  std::string absent_;  // the backends that the library lacks
   int pools_ = 1;
   bool has_accelerator_ = false, has_fixed_dimensions_ = false;
 };

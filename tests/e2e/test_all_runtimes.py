@@ -96,6 +96,7 @@ def test_compare_sets_openvino_against_one_on_the_one_tflite(bench):
 
 
 def test_android_without_a_runner_gets_the_remedy(bench, rig):
-    ran = bench(*ONE_OF_EACH, "--device", rig(android=True).serials[0]).refused("no-runner")
+    phone = rig(android=True).serials[0]
+    ran = bench(*ONE_OF_EACH, "--device", phone, env={"CI": "true"}).refused("no-runner")
     assert codes(ran) == ["no-runner"] * 3
     assert all("--runner" in case["error"]["hint"] for case in ran.cases)

@@ -62,7 +62,7 @@ def test_a_graph_that_is_not_read_here_still_tells_of_a_guessed_dimension(bench)
 
 def test_what_one_lacks_is_named_and_the_remedy_works(bench):
     models = awkward("dense_int8.tflite", "fill.tflite")
-    ran = bench(*models, AWKWARD / "string_in.tflite", *LOCAL)
+    ran = bench(*models, AWKWARD / "string_in.tflite", *LOCAL, "--runtime=onert")
     assert codes(ran) == ["unsupported-type", "dynamic-shape", "unsupported-type"]
     assert ["--runtime openvino" in case["error"]["hint"] for case in ran.cases] == [1, 1, 0]
     bench(*models, *LOCAL, "--runtime=openvino").ok()

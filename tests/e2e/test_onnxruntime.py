@@ -61,6 +61,11 @@ def test_those_can_t_be_made_up_or_given_in_another_order(bench):
     bench(KINDS / "containers.onnx", *HERE, *files[:2]).refused("input-count")
 
 
+def test_an_open_rank_is_not_taken_for_a_scalar(bench):
+    for model in (KINDS / "open_rank.onnx", f"device:{KINDS}/open_rank.onnx"):
+        bench(model, *HERE).refused("dynamic-shape")
+
+
 def test_the_profile_leaves_out_the_warm_up(bench):
     ran = bench(KINDS / "work.onnx", *HERE, "--etdump", "--warmup=3", "--iterations=4").ok()
     profile = ran.case["profile"]

@@ -27,7 +27,7 @@ def test_a_default_that_runs_no_file_gives_way_and_says_so(bench):
     ran = bench(NOT_FOR_ONE, MODELS / "add.pte", *LOCAL, nox=[]).ok()
     assert [case["runtime"] for case in ran.cases] == ["litert", "executorch"]
     assert "Warning [runtime-switched] onert, the default, ran none" in ran.output
-    assert ran.result["command"].endswith("--runtime litert --runtime executorch")
+    assert ran.result["command"].endswith("--runtime executorch --runtime litert")
     resumed = bench("--resume", ran.folder, folder=ran.folder).ok()
     assert [case["id"] for case in resumed.cases] == [case["id"] for case in ran.cases]
 
@@ -42,16 +42,28 @@ def test_otherwise_the_failure_prints_a_command_that_works(bench):
     for models, env in (([NOT_FOR_ONE], {"CI": "true"}), ([NOT_FOR_ONE, TFLITE], {})):
         ran = bench(*models, *LOCAL, env=env)
         assert (ran.status, {case["runtime"] for case in ran.cases}) == (1, {"onert"})
-        command = ran.cases[0]["error"]["hint"].partition("This command does: benchtasks bench ")[2]
+        command = ran.cases[0]["error"]["hint"].partition("own runtime: benchtasks bench ")[2]
         mended = bench(*shlex.split(command), env=env).ok()
         assert [case["runtime"] for case in mended.cases] == ["litert"] * len(models)
+
+
+def test_no_printed_command_adds_cases_or_keeps_another_runtime_s_options(bench):
+    def hint(*words):
+        return bench(NOT_FOR_ONE, *words, *LOCAL, env={"CI": "1"}).cases[0]["error"]["hint"]
+
+    assert hint(MLP / "mlp.onnx").endswith("local --runtime litert --runtime onnxruntime")
+    assert hint(MLP / "mlp.xml").endswith("--runtime litert, in a run of its own.")
+    for words in (["--sdk-version=0.1.0"], ["--backends=cpu", "--backends=ruy"]):
+        assert hint(*words).endswith("--runtime litert, without another runtime's options.")
+        assert {case["runtime"] for case in bench(NOT_FOR_ONE, *words, *LOCAL).cases} == {"onert"}
+    assert "--runtime" not in bench(NOT_FOR_ONE, MLP / "mlp.xml", *LOCAL).ok().result["command"]
 
 
 def test_a_named_runtime_and_a_file_that_neither_runs_stay_as_they_are(bench):
     for words in ([NOT_FOR_ONE, "--runtime=onert"], [DATA / "awkward/edgetpu.tflite"]):
         ran = bench(*words, *LOCAL)
         assert (ran.case["runtime"], all(codes(ran))) == ("onert", True)
-        assert "This command does" not in ran.output
+        assert "own runtime:" not in ran.output
 
 
 def test_one_command_ranks_every_runtime(bench):

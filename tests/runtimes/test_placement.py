@@ -14,7 +14,6 @@ ON_CPU = ("builtin", "xnnpack")
         ("gpu", "gpu=9", None),
         ("gpu", "gpu=0,xnnpack=9", "gpu took none"),
         ("gpu,xnnpack", "xnnpack=9", "gpu took none"),
-        ("npu,gpu", "gpu=9", "npu took none"),
         ("gpu", "gpu=8,xnnpack=1", "accept it with --backends gpu,xnnpack."),
         ("gpu,xnnpack", "gpu=8,xnnpack=1", None),
         ("gpu,xnnpack", "gpu=9", None),
@@ -31,9 +30,18 @@ def test_a_fallback_is_what_the_user_didn_t_name(asked, nodes, said):
     )
 
 
-def test_a_runner_that_doesn_t_tell_is_doubted_only_for_an_accelerator():
-    assert [one.code for one in placement.warnings(None, ["gpu"], ON_CPU)] == ["backends-unknown"]
-    assert placement.warnings(None, ["xnnpack"], ON_CPU) == []
+@pytest.mark.parametrize(
+    ("nodes", "asked", "absent", "codes"),
+    [
+        (None, ["gpu"], "", ["backends-unknown"]),
+        (None, ["xnnpack"], "", ["backends-unknown"]),
+        (None, ["builtin"], "", []),
+        (None, ["xnnpack"], "xnnpack", ["cpu-fallback"]),
+        ({"gpu": 9}, ["npu", "gpu"], "", ["setting-ignored"]),
+    ],
+)
+def test_what_is_unknown_or_no_fallback_has_its_own_code(nodes, asked, absent, codes):
+    assert [one.code for one in placement.warnings(nodes, asked, ON_CPU, absent)] == codes
 
 
 def test_a_share_never_rounds_to_all_or_nothing():

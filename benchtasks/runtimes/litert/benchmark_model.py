@@ -26,6 +26,9 @@ class BenchmarkModel(Tool):
         if settings.expect:
             cause = "benchmark_model gives no outputs that --expect could check."
             raise BenchError("no-outputs", cause, _OURS)
+        if settings.is_sustained:
+            cause = "benchmark_model isn't run for a time or at a rate."
+            raise BenchError("needs-own-runner", cause, _OURS)
         if settings.etdump:
             raise BenchError("no-tracer", "Profiles aren't read from benchmark_model.", _OURS)
         is_resized = settings.shape and any(map(sizes.is_open, model.details.inputs or ()))
@@ -59,7 +62,9 @@ class BenchmarkModel(Tool):
         if "gpu" in job.model.backends:
             is_half = runners.gpu_precision(job) == "f16"
             flags |= {"use_gpu": "true", "gpu-precision": "fp16" if is_half else "fp32"}
-            flags["gpu_precision_loss_allowed"] = str(is_half).lower()  # the interpreter's
+            # The same, as releases before 2.1.5 and the interpreter's tool spell it.
+            others = ("allow_fp16", "gpu_precision_loss_allowed")
+            flags |= dict.fromkeys(others, str(is_half).lower())
         if "npu" in job.model.backends:
             flags["use_npu"], env = "true", wrappers.dsp_environment(job.bundle_dir)
             folders = ("dispatch_library_path", "compiler_plugin_library_path")
@@ -112,7 +117,7 @@ class _Reader(Reader):
         )
         if "gpu" in job.model.backends:
             process.effective[precision.OPTION.key] = runners.gpu_precision(job)
-        notices = placement.warnings(None, job.model.backends, ON_CPU)
+        notices = placement.warnings(None, job.asked_backends, ON_CPU)
         if job.purpose == "measure" and (reported.mean_ms or 0) * 1000 < _FINEST_US:
             message = f"benchmark_model counts whole microseconds, which hides changes. {_OURS}"
             notices.append(Notice("coarse-timing", message))

@@ -3,7 +3,7 @@
 from benchtasks.runtimes import failures
 
 _ELSEWHERE = (
-    "OpenVINO has other kernels, so a .tflite file may run with --runtime openvino. Otherwise"
+    "With other kernels, a .tflite file may run: --runtime litert or --runtime openvino. Otherwise"
 )
 
 SYMPTOMS: failures.Symptoms = {

@@ -44,7 +44,7 @@ SYMPTOMS: failures.Symptoms = {
         "ONNX Runtime refused an input: {}.",
         "Give each --input in the model's order and in a shape that it takes.",
     ),
-    r"Non-zero status code returned while running (\w+) node\..*?Status Message: (.*)": (
+    r"Non-zero status code returned while running (\w+) node\..*?Status Message: ([^\n\x1b]*)": (
         "execution-failed",
         "ONNX Runtime stopped in the operator {}: {}.",
         "Check the model's inputs.",

@@ -118,4 +118,4 @@ class _Reader(Reader):
             peak_rss_bytes=ended.peak_rss_bytes,
             effective={"warmup": 1 + further} if job.purpose == "measure" else {},
         )
-        return process, placement.warnings(None, job.model.backends, ON_CPU)
+        return process, placement.warnings(None, job.asked_backends, ON_CPU)

@@ -11,11 +11,6 @@ from benchtasks.results.model import Notice
 from benchtasks.runtimes import RUNTIMES
 from benchtasks.steps.run import Run
 
-# Whoever sets one of these has a particular runtime in mind.
-_OF_ONE_RUNTIME = (
-    *("runner", "build_dir", "source", "ref", "defines", "sdk_version", "upstream_tool", "extra"),
-)
-
 
 def switch(run: Run) -> bool:
     """Change the run's request where that is due. Returns whether its steps must be taken again.
@@ -38,17 +33,18 @@ def switch(run: Run) -> bool:
     run.result.warnings = [one for one in run.result.warnings if one not in request.notices]
     run.result.request["switched"] = [*run.result.request.get("switched", ()), *due]
     run.warn(None, [_notice(run, own, waiting[own][0]) for own in due])
-    if run.result.command:
-        run.result.command += f" {shlex.join(own_runtimes.options(request, due))}"
+    if run.result.command and (words := own_runtimes.options(request, due)):
+        run.result.command += f" {shlex.join(words)}"
     run.results, run.variants, run.checked, run.unconfigured = {}, {}, {}, set()
     return True
 
 
 def _is_due(run: Run, cases: list[PlannedCase]) -> bool:
     errors = {case: error for case in cases if (error := run.results[case].error)}
+    models = {case.case.model.path: case.case.model for case in cases}
     return (
         len(errors) == len(cases)
-        and not any(getattr(one.case.settings, key) for one in cases for key in _OF_ONE_RUNTIME)
+        and all(own_runtimes.carries_over(model, run.request) for model in models.values())
         and any(own_runtimes.would_mend(c.case, e.code, run.request) for c, e in errors.items())
     )
 

@@ -120,6 +120,9 @@ Result get(Call call, Arguments... given) {
   return result;
 }
 
+// An open rank reads as 0 dimensions, and an older library can't tell it from a scalar's.
+inline bool has_rank(Handle info) { return library().api < 24 || slot<bool(Handle)>(390)(info); }
+
 inline Handle allocator() { return get<Handle>(GetAllocatorWithDefaultOptions); }
 
 }  // namespace benchtasks::ort

@@ -110,6 +110,8 @@ def write_containers():
 
 
 def write_unrunnable():
+    ends = ([tensor(name, FLOAT, None)] for name in "xy")
+    save("open_rank.onnx", [helper.make_node("Relu", ["x"], ["y"])], *ends)
     ends = [tensor("x", FLOAT, [4])], [tensor("y", FLOAT, [4])]
     save(
         "custom.onnx",
