@@ -63,12 +63,13 @@ def integer(low: int, high: int) -> Type:
     return Type(parse, "integer")
 
 
-def number(low: float, high: float, suffix: str = "") -> Type:
+def number(low: float, high: float, *suffixes: str) -> Type:
     """A number, with or without its unit (`5s`, `3%`)."""
 
     def parse(text: str, _base: Path) -> float:
+        text = text.strip().lower()
         try:
-            value = float(text.strip().lower().removesuffix(suffix))
+            value = float(text.removesuffix(next(filter(text.endswith, suffixes), "")))
         except ValueError:
             value = math.nan
         if not low <= value <= high:

@@ -25,6 +25,8 @@ def number(value: float, unit: str) -> str:
     """A value to the precision that suits its unit, without the unit."""
     if unit == "ms":
         return millis(value)
+    if unit == "share":
+        return f"{100 * value:.4g}%"
     if unit == "dB":
         return f"{value:.1f}"
     return f"{value:.0f}" if abs(value) >= 100_000 else f"{value:.6g}"
@@ -34,7 +36,7 @@ def quantity(value: float, unit: str) -> str:
     """A value with its unit. The unit of a pure number is "1"."""
     if unit == "bytes":
         return size(value)
-    return number(value, unit) if unit == "1" else f"{number(value, unit)} {unit}"
+    return number(value, unit) if unit in ("1", "share") else f"{number(value, unit)} {unit}"
 
 
 def percent(fraction: float, sign: str = "") -> str:

@@ -215,7 +215,7 @@ class _Watch:
                 raise BenchError(
                     "timeout",
                     f"The runner was still running after {timeout:g} s, and was stopped.",
-                    "Raise --timeout, or lower --iterations.",
+                    "Raise --timeout, or lower --iterations or --duration.",
                     self._transcript.tail,
                 )
         return time.monotonic() - started

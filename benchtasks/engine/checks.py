@@ -28,16 +28,19 @@ class Checked(Struct, frozen=True):
 
 
 def collect(variant: Variant, job: Job, folder: Path) -> Outputs | None:
-    """The outputs that a "check" job has left in `folder`, with their scales."""
+    """The outputs that a "check" job has left in `folder`, with their scales and names."""
     tool, model = variant.runners["runner"].tool, variant.model
     if (first := tool.outputs(job, folder)) is None:
         return None
     found = {"": first}
     if model.samples:
         found = dict(zip(model.samples, tool.outputs_of_samples(job, folder), strict=True))
+    scales, names = model.output_scales, dict(enumerate(model.output_names))
     return {
-        name: [replace(one, scale=model.output_scales.get(index)) for index, one in enumerate(own)]
-        for name, own in found.items()
+        sample: [
+            replace(one, scale=scales.get(i), name=names.get(i, "")) for i, one in enumerate(own)
+        ]
+        for sample, own in found.items()
     }
 
 

@@ -78,7 +78,8 @@ def of_outputs(
     """
     old, new = checked[baseline.planned], checked[candidate.planned]
     first, second = baseline.settings, candidate.settings
-    if not (old.outputs and new.outputs) or first.shape != second.shape:
+    is_resized = first.shape != second.shape and baseline.model.inputs != candidate.model.inputs
+    if not (old.outputs and new.outputs) or is_resized:
         return None, None
     if old.outputs.keys() != new.outputs.keys() or not all(old.outputs.values()):
         return None, None

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import time
 from collections.abc import Callable
 
@@ -11,6 +12,7 @@ from benchtasks.engine import sizing
 from benchtasks.engine.processes import job_for
 from benchtasks.engine.sizing import Size
 from benchtasks.engine.variants import Variant
+from benchtasks.results import budgets
 from benchtasks.results.model import Process
 
 _MOST_PILOTS = 4
@@ -21,11 +23,13 @@ def size(
     first_run: Process | None,
     no_turns: str | None,
     seconds: float,
+    rounds: int,
     run: Callable[[int], Process],
 ) -> Size:
     """Choose the counts that were left open, and find out whether the variant can take turns.
 
     `run` runs a pilot of so many iterations. No further one starts if it would exceed `seconds`.
+    There will be at least so many `rounds`.
     """
     asked, left_open = variant.settings, variant.planned.case.open_counts
     given = Size(asked.warmup, asked.iterations, no_turns=no_turns or _obstacle(variant))
@@ -46,7 +50,10 @@ def size(
     warmup = sizing.warmup(pilot) if "warmup" in left_open else asked.warmup
     found = replace(given, warmup=warmup, latency_ms=latency, peak_bytes=pilot.peak_rss_bytes)
     if "iterations" in left_open:
-        found = replace(found, iterations=sizing.iterations(pilot, warmup, asked.iterations))
+        least = math.ceil(budgets.samples_needed(asked.budgets) / rounds)
+        found = replace(
+            found, iterations=max(sizing.iterations(pilot, warmup, asked.iterations), least)
+        )
     if not found.no_turns and not pilot.usage:  # the two came with the same release
         found = replace(found, no_turns="a runner is from a release before turns")
     return found

@@ -10,7 +10,7 @@ from msgspec.structs import replace
 
 from benchtasks import units
 from benchtasks.devices import conditions
-from benchtasks.engine import disturbance, pilots, turns, watching
+from benchtasks.engine import disturbance, pilots, racing, turns, watching
 from benchtasks.engine.processes import job_for
 from benchtasks.engine.schedules import Round
 from benchtasks.engine.sizing import Size
@@ -74,12 +74,13 @@ class Rounds:
         if len({variant.planned.device for variant in members}) > 1:
             no_turns = "the sides are on different devices"
         seconds = _PILOTS_SHARE * self._request.max_time / len(members)
+        rounds = self._request.pairs or racing.FEWEST_ROUNDS
         for variant in self._bench.working(members):
             if variant not in self._bench.sizes:
                 with self._bench.attempt([variant]):
                     first_run = self._bench.first_runs.get(variant)
                     self._bench.sizes[variant] = pilots.size(
-                        variant, first_run, no_turns, seconds, partial(self._pilot, variant)
+                        variant, first_run, no_turns, seconds, rounds, partial(self._pilot, variant)
                     )
                     continue
                 if len(members) == 2:  # the other has nothing left to be compared with

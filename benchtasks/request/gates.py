@@ -17,7 +17,7 @@ from benchtasks.results.metrics import Metric
 _SPELLINGS: dict[str, tuple[dict[str, float], str]] = {
     "ms": ({"ns": 1e-6, "us": 1e-3, "\N{GREEK SMALL LETTER MU}s": 1e-3, "s": 1e3}, "33ms"),
     "1/s": ({"/s": 1, "fps": 1, "hz": 1}, "30/s"),
-    "1": ({"%": 0.01}, "0.01 or 1%"),
+    **dict.fromkeys(("1", "share"), ({"%": 0.01}, "0.01 or 1%")),
 }
 # Limits outside these could never be broken, or never be kept.
 _RANGES = {"cosine": (-1.0, 1.0), "snr": (-300.0, 300.0), "missed": (0.0, math.nextafter(1, 0))}
@@ -41,7 +41,7 @@ def _limit(metric: Metric, text: str, base: Path) -> float:
         raise ValueError(f"a limit such as {example} for {metric.name}")
     low, high = _RANGES.get(metric.name, (0.0, 1e15))
     if not low <= (value := float(f"{float(found[1]) * factors[found[2]]:.15g}")) <= high:
-        upper = "below 1, or 100%," if metric.name == "missed" else f"{high:g}"
+        upper = "below 100%" if metric.unit == "share" else f"{high:g}"
         raise ValueError(f"from {low:g} to {upper} for {metric.name}")
     return value
 
@@ -56,6 +56,10 @@ def _gated(text: str, base: Path) -> str:
     metric = _metric(name)
     if equals and metric is metrics.LATENCY:
         raise ValueError("another metric than latency, whose threshold is --threshold")
+    if equals and metric.unit == "dB":
+        raise ValueError(
+            f"{metric.name} alone, as a share of decibels means nothing; or a --budget"
+        )
     return f"{metric.name}={_PERCENT.parse(threshold, base)!r}" if equals else metric.name
 
 

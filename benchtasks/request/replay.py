@@ -101,6 +101,8 @@ def apply(request: Request, path: str, comparing: bool, given: frozenset[str]) -
     left_out = [_flag(key) for key in choices if key in needed - used]
     if "--ref" in left_out and "--source" not in left_out:
         left_out.append("--source")  # the ref implies one
+    if "etrecords" not in said and any(one.profile and one.profile.modules for one in originals):
+        left_out.append("--etrecord")
     settings = _run_settings(runs, originals[0], given)
     gaps = [
         Notice(notice.code, f"The original is incomplete. {notice.message}")

@@ -129,7 +129,7 @@ GROUPS: dict[str, tuple[Option, ...]] = {
                "timed iterations in each process (default: 10; in a comparison, by time)"),
         Option("duration", ("--duration",), Type(_duration, "number"), "TIME",
                "run each process for this long, such as 2m, in place of --iterations", "axis"),
-        Option("rate", ("--rate",), o.number(0.001, 1e6, "/s"), "N",
+        Option("rate", ("--rate",), o.number(0.001, 1e6, "/s", "fps", "hz"), "N",
                "start an inference so many times a second, and count missed deadlines", "axis"),
         Option("repeats", ("--repeats",), o.integer(1, 10_000), "N",
                "measured processes per case; two or more give an interval (default: 1)"),
@@ -153,7 +153,7 @@ GROUPS: dict[str, tuple[Option, ...]] = {
                "fail if a metric is worse than this: p99=33ms, memory=150MB, cosine=0.99", "map"),
     ),
     "checking outputs": (
-        Option("expect", ("--expect",), o.PATH, "FILE",
+        Option("expect", ("--expect",), o.NAMED_PATH, "[NAME=]FILE",
                "the next expected output: .npy, .json or raw; or all in an .npz", "list"),
         Option("rtol", ("--rtol",), _TOLERANCE, "X",
                f"relative tolerance (default: {Settings().rtol:g})"),

@@ -3,10 +3,10 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Literal
 
-from msgspec.structs import astuple
+from msgspec.structs import astuple, replace
 
 from benchtasks.results import stats
 from benchtasks.results.model import Accuracy, Agreement, OutputAccuracy
@@ -32,13 +32,17 @@ def agreement(
 
 
 def summarise(
-    figures: Figures, against: Literal["expect", "baseline"], within_tolerance: bool
+    figures: Figures,
+    against: Literal["expect", "baseline"],
+    within_tolerance: bool,
+    names: Sequence[str] = (),
 ) -> Accuracy:
+    named = {index: name for index, name in enumerate(names) if name}
     return Accuracy(
         against=against,
         samples=max(map(len, figures.values()), default=0),
         within_tolerance=within_tolerance,
-        outputs=[_of_output(index, own) for index, own in figures.items()],
+        outputs=[replace(_of_output(i, own), name=named.get(i)) for i, own in figures.items()],
     )
 
 
@@ -59,5 +63,8 @@ def _of_output(index: int, figures: Mapping[str, Agreement | None]) -> OutputAcc
     each = [own for own in figures.values() if own]
     if len(each) < len(figures):
         return OutputAccuracy(index=index, worst=None, mean=None, worst_sample=sample)
-    mean = Agreement(*map(stats.mean, zip(*map(astuple, each), strict=True)))
+    cosine, _, error = map(stats.mean, zip(*map(astuple, each), strict=True))
+    # Of the noise itself: one exact sample's 300 dB would swamp a mean of decibels.
+    snr = -10 * math.log10(stats.mean([10 ** (-one.snr / 10) for one in each]))
+    mean = Agreement(cosine, snr, error)
     return OutputAccuracy(index=index, worst=_worst(each), mean=mean, worst_sample=sample)

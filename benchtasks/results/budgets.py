@@ -37,6 +37,11 @@ def judge(case: CaseResult, limits: Mapping[str, float]) -> list[Budget]:
     return found
 
 
+def samples_needed(limits: Mapping[str, float]) -> int:
+    """The fewest by which all these budgets can be judged."""
+    return max((_FEWEST_SAMPLES.get(name, 0) for name in limits), default=0)
+
+
 def doubt(case: CaseResult) -> Notice | None:
     """A warning if a budget is met, but the interval of its metric reaches beyond it."""
     measured = metrics.of(case)
@@ -57,7 +62,7 @@ def outcome(one: Budget) -> str:
         return f"unproven: {one.unproven}"
     gap = abs(one.value - one.limit)
     amount = units.quantity(gap, one.unit)
-    if one.limit > 0 and one.unit not in ("1", "dB"):
+    if one.limit > 0 and one.unit not in ("1", "dB", "share"):
         amount += f" ({units.percent(gap / one.limit)})"
     if one.met:
         return f"met, by {amount}"
@@ -65,7 +70,7 @@ def outcome(one: Budget) -> str:
 
 
 def sentence(one: Budget) -> str:
-    """What is wrong with a budget that isn't met."""
+    """A budget with its metric's value, and how it came out."""
     limit = units.quantity(one.limit, one.unit)
     if one.unproven or one.value is None:
         return f"the budget of {limit} for {one.metric} is {outcome(one)}"

@@ -54,6 +54,10 @@ def of(
             alpha = (1 - comparison.confidence) / (1 if name in gated else others)
             outcome = _of_processes(metric, comparison, baseline, candidate, threshold, alpha)
         verdict, ratio, ci = outcome
+        # The typical process's values, which the ratio is of.
+        logs = [metric.logarithms(side.processes) for side in (baseline, candidate)]
+        if ratio and logs[0] and logs[1]:
+            old[name], new[name] = stats.exp(stats.mean(logs[0])), stats.exp(stats.mean(logs[1]))
         found[name] = MetricChange(
             verdict="equivalent" if name in accuracy.METRICS and are_accurate else verdict,
             ratio=ratio,

@@ -49,7 +49,7 @@ def tables(result: Result, labels: Sequence[str]) -> list[Table]:
         ),
         Table(
             "Accuracy",
-            ("Case", "Output:", "Against", "Of", "Cosine:", "SNR dB:", "Max error:"),
+            ("Case", "Output", "Against", "Of", "Cosine:", "SNR dB:", "Max error:"),
             [[label, *row] for label, case in named for row in _accuracy(case)],
         ),
         Table(
@@ -71,7 +71,9 @@ def _change(name: str, one: MetricChange) -> list[str]:
     return [
         findings.metric_title(name),
         *findings.before_and_after(name, one),
-        "" if one.ratio is None or one.unit == "1" else units.percent(one.ratio - 1, "+"),
+        ""
+        if one.ratio is None or one.unit in ("1", "share")
+        else units.percent(one.ratio - 1, "+"),
         (one.verdict.upper() if one.verdict == "worse" else one.verdict) + gate,
     ]
 
@@ -105,7 +107,7 @@ def _accuracy(case: CaseResult) -> Iterator[list[str]]:
                 units.number(getattr(near, name), unit) if near else "NaN"
                 for name, unit in _FIGURES
             ]
-            yield [str(one.index), against, what, *figures]
+            yield [one.name or str(one.index), against, what, *figures]
 
 
 def _sustained(case: CaseResult) -> Iterator[list[str]]:

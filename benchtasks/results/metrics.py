@@ -186,6 +186,6 @@ REGISTRY = {
         _accuracy("cosine", "1", "higher"),
         _accuracy("snr", "dB", "higher"),
         _accuracy("max_error", "1", "lower"),
-        Metric("missed", "1", "lower", _missed),
+        Metric("missed", "share", "lower", _missed),
     )
 }

@@ -216,7 +216,7 @@ class FileInfo(Struct, kw_only=True):
     sha256: str | None = None
     bytes: int | None = None
     path: str | None = None
-    given_as: str | None = None  # the NAME of --input NAME=FILE
+    given_as: str | None = None  # the NAME of --input or --expect NAME=FILE
 
 
 class ModelInfo(FileInfo, kw_only=True):
@@ -251,6 +251,7 @@ class OutputAccuracy(Struct, frozen=True, kw_only=True):
     """One output over all samples. Without figures, a NaN or an infinity spoilt one of them."""
 
     index: int
+    name: str | None = None
     worst: Agreement | None  # each figure's own worst
     mean: Agreement | None
     worst_sample: str | None = None  # by its cosine, if there are several

@@ -9,8 +9,8 @@ import msgspec
 from msgspec import Struct
 
 from benchtasks.compat.parameters import MATRIX_COLUMNS
-from benchtasks.results import metrics, naming, released
-from benchtasks.results.model import CaseResult, Result
+from benchtasks.results import budgets, findings, metrics, naming, released
+from benchtasks.results.model import CaseResult, Comparison, Result
 
 Row = dict[str, Any]
 
@@ -27,7 +27,8 @@ COLUMNS = (
 LATER = (
     *("device_identity", "series_id", "input_shapes", "input_files", "input_sha256"),
     *("data_files", "data_sha256", "expect_files", "expect_sha256"),
-    *("shape", "input_names", "budgets_unmet"),
+    *("shape", "input_names", "budgets_unmet", "budget_outcomes"),
+    *("baseline_id", "verdict", "ratio", "worse"),
 )
 RAW = ("warmup_ms", "samples_ms")
 _FIXED = {*COLUMNS, *LATER, *RAW}
@@ -48,8 +49,9 @@ def of(result: Result, aggregate: bool = True, include_raw: bool = False) -> lis
 def build(result: Result, shape: Shape) -> tuple[list[str], list[Row]]:
     """The columns and the rows."""
     rows, measured = [], dict.fromkeys(metrics.REGISTRY)
-    for case, run in zip(result.cases, naming.origins(result), strict=True):
-        identity = _identity(case, run)
+    judged = {sides.candidate: sides.comparison for sides in findings.sides(result)}
+    for index, (case, run) in enumerate(zip(result.cases, naming.origins(result), strict=True)):
+        identity = _identity(case, run) | (_verdict(judged[index]) if index in judged else {})
         measured |= dict.fromkeys(name for name in case.metrics if name not in _FIXED)
         if case.status != "ok":
             rows.append(identity)
@@ -97,6 +99,7 @@ def _identity(case: CaseResult, run: Result) -> Row:
         "series_id": case.series_id or case.id,
         **_inputs(case, run),
         "budgets_unmet": ",".join(unmet) or None,
+        "budget_outcomes": "; ".join(map(budgets.sentence, case.budgets)) or None,
         "device_kind": case.device.kind,
         "runner_label": run.runner_label,
         "project": run.name,
@@ -105,6 +108,16 @@ def _identity(case: CaseResult, run: Result) -> Row:
         **_prefixed("param", {k: v for k, v in case.params.items() if k not in shown}),
         **_prefixed("effective", case.effective),
         **_prefixed("tags", run.tags | case.tags),
+    }
+
+
+def _verdict(comparison: Comparison) -> Row:
+    """A candidate's comparison with its baseline."""
+    return {
+        "baseline_id": comparison.baseline,
+        "verdict": None if comparison.error else comparison.verdict,
+        "ratio": comparison.ratio,
+        "worse": findings.worse(comparison) or None,
     }
 
 

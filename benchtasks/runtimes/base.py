@@ -71,6 +71,7 @@ class Tensor(Struct, frozen=True):
     member: str | None = None  # their key in an .npz, or their place in an ONNX sequence
     part: tuple[int, int] | None = None  # the file holds more: their first byte and their size
     scale: Scale | None = None  # of a quantised output, or of an input whose file holds floats
+    name: str = ""  # of an output, where its model has one
 
 
 class Dimension(Struct, frozen=True):
@@ -100,6 +101,7 @@ class Signature(Struct, frozen=True):
     input_scales: dict[int, Scale] = {}
     output_scales: dict[int, Scale] = {}
     aliases: tuple[str, ...] = ()  # other names that the inputs go by
+    output_names: tuple[str, ...] = ()
 
     @property
     def slots(self) -> list[int]:
@@ -144,6 +146,7 @@ class Model(Struct, frozen=True, kw_only=True):
     inputs: tuple[TensorSpec, ...] | None = None  # as they will be run; None if unknown
     outputs: tuple[TensorSpec, ...] | None = None
     input_names: tuple[str, ...] = ()  # one for each input, where it has any
+    output_names: tuple[str, ...] = ()  # likewise
     output_scales: dict[int, Scale] = {}
     tensors: tuple[Tensor, ...] = ()  # from --input or --shape; they reach the device raw
     samples: dict[str, tuple[Tensor, ...]] = {}  # by name, if there are several

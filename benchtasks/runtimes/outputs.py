@@ -68,19 +68,38 @@ def verify(
     for sample, given in zip(samples, outputs.values(), strict=True):
         own = [(i, one) for i, one in enumerate(given) if _has_values(one.spec)]
         _check_expect_count(sample, len(own))
-        for (index, output), source in zip(own, sample.expected, strict=False):
+        for (index, output), source in zip(_meant(own, sample), sample.expected, strict=False):
             expected = _expected(source, output)
             actual = _numbers(output, real=expected.dtype.kind == "f")
             misfit = _misfit(actual, expected)
             near, found = (None, misfit) if misfit else _compare(actual, expected, asked)
             if found and (misfit or not asked.budgets.keys() & accuracy.METRICS):
-                what = f"Output {index} ({output.spec})"
+                what = f"Output {output.name or index} ({output.spec})"
                 name = os.path.basename(str(source))
                 name += f" of {sample.name}" if len(samples) > 1 else ""
                 raise _mismatch(f"{what} doesn't match {name}: {found}.", near, misfit, rounding)
             within_tolerance &= not found
             figures.setdefault(index, {})[sample.name] = near
-    return accuracy.summarise(figures, "expect", within_tolerance)
+    return accuracy.summarise(figures, "expect", within_tolerance, _names(outputs))
+
+
+def _meant(own: list[tuple[int, Tensor]], sample: Sample) -> list[tuple[int, Tensor]]:
+    """The output for each expected one: by name where they have the model's, else in order."""
+    named = {output.name: (index, output) for index, output in own if output.name}
+    unknown = [source for source in sample.expected if source.name not in named]
+    if not unknown:
+        return [named[source.name or ""] for source in sample.expected]
+    # The keys of an .npz may be of the user's own choosing, unless some are the model's.
+    typed = [source for source in unknown if source.name not in (None, source.member)]
+    if typed or len(unknown) < len(sample.expected):
+        hint = f"Name each as the model does: {units.first_few(list(named), 8)}."
+        hint = hint if named else "Its outputs have no names, so give the files in order."
+        raise (typed or unknown)[0].refusal("names no output of the model", hint)
+    return own
+
+
+def _names(outputs: Outputs) -> list[str]:
+    return [output.name for output in next(iter(outputs.values()), ())]
 
 
 def judge(baseline: Outputs, candidate: Outputs, asked: Settings) -> Judged:
@@ -90,7 +109,10 @@ def judge(baseline: Outputs, candidate: Outputs, asked: Settings) -> Judged:
     for (name, old), new in zip(baseline.items(), candidate.values(), strict=True):
         if len(old) != len(new):
             return Judged(None, f"there are {len(new)} outputs instead of {len(old)}")
-        for index, (first, second) in enumerate(zip(old, new, strict=True)):
+        named = {output.name: output for output in old if output.name}
+        is_named = sorted(named) == sorted(output.name for output in new)
+        references = [named[output.name] for output in new] if is_named else old
+        for index, (first, second) in enumerate(zip(references, new, strict=True)):
             where = f"in output {index}" + (f" of {name}" if len(baseline) > 1 else "")
             near: Agreement | None = accuracy.EXACT
             if not _are_same(first, second):
@@ -100,7 +122,8 @@ def judge(baseline: Outputs, candidate: Outputs, asked: Settings) -> Judged:
                 near, found = _compare(actual, expected, asked)
                 difference = difference or (found and f"{where}, {found}")
             figures.setdefault(index, {})[name] = near
-    return Judged(accuracy.summarise(figures, "baseline", not difference), difference)
+    found_accuracy = accuracy.summarise(figures, "baseline", not difference, _names(candidate))
+    return Judged(found_accuracy, difference)
 
 
 def non_finite(outputs: Sequence[Tensor]) -> Notice | None:

@@ -27,6 +27,7 @@ def settle(model: Model, declared: Signature, settings: Settings) -> Model:
     model = replace(
         model,
         outputs=declared.outputs,
+        output_names=declared.output_names,
         output_scales=declared.output_scales,
         stateful=declared.stateful,
         input_names=declared.names if any(declared.names) else (),

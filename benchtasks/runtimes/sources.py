@@ -146,9 +146,8 @@ def _labelled(folder: Source, alone: bool) -> Iterator[tuple[str, str]]:
             words = [word for word in words if word.start() == 0 or word.end() == len(stem)]
         label = words[-1] if words else None
         if not label and not alone and suffix.lower() == ".npz":
-            raise folder.refusal(
-                f"holds {name}, which is named neither input nor expected", _LAYOUT
-            )
+            cause = f"holds {name}, which is named neither input nor expected"
+            raise folder.refusal(cause, f"If it is an input, name it {stem}.input.npz. {_LAYOUT}")
         if label and bool(label["input"]) != (folder.flag == "--input"):
             continue
         if suffix.lower() == ".npz":

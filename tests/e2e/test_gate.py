@@ -48,6 +48,45 @@ def test_int8_s_cosine_stands_beside_its_gain(bench, device):
     assert "WORSE in" in ran.output
 
 
+def test_outputs_go_by_name_where_the_model_has_names(bench, tmp_path):
+    first, swapped = (mlp.DATA / f"kinds/{name}.onnx" for name in ("two_outputs", "two_swapped"))
+    given, ones = (*LOCAL, "--runtime=onnxruntime"), np.ones(4, "f4")
+    np.savez(tmp_path / "y.npz", minus=-ones, same=ones)
+    found = bench(first, *given, "--expect=y.npz").ok().case["accuracy"]["outputs"]
+    assert [(one["index"], one["name"]) for one in found] == [(1, "minus"), (0, "same")]
+    (minus,) = mlp.saved(tmp_path, minus=-ones)
+    bench(first, *given, f"--expect=minus={minus}").ok()
+    assert (
+        "same, minus" in bench(first, *given, f"--expect=nope={minus}").refused("bad-expect").output
+    )
+    assert (
+        bench(first, swapped, *given, *FEW, session="compare")
+        .ok()
+        .cases[1]["accuracy"]["within_tolerance"]
+    )
+
+
+def test_a_comparison_s_changes_are_of_its_values_and_reach_the_rows(bench):
+    given = (
+        "--pairs=2",
+        "--remeasure=0",
+        "--shape=1x256",
+        "--budget=p99=1000s",
+        "--sink=csv=r.csv",
+    )
+    ran = bench(INT8, FP32, *LOCAL, *given, session="compare").ok()
+    (comparison,) = ran.result["comparisons"]
+    for one in filter(lambda one: one["ratio"], comparison["metrics"].values()):
+        assert one["candidate"] / one["baseline"] == pytest.approx(one["ratio"])
+    old, new = csv.DictReader((bench.cwd / "r.csv").read_text().splitlines())
+    assert (old["verdict"], new["verdict"], new["baseline_id"]) == (
+        "",
+        comparison["verdict"],
+        old["case_id"],
+    )
+    assert ("size (" in new["worse"], "met, by" in new["budget_outcomes"]) == (True, True)
+
+
 def test_a_gated_metric_fails_the_comparison(bench):
     ran = bench(INT8, FP32, *LOCAL, *FEW, "--metric=size", "--threshold=1000", session="compare")
     assert ran.ok().result["comparisons"][0]["metrics"]["size"]["gated"]
@@ -160,6 +199,7 @@ def test_a_late_inference_doesn_t_move_the_later_deadlines(bench):
     run = ran.refused("over-budget").case["processes"][0]["sustained"]
     assert run["due"] == run["missed"] == 200_000 > run["count"]
     assert ran.case["metrics"]["missed"]["value"] == 1
+    assert "missed is 100% against a budget of 1%" in ran.output
 
 
 def test_a_long_run_keeps_few_samples_and_counts_them_all(bench):

@@ -62,3 +62,9 @@ def test_a_budget_decides_in_place_of_the_tolerance_but_not_of_the_shape(tmp_pat
     assert accuracy.worst(verify([1.1, 2.0], budgets=budgets)).max_error == pytest.approx(0.1)
     with refused("output-mismatch", "2 elements instead of 3"):
         verify([1.0, 2.0, 3.0], budgets=budgets)
+
+
+def test_an_exact_sample_doesn_t_swamp_the_mean_snr():
+    figures = {0: {"a": accuracy.EXACT, "b": Agreement(0.9, 30.0, 1.0)}}
+    (output,) = accuracy.summarise(figures, "expect", False).outputs
+    assert output.mean.snr == pytest.approx(33.01, abs=0.01)

@@ -41,7 +41,7 @@ PER_CASE = tuple(sorted(CASE_KEYS - scripts.KEYS))
 # What a matrix can sweep, and an exclusion can name.
 AXES = tuple(key for key in PER_CASE if key != "budgets")
 # Options whose values a file may also write as a mapping from names.
-BY_NAME = ("inputs", "shape", "metrics")
+BY_NAME = ("inputs", "expect", "shape", "metrics")
 # The keys that a mapping takes, by the key that it stands under.
 KEYS: dict[str, Collection[str]] = {
     **SECTIONS,

@@ -19,7 +19,7 @@ from benchtasks.runtimes.formats.modelfile import Malformed
 from benchtasks.runtimes.formats.protobuf import Message
 
 _MODEL = Fields(ir_version=1, graph=7, opset_import=8, functions=25)
-_GRAPH = Fields(node=1, initializer=5, input=11, sparse_initializer=15)
+_GRAPH = Fields(node=1, initializer=5, input=11, output=12, sparse_initializer=15)
 _FUNCTION = Fields(node=7)
 _NODE = Fields(attribute=5)
 _ATTRIBUTE = Fields(t=5, g=6, tensors=10, graphs=11, sparse_tensor=22, sparse_tensors=23)
@@ -30,7 +30,7 @@ _TENSOR = Fields(
 _FLOAT_LISTS, _INTEGER_LISTS = (4, 10), (5, 7, 11)  # a tensor's values, unless they are raw
 _ENTRY = Fields(key=1, value=2)
 _VALUE = Fields(name=1, type=2)
-_TYPE = Fields(tensor_type=1, sequence_type=4, optional_type=9)
+_TYPE = Fields(tensor_type=1, sequence_type=4, map_type=5, optional_type=9)
 _CONTAINER_TYPE = Fields(elem_type=1)
 # A SequenceProto and an OptionalProto have the same numbers for these.
 _CONTAINER = Fields(name=1, elem_type=2, tensors=3, sequence=5)
@@ -213,19 +213,24 @@ def _inputs(graph: Message) -> list[Message]:
 def _signature(graph: Message) -> Signature:
     values = _inputs(graph)
     names = tuple(value.text(_VALUE.name) for value in values)
+    outputs = graph.all(_GRAPH.output)
+    # A sequence stands for any number of tensors, so no name then keeps its place.
+    kinds = {field for value in outputs for field in value.one(_VALUE.type).fields()}
+    is_plain = kinds.isdisjoint((_TYPE.sequence_type, _TYPE.map_type, _TYPE.optional_type))
+    output_names = tuple(value.text(_VALUE.name) for value in outputs) if is_plain else ()
     specs, named = [], {}
     for index, value in enumerate(values):
         tensor = value.one(_VALUE.type).one(_TYPE.tensor_type)
         dtype = _dtype(tensor.numbers.get(_TENSOR_TYPE.elem_type, 0))
         if dtype is None or not tensor.has(_TENSOR_TYPE.shape):
-            return Signature(names=names)
+            return Signature(names=names, output_names=output_names)
         dimensions = tensor.one(_TENSOR_TYPE.shape).all(_SHAPE.dim)
         lengths = [dimension.numbers.get(_DIMENSION.dim_value, -1) for dimension in dimensions]
         specs.append(TensorSpec(dtype, tuple(n if n < 2**63 else -1 for n in lengths)))
         for axis, dimension in enumerate(dimensions):
             if name := dimension.text(_DIMENSION.dim_param):
                 named[index, axis] = Dimension(name)
-    return Signature(tuple(specs), None, names, named)
+    return Signature(tuple(specs), None, names, named, output_names=output_names)
 
 
 def _dtype(code: int) -> str | None:

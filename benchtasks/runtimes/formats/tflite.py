@@ -23,7 +23,7 @@ CIRCLE = {b"CIR0": ".circle"}
 PRECOMPILED = ("edgetpu-custom-op", "ethos-u", "NeutronGraph", "DISPATCH_OP")
 
 _MODEL = Slots(operator_codes=1, subgraphs=2, description=3, buffers=4, signature_defs=7)
-_SIGNATURE = Slots(inputs=0, signature_key=2, subgraph_index=4)
+_SIGNATURE = Slots(inputs=0, outputs=1, signature_key=2, subgraph_index=4)
 _NAMED = Slots(name=0, tensor_index=1)
 _CODE = Slots(deprecated_builtin_code=0, custom_code=1, builtin_code=3)
 _BUFFER = Slots(data=0, offset=1, size=2)
@@ -63,9 +63,9 @@ def read(path: str, formats: Mapping[bytes, str]) -> Contents:
             if key := each.string(_SIGNATURE.signature_key):
                 methods[key] = each.scalar(_SIGNATURE.subgraph_index, "I")
                 signatures[key] = _of_method(each, graphs[methods[key]])
-        # Another name for the same inputs, where a method runs this graph.
-        aliases = next((signatures[key].names for key in methods if methods[key] == 0), ())
-        first = replace(_of_graph(graphs[0]), aliases=aliases)
+        first = _of_graph(graphs[0])
+        if named := next((signatures[key] for key in methods if methods[key] == 0), None):
+            first = replace(first, aliases=named.names, output_names=named.output_names)
         inputs = _tensors(graphs[0], _GRAPH.inputs)
         takes_text = any(tensor.scalar(_TENSOR.type, "b") == _STRING for tensor in inputs)
         return Contents(suffix, first, methods, signatures, _custom_operators(model), takes_text)
@@ -98,19 +98,27 @@ def _of_graph(graph: Table) -> Signature:
         ),
         input_scales=_scales(inputs),
         output_scales=_scales(outputs),
+        output_names=tuple(tensor.string(_TENSOR.name) or "" for tensor in outputs),
     )
 
 
 def _of_method(method: Table, graph: Table) -> Signature:
-    """Its graph's inputs, in that order, under the method's names for them."""
-    names = {
-        one.scalar(_NAMED.tensor_index, "I"): one.string(_NAMED.name)
-        for one in method.tables(_SIGNATURE.inputs)
-    }
+    """Its graph's inputs and outputs, in that order, under the method's names for them."""
+
+    def renamed(in_method: int, in_graph: int, otherwise: Sequence[str]) -> tuple[str, ...]:
+        names = {
+            one.scalar(_NAMED.tensor_index, "I"): one.string(_NAMED.name)
+            for one in method.tables(in_method)
+        }
+        places = zip(graph.scalars(in_graph, "i"), otherwise, strict=True)
+        return tuple(names.get(at) or name for at, name in places)
+
     own = _of_graph(graph)
-    places = zip(graph.scalars(_GRAPH.inputs, "i"), own.names, strict=True)
     return replace(
-        own, names=tuple(names.get(at) or name for at, name in places), aliases=own.names
+        own,
+        names=renamed(_SIGNATURE.inputs, _GRAPH.inputs, own.names),
+        aliases=own.names,
+        output_names=renamed(_SIGNATURE.outputs, _GRAPH.outputs, own.output_names),
     )
 
 

@@ -89,9 +89,13 @@ def of_comparisons(
         message = f"The candidate is slower in {count} of {len(judged)} comparisons{also}."
         profiled = any(comparison.operators for comparison in judged)
         look = "See the operators that changed" if profiled else "Add --etdump to see what changed"
-        error = BenchError("regression", message, f"{look}, or raise --threshold to accept it.")
+        hint = f"{look}, or raise --threshold to accept it."
+        hint += " That also loosens each --metric without a threshold of its own." if gated else ""
+        error = BenchError("regression", message, hint)
     elif worse:
         hint = f"To accept some of that, give it a threshold, as in --metric {worse[0]}=10%."
+        if worse[0] in accuracy.METRICS:
+            hint = f"To accept some of that, set a --budget for {worse[0]} in place of --metric."
         error = BenchError("regression", f"The candidate is worse in {' and '.join(worse)}.", hint)
     elif absent := [name for name in gated if any(name not in one.metrics for one in judged)]:
         cause = f"--metric names {' and '.join(absent)}, which wasn't measured on both sides."

@@ -109,6 +109,16 @@ def write_containers():
             Path(name, f"{file}.pb").write_bytes(value.SerializeToString())
 
 
+def write_two_outputs():
+    nodes = [
+        helper.make_node("Identity", ["x"], ["same"]),
+        helper.make_node("Neg", ["x"], ["minus"]),
+    ]
+    x, *outputs = (tensor(name, FLOAT, [4]) for name in ("x", "same", "minus"))
+    save("two_outputs.onnx", nodes, [x], outputs)
+    save("two_swapped.onnx", nodes, [x], outputs[::-1])
+
+
 def write_unrunnable():
     ends = ([tensor(name, FLOAT, None)] for name in "xy")
     save("open_rank.onnx", [helper.make_node("Relu", ["x"], ["y"])], *ends)
@@ -128,4 +138,5 @@ write_work_onnx()
 write_work_tflite()
 write_partly_delegated()
 write_containers()
+write_two_outputs()
 write_unrunnable()

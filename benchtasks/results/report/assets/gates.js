@@ -37,7 +37,7 @@ function sustainedFigure({ stretches, length, rate, throttled, readings }) {
     ...Object.fromEntries(panels.map(([title], index) =>
       [`yaxis${index + 2}`, axis({ title, domain: [edge(index + 1), edge(index) - 0.05], rangemode: title === "Missed" ? "nonnegative" : "normal" })])),
     shapes: throttled == null ? [] : [{ type: "line", x0: throttled, x1: throttled, yref: "paper", y0: 0, y1: 1, line: { color: colour("warn"), dash: "dot" } }],
-    annotations: throttled == null ? [] : [{ x: throttled, y: 1, yref: "paper", xanchor: "left", yanchor: "top", showarrow: false, text: "throttled" }],
+    annotations: throttled == null ? [] : [{ x: throttled, y: 1, yref: "paper", xanchor: "left", yanchor: "bottom", showarrow: false, text: "throttled" }],
     showlegend: true, height: 320 + 100 * panels.length,
   };
 }
@@ -61,6 +61,7 @@ function layerSection() {
     textColumn("Module", (one) => one.name, (one) => el("span.name", one.name || "(the whole model)")),
     textColumn("Class", (one) => one.kind),
     ...times,
+    numberColumn("Of it, its own", (one) => one.own_ms || null),
     numberColumn("Of it, in delegate calls that span its parts", (one) => one.spanning_ms || null),
   ];
   const lines = [textColumn("Line", (one) => `${one.file}:${one.line}`), textColumn("Code", (one) => one.code), ...times];

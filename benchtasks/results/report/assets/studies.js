@@ -135,7 +135,7 @@ function lineFigure(lines, { metric, relative }, x, dash = "solid") {
   const { unit, better } = data.cases.find((one) => one.metrics[metric]).metrics[metric];
   const y = relative
     ? { title: `Change from the first point (${better} is better)`, tickformat: "+.1~%", zeroline: true, zerolinecolor: colour("muted") }
-    : scale(`${metric}${unit === "1" ? "" : ` in ${unit}`} (${better} is better)`, values, { rangemode: "tozero" });
+    : scale(`${metric}${["1", "share"].includes(unit) ? "" : ` in ${unit}`} (${better} is better)`, values, { rangemode: "tozero" });
   // Two processes can give an interval so wide that it would flatten every line.
   const [low, high] = [smallest(values), largest(values)];
   const autorangeoptions = relative
