@@ -61,7 +61,7 @@ def test_what_got_worse_stands_beside_a_faster_verdict_in_every_format(tmp_path)
         sinks.write(sinks.Sink(kind, tmp_path / kind), result)
     pages = [(tmp_path / kind).read_text() for kind in ("markdown", "html")]
     for text in summary.render(result, None), *pages:
-        assert "memory (119.1 MB to 211.1 MB)" in text
+        assert "memory (119.1 MB to 211.0 MB)" in text
     worse = "SELECT metric FROM comparison_metrics WHERE verdict = 'worse' ORDER BY 1"
     with sqlite3.connect(tmp_path / "sqlite") as db:
         assert db.execute(worse).fetchall() == [("cold_start",), ("load",), ("memory",)]

@@ -41,7 +41,11 @@ def test_each_figure_has_its_own_worst_and_a_nan_spoils_them_all():
     a, b = Agreement(0.9, 30, 0.1), Agreement(0.99, 10, 0.3)
     found = accuracy.summarise({0: {"a": a, "b": b}}, "expect", False)
     assert accuracy.worst(found) == Agreement(0.9, 10, 0.3)
-    assert (found.outputs[0].worst_sample, found.outputs[0].mean.snr, found.samples) == ("a", 20, 2)
+    assert (found.outputs[0].worst_sample, round(found.outputs[0].mean.snr), found.samples) == (
+        "a",
+        13,
+        2,
+    )
     spoilt = accuracy.summarise({0: {"a": a, "b": b}, 1: {"a": a, "b": None}}, "expect", False)
     assert (accuracy.worst(spoilt), spoilt.outputs[1].worst_sample) == (None, "b")
 

@@ -105,7 +105,7 @@ def test_a_batch_that_stays_open_is_guessed_aloud():
         (TEXT, "1000000000x512", "the limit is"),
         (BOUNDED, "1x257", "up to 1, 256"),
         (BOUNDED, "sequence=64", "no input or dimension named sequence"),
-        (Signature(), "1x4", "doesn't tell"),
+        (Signature(), "1x4", "type or rank open"),
     ],
 )
 def test_a_shape_that_the_model_can_t_take_is_refused(declared, text, word):
