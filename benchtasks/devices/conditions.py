@@ -21,6 +21,7 @@ POLL_SECONDS = 1.0
 _GIVING_WAY = "renice -n 19 -p $$ >/dev/null 2>&1\n"
 _SCREEN_OFF = ("Asleep", "Dozing")
 _KEEP_AWAKE = "Unlock the device, and switch on Stay awake in its developer options."
+_JUST_NOW_SECONDS = 0.05
 
 
 class Sensors:
@@ -35,6 +36,7 @@ class Sensors:
         # For a caller with a round trip to share. macOS tells only root.
         self.script = "" if facts.target.system == "macos" else telemetry.SCRIPT
         self._ceilings: dict[int, int] = {}
+        self._last: tuple[float, Conditions] | None = None  # a reading, after when it was made
 
     def read(self) -> Conditions:
         return self.interpret(self._ask())
@@ -52,11 +54,20 @@ class Sensors:
         now = telemetry.parse(output, self._facts)
         for cpu, khz in (now.cpu_limit_khz or {}).items():
             self._ceilings[cpu] = max(khz, self._ceilings.get(cpu, 0))
-        return replace(now, throttled=now.throttled or _lowered(self._ceilings, now.cpu_limit_khz))
+        now = replace(now, throttled=now.throttled or _lowered(self._ceilings, now.cpu_limit_khz))
+        self._last = time.monotonic(), now
+        return now
+
+    def just_read(self) -> Conditions | None:
+        """The last reading, if it is so recent that another would only repeat it."""
+        if self._last and time.monotonic() - self._last[0] < _JUST_NOW_SECONDS:
+            return self._last[1]
+        return None
 
     def accept_limits(self) -> None:
         """Take the clock limits of the next reading as this device's normal ones."""
         self._ceilings.clear()
+        self._last = None
 
     def _ask(self) -> str:
         return shell.run(self.device, self.script).stdout if self.script else ""
@@ -91,12 +102,13 @@ def wait_until_cool(
     deadline: float,
     progress: Progress,
     rest: Callable[[], AbstractContextManager[None]] = nullcontext,
+    known: Conditions | None = None,
 ) -> tuple[Conditions, Notice | None]:
     """Wait at most `deadline` seconds. Returns the last reading, and a warning if it is no good.
 
     The waiting is done inside `rest()`, and the reading that is returned is made outside it.
     """
-    now = sensors.read()
+    now = known or sensors.read()
     started, readings = time.monotonic(), [now]
     why = _too_hot(now, max_temperature)
     if why and deadline:

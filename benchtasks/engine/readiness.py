@@ -49,8 +49,13 @@ class Readiness:
             return self.settle(cooldown, progress)[1]
         return [*self._preflight, *self._mode_notices]
 
-    def settle(self, cooldown: float, progress: Progress) -> tuple[Conditions, list[Notice | None]]:
-        """Sit out the cool-down and any heat. Returns the conditions after them, and warnings."""
+    def settle(
+        self, cooldown: float, progress: Progress, known: Conditions | None = None
+    ) -> tuple[Conditions, list[Notice | None]]:
+        """Sit out the cool-down and any heat. Returns the conditions after them, and warnings.
+
+        `known` saves the first reading.
+        """
         if self._idle_since is not None and time.monotonic() - self._idle_since < cooldown:
             with self._mode.paused():
                 while (idle := time.monotonic() - self._idle_since) < cooldown:
@@ -64,6 +69,7 @@ class Readiness:
             deadline=0 if self.still_hot else self._request.cool_timeout,
             progress=progress,
             rest=self._mode.paused,
+            known=known,
         )
         gave_up = notice if notice and notice.code == "still-hot" else None
         self.still_hot = (self.still_hot or gave_up) if now.throttled else None

@@ -10,7 +10,7 @@ from msgspec import Struct
 from benchtasks.results import stats
 from benchtasks.results.model import Process
 
-_PROCESS_MS = 64.0  # of timed iterations, unless loading and warming up take longer
+_PROCESS_MS = 24.0  # of timed iterations, unless loading and warming up take longer
 _LONGEST_PROCESS_MS = 1000.0
 _FEWEST_ITERATIONS, _MOST_ITERATIONS = 6, 500
 _TURN_MS, _LONG_TURN = 8.0, 60  # or so many iterations, however short they are

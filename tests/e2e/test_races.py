@@ -38,7 +38,7 @@ def test_without_counts_it_chooses_them_and_stops_at_a_clear_verdict(bench, tmp_
         assert [case["params"][key] for key in ("warmup", "iterations", "pairs")] == [None] * 3
         counts = {len(process["samples_ms"]) for process in case["processes"]}
         assert counts == {case["effective"]["iterations"]} == {int(row["niter"])}
-    assert [case["effective"]["iterations"] for case in ran.cases] == [32, 25]  # 64 ms each
+    assert [case["effective"]["iterations"] for case in ran.cases] == [12, 10]  # 24 ms each
 
 
 def test_what_is_given_is_kept_and_so_are_case_ids(bench, tmp_path):

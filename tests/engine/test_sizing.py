@@ -32,7 +32,7 @@ def test_a_pilot_that_a_slow_first_run_made_too_short_is_repeated():
 
 @pytest.mark.parametrize(
     ("latency", "load", "iterations"),
-    [(1, 1, 64), (0.001, 1, 500), (500, 1, 6), (10, 490, 50), (10, 60_000, 100)],
+    [(1, 1, 24), (0.001, 1, 500), (500, 1, 6), (10, 490, 50), (10, 60_000, 100)],
 )
 def test_a_process_is_sized_by_time_and_by_what_starting_it_costs(latency, load, iterations):
     assert sizing.iterations(pilot(*[latency] * 9, load_ms=load), 1, 10) == iterations
