@@ -46,7 +46,7 @@ def next_pilot(pilot: Process, iterations: int) -> int | None:
     if not latency or iterations >= _MOST_IN_PILOT:
         return None
     if latency * iterations < _SHORTEST_PILOT_MS and iterations < _LONG_PILOT:
-        return first_pilot(latency)
+        return _within(2 * _SHORTEST_PILOT_MS / latency, _FEWEST_IN_PILOT, _LONG_PILOT)
     return None if has_settled(pilot) else min(3 * iterations, _MOST_IN_PILOT)
 
 

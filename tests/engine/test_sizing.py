@@ -27,7 +27,7 @@ def test_a_pilot_that_is_still_getting_faster_is_followed_by_a_longer_one():
 
 
 def test_a_pilot_that_a_slow_first_run_made_too_short_is_repeated():
-    assert sizing.next_pilot(pilot(*[1.0] * 4), 4) == 120
+    assert sizing.next_pilot(pilot(*[1.0] * 4), 4) == 50
 
 
 @pytest.mark.parametrize(
