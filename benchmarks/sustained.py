@@ -5,33 +5,40 @@ from __future__ import annotations
 import json
 from collections.abc import Iterator
 from pathlib import Path
+from typing import Any
 
 from benchmarks import bench
 from benchmarks.bench import ROOT, Row
 from benchtasks.results import stats
 
 _NEAR_S = 0.25  # on either side of a reading
+_CONTROLS_S = [0.5 * step for step in range(1, 10)]  # after a reading, and before the next
 
 
 def cost_of_readings() -> Iterator[Row]:
-    """One run with every core busy: all its samples, against those that are far from a reading."""
+    """A run on every core: what the samples near a reading add, beside those at other moments."""
     with bench.rig() as phones:
         for name, device in (("local", "local"), ("adb", phones.serials[0])):
-            given = (ROOT / "examples/work.pte", "--device", device, "--duration=2m", "--rate=500")
+            given = (ROOT / "examples/work.pte", "--device", device, "--duration=2m", "--rate=300")
             (process,) = bench.result(*given, "--warmup=100")["cases"][0]["processes"]
-            readings = [one["at_s"] for one in process["sustained"]["readings"]]
-            timed = zip(process["sample_times_s"], process["samples_ms"], strict=True)
-            far = sorted(ms for at, ms in timed if all(abs(at - r) > _NEAR_S for r in readings))
-            whole = sorted(process["samples_ms"])
-            median, p99 = (
-                stats.percentile(whole, p) / stats.percentile(far, p) - 1 for p in (50, 99)
-            )
+            median, p99 = (_added(process, percent, 0) for percent in (50, 99))
+            controls = sorted(_added(process, 99, offset) for offset in _CONTROLS_S)
             yield Row(
                 f"Reading the sensors, {name}",
-                f"median {median:+.2%}, p99 {p99:+.1%} ({len(readings)} readings)",
+                f"median {median:+.2%}, p99 {p99:+.1%} "
+                f"(at other moments {controls[0]:+.1%} to {controls[-1]:+.1%})",
                 "median within 0.5%, p99 within 5%",
                 abs(median) <= 0.005 and abs(p99) <= 0.05,
             )
+
+
+def _added(process: Any, percent: int, offset_s: float) -> float:
+    """How much a percentile rises through the samples that lie so long after a reading."""
+    moments = [one["at_s"] + offset_s for one in process["sustained"]["readings"]]
+    timed = zip(process["sample_times_s"], process["samples_ms"], strict=True)
+    others = sorted(ms for at, ms in timed if all(abs(at - one) > _NEAR_S for one in moments))
+    whole = sorted(process["samples_ms"])
+    return stats.percentile(whole, percent) / stats.percentile(others, percent) - 1
 
 
 def memory_of_an_hour() -> Iterator[Row]:
