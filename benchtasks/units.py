@@ -27,8 +27,10 @@ def number(value: float, unit: str) -> str:
         return millis(value)
     if unit == "share":
         return f"{100 * value:.4g}%"
-    if unit == "dB":
+    if unit == "dB" or (unit == "tokens/s" and value >= 10):
         return f"{value:.1f}"
+    if unit == "tokens/s":
+        return f"{value:.3g}"
     return f"{value:.0f}" if abs(value) >= 100_000 else f"{value:.6g}"
 
 

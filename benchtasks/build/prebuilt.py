@@ -115,7 +115,7 @@ class WheelTools(_Staged):
         if not (executable := sdk / self._executable).is_file():
             raise BenchError(
                 "unknown-sdk-version",
-                f"The wheel of {self._sdk} has no {self._executable}.",
+                f"The release of {self._sdk} has no {self._executable}.",
                 "Choose another --sdk-version, or leave it out.",
             )
         contents = bundle.gather(executable, self._target, [sdk], self._extra(sdk), self._choice)

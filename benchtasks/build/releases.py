@@ -13,11 +13,12 @@ from benchtasks.errors import BenchError
 from benchtasks.progress import Progress
 from benchtasks.urls import without_credentials
 
-_ZIP, _ELF = b"PK\3\4", b"\x7fELF"
+_STARTS = {".aar": b"PK\3\4", ".zip": b"PK\3\4", ".gz": b"\x1f\x8b"}  # of the archives
+_ELF = b"\x7fELF"
 
 
 class Release(Archive, frozen=True):
-    """One zip file, which is unpacked, or some programs and libraries, which lie side by side."""
+    """One zip or tar file, which is unpacked, or some programs and libraries side by side."""
 
     name: str
     version: str
@@ -33,8 +34,8 @@ class Release(Archive, frozen=True):
         return "archives", digests.of([without_credentials(self.site), self.paths])
 
     @property
-    def _is_zip(self) -> bool:
-        return self.paths[0].endswith((".aar", ".zip"))
+    def _suffix(self) -> str:
+        return posixpath.splitext(self.paths[0])[1]
 
     def provenance(self) -> dict[str, object]:
         hashes = records.read(self.folder.with_name("hashes"), dict[str, str])
@@ -49,7 +50,9 @@ class Release(Archive, frozen=True):
         hashes = {file.name: self._save(path, file, progress) for file, path in files.items()}
         records.write(folder / "hashes", hashes)
         draft = next(iter(files))
-        if not self._is_zip:
+        if self._suffix == ".gz":
+            draft = self._repacked(draft)
+        elif self._suffix not in _STARTS:
             with zipfile.ZipFile(draft := folder / "files/all", "w") as archive:
                 for file in files:
                     file.chmod(0o755)
@@ -57,6 +60,24 @@ class Release(Archive, frozen=True):
         kept = draft.rename(folder / "release.zip")
         shutil.rmtree(folder / "files")
         return kept
+
+    def _repacked(self, path: Path) -> Path:
+        """A tar file's content as a zip file, in which each link has become a copy."""
+        import tarfile
+        import zipfile
+        import zlib
+
+        try:
+            with tarfile.open(path) as tar, zipfile.ZipFile(path.with_name("all"), "w") as archive:
+                for member in tar:
+                    if content := tar.extractfile(member):
+                        entry = zipfile.ZipInfo(member.name)
+                        entry.external_attr = member.mode << 16
+                        archive.writestr(entry, content.read(), zipfile.ZIP_DEFLATED, 1)
+        except (tarfile.TarError, EOFError, KeyError, zlib.error, OSError) as error:
+            cause = f"{path.name} can't be unpacked ({error})."
+            raise BenchError("download-failed", cause, "Run again to fetch it anew.") from None
+        return path.with_name("all")
 
     def _save(self, path: str, file: Path, progress: Progress) -> str:
         place, mark, query = (
@@ -66,7 +87,7 @@ class Release(Archive, frozen=True):
         try:
             sha256 = downloads.save(location, file, progress, f"Downloading {file.name}")
             with file.open("rb") as saved:
-                if saved.read(4) != (_ZIP if self._is_zip else _ELF):
+                if not saved.read(4).startswith(_STARTS.get(self._suffix, _ELF)):
                     raise downloads.Unavailable("what arrived is some other kind of file")
         except downloads.Unavailable as error:
             raise BenchError(

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 import re
+from collections.abc import Sequence
 from pathlib import Path
 
 from msgspec import Struct
@@ -14,7 +15,7 @@ from benchtasks.engine.variants import Variant
 from benchtasks.errors import BenchError
 from benchtasks.progress import Progress
 from benchtasks.results.model import Accuracy, Process
-from benchtasks.runtimes import outputs, sources
+from benchtasks.runtimes import outputs, sources, workloads
 from benchtasks.runtimes.base import Job
 from benchtasks.runtimes.outputs import Outputs
 
@@ -25,6 +26,7 @@ class Checked(Struct, frozen=True):
     rounding: str | None = None  # why its values may be a little off, with a remedy
     threads: int | None = None  # those that the runner used, if it tells
     accuracy: Accuracy | None = None  # against --expect
+    tokens: Sequence[int] = ()  # that a language model made
 
 
 def collect(variant: Variant, job: Job, folder: Path) -> Outputs | None:
@@ -50,7 +52,10 @@ def apply(
     """Raise unless the outputs, which lie in `folder`, pass the checks that were asked for."""
     asked, passed, accuracy = variant.settings, [], None
     rounding = variant.runners["runner"].tool.rounding(ran.effective)
-    if (samples := sources.samples(asked))[0].expected:
+    tokens = ran.generation.tokens if ran.generation else ()
+    if variant.model.workload:
+        passed += [workloads.verify(tokens, asked, variant.model)] if asked.expect else []
+    elif (samples := sources.samples(asked))[0].expected:
         if given is None:
             raise BenchError(
                 "no-outputs",
@@ -78,7 +83,7 @@ def apply(
         )
         passed.append("--validate passed")
     threads = ran.effective.get("threads")
-    return Checked(given, "; ".join(passed) or None, rounding, threads, accuracy)
+    return Checked(given, "; ".join(passed) or None, rounding, threads, accuracy, tokens)
 
 
 def _with_folder(command: str) -> str:

@@ -10,7 +10,7 @@ from benchtasks.engine.processes import job_for
 from benchtasks.engine.variants import Variant
 from benchtasks.results import accuracy
 from benchtasks.results.model import Accuracy, Notice
-from benchtasks.runtimes import outputs
+from benchtasks.runtimes import outputs, workloads
 
 
 def of_runners(baseline: Variant, candidate: Variant) -> Iterator[Notice]:
@@ -77,6 +77,9 @@ def of_outputs(
     Sides that were given other inputs have no accuracy against each other.
     """
     old, new = checked[baseline.planned], checked[candidate.planned]
+    if baseline.model.workload or candidate.model.workload:
+        is_same = _prompt(baseline) == _prompt(candidate)
+        return None, workloads.parting(old.tokens, new.tokens) if is_same else None
     first, second = baseline.settings, candidate.settings
     is_resized = first.shape != second.shape and baseline.model.inputs != candidate.model.inputs
     if not (old.outputs and new.outputs) or is_resized:
@@ -93,6 +96,12 @@ def of_outputs(
         remedy = new.rounding or old.rounding or expected
     message = f"The two sides give different outputs: {judged.difference.rstrip('.')}. {remedy}"
     return found, Notice("outputs-differ", message)
+
+
+def _prompt(variant: Variant) -> object:
+    """What tells the tokens that a side answered."""
+    work = variant.model.workload
+    return work and (work.depth, work.prompt_tokens, work.vocabulary, _inputs(variant))
 
 
 def _inputs(variant: Variant) -> object:

@@ -74,7 +74,7 @@ class Held:
         self._observer.warn(planned, launcher.readiness.settle(asked.cooldown, progress)[1])
         size = self._bench.sizes.get(variant) or asked
         counts = (min(n, _MOST_TRACED_ITERATIONS) for n in (size.warmup, size.iterations))
-        job = job_for(variant, "profile", *counts)
+        job = job_for(variant, "profile", *((0, 1) if variant.model.workload else counts))
         with launcher.lease.blamed():
             for _attempt in range(1 + self._bench.request.remeasure):
                 ran, _ = launcher.execute(variant, job, folder / "profile.log", progress, "tracing")

@@ -34,11 +34,13 @@ def size(
     asked, left_open = variant.settings, variant.planned.case.open_counts
     given = Size(asked.warmup, asked.iterations, no_turns=no_turns or _obstacle(variant))
     # More iterations would take a model with state elsewhere. A tool that times means sizes itself.
-    is_fixed = variant.model.stateful or (first_run and first_run.sample_kind == "mean")
-    if is_fixed or (given.no_turns and not left_open):
+    generates = bool(variant.model.workload)
+    sizes_itself = first_run and first_run.sample_kind == "mean" and not generates
+    if variant.model.stateful or sizes_itself or (given.no_turns and not left_open):
         return given
 
-    count: int | None = sizing.first_pilot(sizing.latency_of(first_run) if first_run else None)
+    first_ms = sizing.latency_of(first_run) if first_run else None
+    count: int | None = sizing.first_pilot(first_ms, generates)
     deadline = time.monotonic() + seconds
     for _ in range(_MOST_PILOTS):
         assert count

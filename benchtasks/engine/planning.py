@@ -21,6 +21,7 @@ from benchtasks.progress import Progress
 from benchtasks.request import cases, groups, unused
 from benchtasks.request.base import Request
 from benchtasks.request.cases import Case
+from benchtasks.results import tokens
 from benchtasks.results.model import Notice
 from benchtasks.runtimes import RUNTIMES
 
@@ -87,6 +88,8 @@ def resolve(
     placed = groups.place(chosen, facts, request)
     if chosen.searched:  # the devices have added to the cases
         readings = reading.read_all(case for group in placed for case, _ in group)
+    for group in placed if comparing else ():
+        _require_like_work([(case, readings[case.key]) for case, _ in group])
     resolver = _Resolver(request, progress)
     planned = [
         tuple(resolver.case(case, by_id[name], readings[case.key]) for case, name in group)
@@ -96,6 +99,19 @@ def resolve(
     idle = {} if request.shard else _in_all(resolver.idle)  # another shard may use the others
     notices = unused.warnings(idle, request)
     return Plan(planned, devices, builds, comparing, chosen.shard_of, notices)
+
+
+def _require_like_work(group: Sequence[tuple[Case, Reading | BenchError]]) -> None:
+    """Raise if the latencies of cases that are to be compared would be times of other things."""
+    timed = {}
+    for case, read in group:
+        if isinstance(read, Reading):
+            work = read.model.workload
+            timed[tokens.step_name(work.new_tokens) if work else "one call"] = case.label
+    if len(timed) > 1:
+        each = ", and ".join(f"that of {what} for {label}" for what, label in timed.items())
+        hint = "Give all the same workload, such as --new-tokens 32."
+        raise BenchError("mixed-workloads", f"The latency would be {each}.", hint)
 
 
 def without_models(request: Request, devices: Sequence[FoundDevice]) -> Plan:

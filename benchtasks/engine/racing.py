@@ -33,6 +33,7 @@ class Rule(Struct, frozen=True, kw_only=True):
     seconds: float
     gated: bool = False  # each member also needs a verdict against the first
     also_gated: Sequence[tuple[Metric, float]] = ()  # and one on these, at their thresholds
+    awaited: Sequence[tuple[Metric, float]] = ()  # it needs one on these even if it isn't gated
 
 
 class Race(Generic[T]):
@@ -56,7 +57,7 @@ class Race(Generic[T]):
         self.tally = pairs.Tally(earlier, rule.threshold, rule.alpha, any_time=True)
         self._of_gates = [
             pairs.Tally(earlier, threshold, rule.alpha, True, metric.logarithms)
-            for metric, threshold in rule.also_gated
+            for metric, threshold in (*(rule.also_gated if rule.gated else ()), *rule.awaited)
         ]
         indices = [process.pair or 0 for own in earlier.values() for process in own]
         self.index = max(indices, default=first_index - 1) + 1  # of the next round
@@ -98,8 +99,9 @@ class Race(Generic[T]):
     def _undecided(self) -> list[T]:
         """Both members of each pair that matters, and whose verdict is not settled yet."""
         references = [(self.tally, self.tally.leader(self.members))]
-        if self._rule.gated and self._baseline in self.members:
-            references += [(tally, self._baseline) for tally in (self.tally, *self._of_gates)]
+        if self._baseline in self.members:
+            tallies = [self.tally] if self._rule.gated else []
+            references += [(tally, self._baseline) for tally in (*tallies, *self._of_gates)]
         wanted: set[T] = set()
         for tally, reference in references:
             for member in self.members:

@@ -12,7 +12,7 @@ from msgspec.structs import replace
 from benchtasks.errors import BenchError, explain
 from benchtasks.options import ON_DEVICE
 from benchtasks.request.cases import Case
-from benchtasks.runtimes import RUNTIMES
+from benchtasks.runtimes import RUNTIMES, workloads
 from benchtasks.runtimes.base import Model
 from benchtasks.runtimes.formats import modelfile
 
@@ -48,6 +48,11 @@ def _read(case: Case) -> Reading:
     path = case.model.path
     if case.runtime:
         model = RUNTIMES[case.runtime].read_model(path, case.settings)
+        if case.settings.is_generating and not model.workload:
+            raise workloads.refusal(
+                f"{case.runtime} is run on no prompt here, so {case.name} can't make tokens.",
+                "Only .pte and .gguf files are measured as language models.",
+            )
         return Reading(case.runtime, model, _stamps(model))
     if not path.startswith(ON_DEVICE) and not os.path.exists(path):
         raise BenchError(

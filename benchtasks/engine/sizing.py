@@ -13,6 +13,7 @@ from benchtasks.results.model import Process
 _PROCESS_MS = 24.0  # of timed iterations, unless loading and warming up take longer
 _LONGEST_PROCESS_MS = 1000.0
 _FEWEST_ITERATIONS, _MOST_ITERATIONS = 6, 500
+_FEWEST_GENERATIONS = 2  # in a process or a pilot, as each is many calls
 _TURN_MS, _LONG_TURN = 8.0, 60  # or so many iterations, however short they are
 _LEAD_IN_MS, _MOST_LEAD_IN = 1.0, 100
 _NEEDS_NO_LEAD_IN_MS = 250.0  # beside this, refilling the caches takes no time
@@ -34,10 +35,10 @@ class Size(Struct, frozen=True):
     no_turns: str | None = None  # why it runs as whole processes
 
 
-def first_pilot(first_run_ms: float | None) -> int:
+def first_pilot(first_run_ms: float | None, generates: bool = False) -> int:
     """The iterations of a variant's first pilot: a process that only serves to size the others."""
     wanted = _FIRST_PILOT_MS / first_run_ms if first_run_ms else 0
-    return _within(wanted, _FEWEST_IN_PILOT, _LONG_PILOT)
+    return _within(wanted, _FEWEST_GENERATIONS if generates else _FEWEST_IN_PILOT, _LONG_PILOT)
 
 
 def next_pilot(pilot: Process, iterations: int) -> int | None:
@@ -51,7 +52,9 @@ def next_pilot(pilot: Process, iterations: int) -> int | None:
 
 
 def latency_of(pilot: Process) -> float | None:
-    """Its latency by the end."""
+    """The time of one of its iterations, by the end."""
+    if done := pilot.generation:
+        return (done.prefill_ms + done.decode_ms) / done.count
     if samples := pilot.samples_ms:
         return stats.median(_thirds(samples)[2])
     reported = pilot.reported
@@ -87,7 +90,8 @@ def iterations(pilot: Process, warmup: int, otherwise: int) -> int:
         return otherwise
     starting = (pilot.load_ms or 0) + warmup * latency
     wanted = min(max(_PROCESS_MS, starting), _LONGEST_PROCESS_MS) / latency
-    return _within(wanted, _FEWEST_ITERATIONS, _MOST_ITERATIONS)
+    fewest = _FEWEST_GENERATIONS if pilot.generation else _FEWEST_ITERATIONS
+    return _within(wanted, fewest, _MOST_ITERATIONS)
 
 
 def turns(sizes: Sequence[Size]) -> int:

@@ -81,7 +81,11 @@ def identify(
             f"Only benchtasks' own runner can run {what}, and this is {own.bundle.executable}.",
             "Leave out --upstream-tool or --runner, if the runtime has ours; else leave that out.",
         )
-    outputs.check_expected(sources.samples(case.settings), model)
+    if model.workload and not own.tool.GENERATES:
+        cause = f"{own.bundle.executable} can't run a language model's prefill and decode."
+        raise BenchError("needs-own-runner", cause, "Leave out --upstream-tool or --runner.")
+    if not model.workload:  # whose tokens were checked with its model
+        outputs.check_expected(sources.samples(case.settings), model)
 
     trees = trees_of(model, {role: runner.bundle for role, runner in runners.items()}, progress)
     if planned.reading.is_outdated():

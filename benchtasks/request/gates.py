@@ -16,6 +16,7 @@ from benchtasks.results.metrics import Metric
 # For a metric's unit: what each way to write a value is worth in it, and an example.
 _SPELLINGS: dict[str, tuple[dict[str, float], str]] = {
     "ms": ({"ns": 1e-6, "us": 1e-3, "\N{GREEK SMALL LETTER MU}s": 1e-3, "s": 1e3}, "33ms"),
+    "tokens/s": ({"/s": 1, "tok/s": 1, "t/s": 1, "tps": 1}, "20/s"),
     "1/s": ({"/s": 1, "fps": 1, "hz": 1}, "30/s"),
     **dict.fromkeys(("1", "share"), ({"%": 0.01}, "0.01 or 1%")),
 }

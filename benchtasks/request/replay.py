@@ -35,6 +35,7 @@ HARMLESS = frozenset(
     {"runtime", "backends", "method", "threads", "warmup", "iterations", "etdump", "rtol", "atol"}
     | {"cpus", "cooldown", "timeout", "sdk_version", "android_api", "include_symbols"}
     | {"upstream_tool", "shape", "duration", "rate", "budgets"}
+    | {"prompt_tokens", "new_tokens", "depth"}
     | {key for runtime in RUNTIMES.values() for key in runtime.REPLAYED}
 )
 # Given to a replay, any of these asks for another runner than the original's.

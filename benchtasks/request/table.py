@@ -16,6 +16,7 @@ from benchtasks.runtimes import RUNTIMES, shapes
 from benchtasks.runtimes.base import Settings
 
 MAX_ITERATIONS = 10_000_000
+_MOST_TOKENS, _MOST_NEW_TOKENS = 1_048_576, 32_768
 _LONGEST_RUN = 24 * 3600
 RUNNER_CACHE = "BENCHTASKS_RUNNER_CACHE"
 
@@ -106,7 +107,7 @@ def _labels(text: str, base: Path) -> tuple[tuple[str, int], ...]:
 
 _ANY = Type(lambda text, _base: text)
 _TARGET = Type(lambda text, _base: probe.parse_target(text))
-_RUNTIME = o.choice(*RUNTIMES, aliases={"one": "onert"})
+_RUNTIME = o.choice(*RUNTIMES, aliases={"one": "onert", "llamacpp": "llama.cpp"})
 _TOLERANCE = o.number(0, 1e9)
 
 MODELS = Option("models", (), Type(_model), "MODEL", "model files or folders", "axis")
@@ -147,6 +148,14 @@ GROUPS: dict[str, tuple[Option, ...]] = {
                "also profile the operators, in a process of its own"),
         Option("etrecords", ("--etrecord",), o.PATH, "FILE",
                "profile by PyTorch module too; each model takes the record of its export", "list"),
+    ),
+    "language models": (
+        Option("prompt_tokens", ("--prompt-tokens",), o.integer(1, _MOST_TOKENS), "N",
+               "measure prefill and decode, with a prompt this long (default: 128)", "axis"),
+        Option("new_tokens", ("--new-tokens",), o.integer(1, _MOST_NEW_TOKENS), "N",
+               "likewise, making so many tokens (default: 32)", "axis"),
+        Option("depth", ("--depth",), o.integer(0, _MOST_TOKENS), "N",
+               "likewise, with so many tokens in the cache before the prompt (default: 0)", "axis"),
     ),
     "budgets": (
         Option("budgets", ("--budget",), gates.BUDGET, "NAME=LIMIT",

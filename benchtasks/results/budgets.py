@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Mapping
 
 from benchtasks import units
-from benchtasks.results import accuracy, metrics
+from benchtasks.results import accuracy, metrics, tokens
 from benchtasks.results.model import Budget, CaseResult, Notice
 
 # With fewer, no sample lies beyond the percentile, which is then only a guess.
@@ -14,6 +14,8 @@ _HOW_TO_MEASURE = {
     **dict.fromkeys(accuracy.METRICS, "give --expect, or compare with a baseline of like outputs"),
     "missed": "give --rate",
     "throughput": "give --duration",
+    **dict.fromkeys(("prefill", "first_token"), "give a language model --prompt-tokens"),
+    "decode": "give a language model --new-tokens 2 or more",
 }
 
 
@@ -94,4 +96,6 @@ def _unmeasured(case: CaseResult, name: str) -> str:
     if name in accuracy.METRICS and case.accuracy:
         return "an output holds a NaN or an infinity that its reference lacks"
     how = _HOW_TO_MEASURE.get(name, "this runner doesn't tell it; use benchtasks' own")
+    if tokens.generations(case) and name not in ("decode", "missed"):
+        how = "this language model's run doesn't give it; set one for prefill or decode"
     return f"it wasn't measured; {how}"

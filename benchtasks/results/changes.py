@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Mapping, Sequence
 
 from benchtasks.results import accuracy, metrics, pairs, stats
-from benchtasks.results.metrics import LATENCY, Metric
+from benchtasks.results.metrics import DECODE, LATENCY, Metric
 from benchtasks.results.model import CaseResult, Change, Comparison, MetricChange, Verdict
 
 Gated = Mapping[str, float | None]  # metrics, each with its own threshold if it has one
@@ -25,15 +25,16 @@ def of(
 ) -> dict[str, MetricChange]:
     """Judge every metric that both sides have. The comparison has its verdict on latency.
 
-    A gated metric is judged at that verdict's level. The others share it, lest one of so many be
-    called worse by chance.
+    A gated or leading metric is judged at that verdict's level. The others share it, lest one of
+    so many be called worse by chance.
     """
     old = {name: one.value for name, one in metrics.of(baseline).items()}
     new = {name: one.value for name, one in metrics.of(candidate).items()}
     if candidate.accuracy and candidate.accuracy.against == "baseline":
         old |= {name: getattr(accuracy.EXACT, name) for name in accuracy.METRICS}
     shared = [one for name, one in metrics.REGISTRY.items() if name in old and name in new]
-    others = sum(not (one.exact or one is LATENCY or one.name in gated) for one in shared)
+    first_rank = {LATENCY.name, DECODE.name, *metrics.LEADING, *gated}
+    others = sum(not (one.exact or one.name in first_rank) for one in shared)
     are_accurate = all(
         side.accuracy.within_tolerance for side in (baseline, candidate) if side.accuracy
     )
@@ -48,10 +49,12 @@ def of(
             threshold = 0.0 if name in accuracy.METRICS else comparison.threshold
         if metric is LATENCY:
             outcome = _CHANGES[comparison.verdict], comparison.ratio, comparison.ci
+        elif metric is DECODE and gated.get(name) is None:
+            outcome = _inverted(comparison)
         elif metric.exact:
             outcome = _of_values(metric, old[name], new[name], threshold)
         else:
-            alpha = (1 - comparison.confidence) / (1 if name in gated else others)
+            alpha = (1 - comparison.confidence) / (1 if name in first_rank else others)
             outcome = _of_processes(metric, comparison, baseline, candidate, threshold, alpha)
         verdict, ratio, ci = outcome
         # The typical process's values, which the ratio is of.
@@ -69,6 +72,13 @@ def of(
             gated=name in gated,
         )
     return found
+
+
+def _inverted(comparison: Comparison) -> _Outcome:
+    """For a rate that is the inverse of the latency, and so has its verdict."""
+    ratio, ci = comparison.ratio, comparison.ci
+    ends = (1 / ci[1], 1 / ci[0]) if ci and ci[0] > 1e-300 else None
+    return _CHANGES[comparison.verdict], 1 / ratio if ratio else None, ends
 
 
 def _of_values(metric: Metric, old: float, new: float, threshold: float) -> _Outcome:

@@ -15,7 +15,17 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from benchtasks.errors import BenchError
-from benchtasks.results import changes, matching, naming, operators, pairs, ranking, setups, stats
+from benchtasks.results import (
+    changes,
+    matching,
+    naming,
+    operators,
+    pairs,
+    ranking,
+    setups,
+    stats,
+    tokens,
+)
 from benchtasks.results.changes import Gated
 from benchtasks.results.distributions import critical
 from benchtasks.results.model import CaseResult, Comparison, Failure, Notice, Process, Result
@@ -112,7 +122,7 @@ def _listed(names: list[str]) -> str:
 
 
 def _undecided(baseline: CaseResult, candidate: CaseResult, threshold: float) -> Comparison:
-    error = _failure(baseline, candidate)
+    error = _failure(baseline, candidate) or _misfit(baseline, candidate)
     changed = [] if error else operators.changes(baseline, candidate)
     return Comparison(
         baseline=baseline.id,
@@ -147,6 +157,15 @@ def _failure(baseline: CaseResult, candidate: CaseResult) -> Failure | None:
     hints = dict.fromkeys(case.error.hint for case in (baseline, candidate) if case.error)
     message = " ".join(f"{side} {fault}" for side, fault in faults.items())
     return Failure("side-failed", message, " ".join(hints) or "Measure both sides again.")
+
+
+def _misfit(baseline: CaseResult, candidate: CaseResult) -> Failure | None:
+    """The failure, if the sides' latencies are times of different things."""
+    old, new = (tokens.timed(case) or "one call" for case in (baseline, candidate))
+    if old == new:
+        return None
+    cause = f"The baseline's latency is that of {old}, and the candidate's that of {new}."
+    return Failure("mixed-workloads", cause, "Measure both with the same --new-tokens.")
 
 
 def _weigh(comparison: Comparison, old: CaseResult, new: CaseResult) -> _Evidence | None:

@@ -7,12 +7,15 @@ from collections.abc import Iterator, Sequence
 from msgspec import Struct
 
 from benchtasks import units
-from benchtasks.results import budgets, findings
-from benchtasks.results.model import CaseResult, MetricChange, Result, Sustained
+from benchtasks.results import budgets, findings, tokens
+from benchtasks.results.model import CaseResult, Generation, MetricChange, Result, Sustained
 
 # Of a comparison's other metrics, only those that are gated or got worse are shown.
 _ALWAYS_COMPARED = (
     "latency",
+    "prefill",
+    "decode",
+    "first_token",
     "cold_start",
     "memory",
     "size",
@@ -115,11 +118,13 @@ def _sustained(case: CaseResult) -> Iterator[list[str]]:
     for number, process in enumerate(processes, 1):
         which = f", process {number}" if len(processes) > 1 else ""
         if process.sustained:
-            yield from ([title + which, text] for title, text in _story(process.sustained))
+            story = _story(process.sustained, process.generation)
+            yield from ([title + which, text] for title, text in story)
 
 
-def _story(run: Sustained) -> Iterator[tuple[str, str]]:
-    yield "Ran", f"{run.count:,} inferences in {run.seconds:.4g} s"
+def _story(run: Sustained, generation: Generation | None) -> Iterator[tuple[str, str]]:
+    what = "generations" if generation else "inferences"
+    yield "Ran", f"{run.count:,} {what} in {run.seconds:.4g} s"
     if run.due:
         missed = f"{run.missed or 0:,} of {run.due:,} missed"
         if run.missed:
@@ -129,7 +134,12 @@ def _story(run: Sustained) -> Iterator[tuple[str, str]]:
         if run.count < run.due:
             missed += f"; {run.due - run.count:,} never started"
         yield "Deadlines", missed
-    if run.first_ms and run.last_ms:
+    if generation:
+        for name, (early, late) in tokens.first_and_last_tenth(generation).items():
+            first, last = units.quantity(early, "tokens/s"), units.number(late, "tokens/s")
+            change = units.percent(late / early - 1, "+")
+            yield name.capitalize(), f"{first} in the first tenth, {last} in the last ({change})"
+    elif run.first_ms and run.last_ms:
         first, last = units.millis(run.first_ms), units.millis(run.last_ms)
         change = units.percent(run.last_ms / run.first_ms - 1, "+")
         yield "Median", f"{first} ms in the first tenth, {last} ms in the last ({change})"

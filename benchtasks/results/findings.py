@@ -8,7 +8,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from msgspec import Struct
 
 from benchtasks import units
-from benchtasks.results import accuracy, metrics, released
+from benchtasks.results import accuracy, metrics, released, tokens
 from benchtasks.results.model import (
     CaseResult,
     Comparison,
@@ -57,6 +57,8 @@ def title(result: Result) -> str:
 def caveats(case: CaseResult) -> list[str]:
     """What a table's notes say of the latency that it shows."""
     top = metrics.headline(case)
+    if top and (timed := tokens.timed(case)):
+        return [f"latency of {timed}"]
     return ["no median known"] if top and top.statistic == "mean" else []
 
 
@@ -73,7 +75,7 @@ def metric_title(name: str) -> str:
 
 def spelled(one: Measurement) -> str:
     """A value with its unit, and its interval if it has one."""
-    ends = " to ".join(units.quantity(end, one.unit) for end in one.ci or ())
+    ends = " to ".join(units.number(end, one.unit) for end in one.ci or ())
     return units.quantity(one.value, one.unit) + (f" ({ends})" if ends else "")
 
 
@@ -109,12 +111,26 @@ def comparisons(result: Result) -> list[Sides]:
 
 def worse(comparison: Comparison) -> str:
     """The metrics other than latency that got worse, each with its change; "" if none did."""
-    parts = []
+    parts, told = [], {metrics.LATENCY.name}
+    if comparison.verdict == "slower":
+        told.add(metrics.DECODE.name)
     for name, one in comparison.metrics.items():
-        if one.verdict == "worse" and name != metrics.LATENCY.name:
+        if one.verdict == "worse" and name not in told:
             old, new = before_and_after(name, one)
             parts.append(f"{name} ({new})" if old == _EXACT else f"{name} ({old} to {new})")
     return ", ".join(parts)
+
+
+def leading(comparison: Comparison) -> list[str]:
+    """A sentence with each of a language model's two verdicts."""
+    said = []
+    for name in (*metrics.LEADING, metrics.DECODE.name):
+        if (one := comparison.metrics.get(name)) and one.ratio is not None:
+            ends = " to ".join(units.percent(end - 1, "+") for end in one.ci or ())
+            change = units.percent(one.ratio - 1, "+") + (f", interval {ends}" if ends else "")
+            values = f"{units.number(one.baseline, one.unit)} to {before_and_after(name, one)[1]}"
+            said.append(f"{metric_title(name)} is {one.verdict}: {values} ({change}).")
+    return said
 
 
 def before_and_after(name: str, one: MetricChange) -> tuple[str, str]:
@@ -172,6 +188,7 @@ def remarks(comparison: Comparison) -> list[str]:
         said.append(f"{basis(comparison)}.")
     if names := worse(comparison):
         said.insert(0, f"Worse in {names}.")
+    said += leading(comparison)
     if advice := remedy(comparison):
         said.append(advice)
     if comparison.differences:

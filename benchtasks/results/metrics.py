@@ -14,7 +14,7 @@ from msgspec.structs import replace
 
 from benchtasks.compat.parameters import holds_flags
 from benchtasks.options import ON_DEVICE
-from benchtasks.results import accuracy, stats
+from benchtasks.results import accuracy, stats, tokens
 from benchtasks.results.model import (
     Better,
     CaseResult,
@@ -43,6 +43,7 @@ class Metric(Struct, frozen=True):
     # Without this, its value is the median of what the processes carry under its name.
     work_out: Callable[[CaseResult], float | None] | None = None
     exact: bool = False  # it is the case's own, and no process would find it different
+    leading: bool = False  # like latency it has an interval, and a comparison awaits its verdict
 
     def value(self, case: CaseResult) -> float | None:
         if self.work_out:
@@ -74,9 +75,20 @@ def of(case: CaseResult) -> dict[str, Measurement]:
         if name in case.metrics:
             found[name] = case.metrics[name]
         elif (value := metric.value(case)) is not None and math.isfinite(value):
-            ci = case.stats.ci_ms if case.stats and metric is LATENCY else None
+            ci = _interval(metric, value, case)
             found[name] = Measurement(value, metric.unit, metric.better, ci)
     return found | case.metrics
+
+
+def _interval(metric: Metric, value: float, case: CaseResult) -> tuple[float, float] | None:
+    if metric is LATENCY:
+        return case.stats.ci_ms if case.stats else None
+    if not (metric.leading or metric is DECODE) or len(case.processes) < 2:
+        return None
+    if not (logs := metric.logarithms(case.processes)):
+        return None
+    spread = stats.estimate_mean(logs, any_time="margin" in case.params)
+    return replace(spread, value=math.log(value)).exp_interval(stats.ALPHA)
 
 
 def of_process(case: CaseResult, process: Process) -> CaseResult:
@@ -98,9 +110,9 @@ def headline(case: CaseResult) -> Headline | None:
     if case.status != "ok" or found is None:
         return None
     if found.typical_ms is not None and found.ci_ms is not None:
-        medians = all(map(stats.has_median, case.processes))
+        medians = all(map(stats.has_median, case.processes)) and not tokens.generations(case)
         return Headline(found.typical_ms, found.ci_ms, "median" if medians else "mean")
-    if found.median_ms is not None:
+    if found.median_ms is not None and not tokens.generations(case):
         return Headline(found.median_ms, None, "median")
     return None if found.mean_ms is None else Headline(found.mean_ms, None, "mean")
 
@@ -129,6 +141,8 @@ def _load(case: CaseResult) -> float | None:
 
 def _first_run(case: CaseResult) -> float | None:
     """The first inference. It is the first sample only if it is known that none came before."""
+    if generations := tokens.generations(case):
+        return _median(one.cold_ms for one in generations)
     starts = (p.samples_ms if p.warmup_ms == [] else p.warmup_ms for p in case.processes)
     return None if are_means(case) else _median(times[0] for times in starts if times)
 
@@ -169,6 +183,7 @@ def _accuracy(name: str, unit: str, better: Better) -> Metric:
 
 
 LATENCY = Metric("latency", "ms", "lower", _latency)
+DECODE = Metric("decode", "tokens/s", "higher", tokens.decode)  # the latency, as a rate
 REGISTRY = {
     metric.name: metric
     for metric in (
@@ -187,5 +202,9 @@ REGISTRY = {
         _accuracy("snr", "dB", "higher"),
         _accuracy("max_error", "1", "lower"),
         Metric("missed", "share", "lower", _missed),
+        Metric("prefill", "tokens/s", "higher", tokens.prefill, leading=True),
+        DECODE,
+        Metric("first_token", "ms", "lower", tokens.first_token),
     )
 }
+LEADING = [name for name, metric in REGISTRY.items() if metric.leading]

@@ -113,6 +113,32 @@ class Sustained(Struct, kw_only=True):
     histogram: list[tuple[float, int]] = []
 
 
+class Generation(Struct, kw_only=True):
+    """What a language model did in a process's timed iterations. Each took a prompt and answered.
+
+    The times of prefill and decode are the model's alone, without choosing the tokens.
+    """
+
+    prompt_tokens: int
+    new_tokens: int  # the first comes from the prefill, and each other from a decode step
+    depth: int  # the tokens that were in the cache before the prompt
+    count: int  # of iterations
+    prefill_ms: float  # these two of them all together
+    decode_ms: float
+    # For each iteration, or for evenly spaced ones of a long run, as far as the runner tells.
+    prefills_ms: list[float]
+    first_tokens_ms: list[float] = []
+    steps_ms: list[list[float]] = []
+    cold_ms: float | None = None  # to the very first token of the process
+    tokens: list[int] = []  # the ids that it made
+
+    @property
+    def latency_ms(self) -> float:
+        """The mean decode step or, where there is none, the mean prefill."""
+        steps = self.new_tokens - 1
+        return (self.decode_ms / steps if steps > 0 else self.prefill_ms) / max(self.count, 1)
+
+
 class Process(Struct, kw_only=True):
     """One run of the runner, from its start to its exit."""
 
@@ -133,6 +159,7 @@ class Process(Struct, kw_only=True):
     log: str | None = None  # its raw output, relative to the run's folder
     usage: Usage | None = None
     sustained: Sustained | None = None
+    generation: Generation | None = None  # then each sample is an iteration's `latency_ms`
     disturbed: str | None = None  # the evidence in `usage`, where there is any
     pair: int | None = None  # in a comparison: the number of its round
     turns: int | None = None  # how many it took with the round's other processes

@@ -14,11 +14,12 @@ from msgspec.structs import replace
 from benchtasks.compat.parameters import IN_SERIES_NAMES, MAKO_LABELS
 from benchtasks.results.escaping import printable
 from benchtasks.results.model import CaseResult, DeviceInfo, FileInfo, ModelInfo, Result
+from benchtasks.results.tokens import COUNTS as TOKEN_COUNTS
 
 # Parameters that label a run, or repeat a field of the case.
 _NO_SETTINGS = {"backends", *MAKO_LABELS}
 # The parameters in a dashboard's name. They are all part of the case id, so as stable as it is.
-_NAMED = ("method", "threads", "cpus", "shape", "duration", "rate", *IN_SERIES_NAMES)
+_NAMED = ("method", "threads", "cpus", "shape", "duration", "rate", *IN_SERIES_NAMES, *TOKEN_COUNTS)
 # How many processes ran changes how well a latency is known, not what was measured.
 _COUNTS = {"repeats", "pairs", "margin"}
 _CHOSEN = ("warmup", "iterations")

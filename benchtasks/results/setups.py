@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator, Mapping
 
 from benchtasks.compat.parameters import PRECISION
+from benchtasks.results import tokens
 from benchtasks.results.model import CaseResult, Notice
 from benchtasks.units import plural
 
@@ -51,10 +52,23 @@ def release(case: CaseResult) -> str | None:
 
 
 def warnings(baseline: CaseResult, candidate: CaseResult) -> Iterator[Notice]:
-    """Warn if a comparison's sides differ in a precision or a version that wasn't asked for."""
+    """Warn if a comparison's sides differ, unasked, in precision, version or workload."""
     sides = baseline, candidate
     if any(side.status != "ok" for side in sides):
         return
+    cut = [
+        f"{key.replace('_', ' ')}: {baseline.effective[key]} and {candidate.effective[key]}"
+        for key in tokens.COUNTS
+        if key in baseline.effective.keys() & candidate.effective.keys()
+        and baseline.effective[key] != candidate.effective[key]
+        and baseline.params.get(key) == candidate.params.get(key)
+    ]
+    if cut:
+        yield Notice(
+            "workloads-differ",
+            f"The sides did different work ({'; '.join(cut)}), which moves their rates too. "
+            "Give both a --prompt-tokens and a --new-tokens that both models hold.",
+        )
     used = [side.effective.get(PRECISION) for side in sides]
     is_lowered = any(one not in _FULL_PRECISION for one in used)
     if used[0] != used[1] and is_lowered and not all(side.params.get(PRECISION) for side in sides):

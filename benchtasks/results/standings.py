@@ -9,11 +9,13 @@ from msgspec import Struct
 
 from benchtasks import units
 from benchtasks.compat.parameters import PRECISION
-from benchtasks.results import findings, metrics
+from benchtasks.results import findings, metrics, tokens
 from benchtasks.results.model import CaseResult, Choice, Ranking, Result, Stats, Tuned
 from benchtasks.results.ranking import as_raced
 
-NUMBERS = ("Latency ms", "Ratio", "Interval", "Rounds", "CPU ms", "Memory MB", "Cosine")
+_RATES = {"prefill": "Prefill /s", "decode": "Decode /s"}
+NUMBERS: tuple[str, ...] = ("Latency ms", "Ratio", "Interval", "Rounds", *_RATES.values())
+NUMBERS += ("CPU ms", "Memory MB", "Cosine")
 COLUMNS = (*NUMBERS, "Precision", "Standing")
 _STANDINGS = {"slower": "slower", "inconclusive": "tied: too close to call"}
 
@@ -56,11 +58,14 @@ def of(result: Result, labels: Sequence[str]) -> Iterator[Shown]:
 
 
 def against_fastest(cases: Sequence[CaseResult]) -> list[str]:
-    """Each case's latency over the least at its --shape, where cases weren't compared."""
+    """Each case's latency over the least of those that do the same work, if none were compared."""
     found = [case.stats if case.status == "ok" and case.stats else Stats() for case in cases]
     by_median = all(one.median_ms for one in found if one.mean_ms)
-    times = [one.median_ms if by_median else one.mean_ms for one in found]
-    shapes = [str(case.params.get("shape")) for case in cases]
+    times = [
+        one.median_ms if by_median and not tokens.timed(case) else one.mean_ms
+        for case, one in zip(cases, found, strict=True)
+    ]
+    shapes = [f"{case.params.get('shape')} {tokens.timed(case)}" for case in cases]
     known: dict[str, list[float]] = {shape: [] for shape in shapes}
     for shape, ms in zip(shapes, times, strict=True):
         known[shape] += [ms] if ms else []
@@ -86,12 +91,13 @@ def _rows(
         if tuned and case_id == tuned.default:
             standing += " (the default)"
         latency, spent = units.millis(top.ms) if top else "", units.millis(cpu.value) if cpu else ""
+        rates = [units.number(own[n].value, own[n].unit) if n in own else "" for n in _RATES]
         costs = [
             f"{memory.value / 1e6:.1f}" if memory else "",
             units.number(cosine.value, "1") if cosine else "",
             str(precisions[case_id] or "as exported") if may_differ else "",
         ]
-        return Row(at[case_id], [latency, *measured, spent, *costs, standing])
+        return Row(at[case_id], [latency, *measured, *rates, spent, *costs, standing])
 
     yield row(ranking.cases[0], ["1", "", ""], "fastest")
     for one in ranking.standings:
@@ -111,6 +117,8 @@ def _notes(ranking: Ranking, cases: Sequence[CaseResult]) -> list[str]:
         f"Each ratio is to the fastest, over the rounds that both were in{how}.",
         f"Intervals are at {level}; threshold {ranking.threshold * 100:g}%.",
     ]
+    if timed := tokens.timed(cases[0]):
+        notes.append(f"The latency is that of {timed}, and rates are in tokens.")
     if any(one.verdict == "inconclusive" for one in ranking.standings):
         option = "--max-time" if cases[0].params.get("pairs") is None else "--pairs"
         notes.append(f"Raise {option} to separate those that are too close to call.")
@@ -141,5 +149,7 @@ def _advice(
             yield "Gain", f"{gain}, confirmed in {rounds} (interval {interval})"
         else:
             yield "Gain", f"none confirmed: in {rounds}, {names[winner]} was {interval}"
+    if duel and tuned.use.case == winner and (costs := findings.worse(duel)):
+        yield "But worse", f"in {costs}"
     if tuned.least_cpu:
         yield "Least CPU", f"{spelled(tuned.least_cpu)}, among those tied for fastest"

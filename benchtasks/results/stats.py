@@ -113,12 +113,15 @@ def has_median(process: Process) -> bool:
 def log_centres(processes: Sequence[Process]) -> list[float] | None:
     """The logarithm of each process's median, or of each one's mean if some have no median.
 
-    None unless every process has one above zero.
+    A language model's is always its mean, which its tokens a second follow from. None unless
+    every process has one above zero.
     """
     medians = all(map(has_median, processes))
     centres = []
     for process in processes:
-        if process.samples_ms:
+        if process.generation:
+            centres.append(process.generation.latency_ms)
+        elif process.samples_ms:
             centres.append((median if medians else mean)(process.samples_ms))
         else:
             reported = process.reported or Stats()

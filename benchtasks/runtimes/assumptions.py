@@ -7,6 +7,7 @@ import re
 
 from benchtasks.devices.base import Ended
 from benchtasks.errors import BenchError
+from benchtasks.results import tokens
 from benchtasks.results.model import Notice, Process
 from benchtasks.runtimes import failures
 from benchtasks.runtimes.base import Job, Model, Reader, Tool
@@ -33,6 +34,8 @@ def finish(tool: Tool, reader: Reader, ended: Ended) -> tuple[Process, list[Noti
         if error.code == "execution-failed" or is_unexplained:
             raise _while_running(error, tool, reader.job, reader.failed_in) from error
         raise
+    if workload := reader.job.model.workload:
+        process.effective |= {key: getattr(workload, key) for key in tokens.COUNTS}
     if reader.job.model.stateful:  # a runner that resets it says so
         process.effective.setdefault("state", "carried")
     return process, notices
@@ -42,7 +45,9 @@ def _while_running(error: BenchError, tool: Tool, job: Job, iteration: int | Non
     cause, inputs = error.message, of(job.model, tool).get("inputs")
     if re.search(failures.OUT_OF_RANGE, f"{cause}\n{error.detail}"):
         cause += " An index is out of range."
-    if iteration and iteration > 1 and job.is_sustained:
+    if job.model.workload:
+        hint = "Its cache may hold fewer tokens than were asked for: lower --depth or the others."
+    elif iteration and iteration > 1 and job.is_sustained:
         cause += f" That was iteration {iteration}; the earlier ones passed with the same inputs."
         hint = "Any state that the model has carries over from one to the next: end the run sooner."
     elif iteration and iteration > 1:

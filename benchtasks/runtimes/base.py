@@ -29,6 +29,9 @@ class Settings(RunnerChoice, frozen=True, kw_only=True):
     iterations: int = 10
     duration: float | None = None  # in seconds, in place of the iterations
     rate: float | None = None  # inferences to start each second
+    prompt_tokens: int | None = None  # any of these three asks for prefill and decode
+    new_tokens: int | None = None
+    depth: int | None = None
     shape: str | None = None
     inputs: tuple[str, ...] = ()  # each a path, or NAME=PATH
     data: tuple[str, ...] = ()
@@ -47,6 +50,10 @@ class Settings(RunnerChoice, frozen=True, kw_only=True):
     @property
     def is_sustained(self) -> bool:
         return bool(self.duration or self.rate)
+
+    @property
+    def is_generating(self) -> bool:
+        return (self.prompt_tokens, self.new_tokens, self.depth) != (None, None, None)
 
 
 class Scale(Struct, frozen=True):
@@ -135,6 +142,23 @@ class Signature(Struct, frozen=True):
         return f"{self.name(index)} {self.type_and_shape(index)}"
 
 
+class Workload(Struct, frozen=True, kw_only=True):
+    """What a language model does in each iteration: it takes a prompt, and makes tokens."""
+
+    prompt_tokens: int
+    new_tokens: int
+    depth: int  # tokens that are in the cache before the prompt
+    vocabulary: int | None
+    chunk: int = 1  # the most tokens that one call takes
+    whole_chunks: bool = False  # it takes exactly so many, or else one
+    adapter_options: dict[str, str] = {}  # for our harness
+
+    def calls(self, count: int) -> list[int]:
+        """How so many tokens are split into calls."""
+        whole, rest = divmod(count, self.chunk)
+        return [self.chunk] * whole + ([1] * rest if self.whole_chunks or not rest else [rest])
+
+
 class Model(Struct, frozen=True, kw_only=True):
     """What a runtime read from a model, once the settings are checked against it."""
 
@@ -152,6 +176,7 @@ class Model(Struct, frozen=True, kw_only=True):
     samples: dict[str, tuple[Tensor, ...]] = {}  # by name, if there are several
     data: tuple[str, ...] = ()  # other host files that the runner reads, such as weights
     stateful: bool = False  # as far as its file shows
+    workload: Workload | None = None  # with one, `tensors` holds at most the prompt
     assumed: dict[str, str] = {}  # what was chosen for the user, as in `CaseResult.assumed`
     warnings: tuple[Notice, ...] = ()
     details: Any = None  # the runtime's own
@@ -222,6 +247,7 @@ class Tool(ABC):
     TRIAL: tuple[str, ...] = ("--version",)  # arguments with which it starts and needs no model
     FILL = "all ones"  # the inputs that it makes up where none are given
     IS_HARNESS = False  # only that sustains a run, and runs a set of samples
+    GENERATES = False  # it can run a `Workload`
 
     @abstractmethod
     def command(self, job: Job) -> Command: ...

@@ -13,7 +13,7 @@ from msgspec.structs import replace
 from benchtasks.devices.base import Command, Ended, Stream
 from benchtasks.errors import BenchError
 from benchtasks.results.model import Notice, Process, TensorSpec, Usage
-from benchtasks.runtimes import failures, placement, sustained
+from benchtasks.runtimes import failures, generation, placement, sustained
 from benchtasks.runtimes.base import Job, Reader, Tensor, Tool
 
 IDENTITY = "benchtasks-harness/1"  # in the executable's bytes, and in its first record
@@ -51,6 +51,10 @@ class _Starts(_Record, frozen=True):
     ns: list[_Nanoseconds]
 
 
+class _Times(_Record, frozen=True):
+    ns: list[_Nanoseconds]
+
+
 class _Usage(_Record, frozen=True):
     inferences: _Count
     wall_ns: _Nanoseconds
@@ -77,15 +81,16 @@ class _Output(TensorSpec, frozen=True):
     size: _Count = 0
 
 
+_OF_ANY_RUN = _Loaded | _Progress | _Warmup | _Samples | _Usage | _Done | _Error
 _DECODER = msgspec.json.Decoder(
-    _Loaded | _Progress | _Warmup | _Samples | _Starts | sustained.Record | _Usage | _Done | _Error
+    _OF_ANY_RUN | _Starts | sustained.Record | _Times | generation.Record
 )
 
 
 class Harness(Tool):
     """The Tool for the harness. A runtime overrides what its adapter adds."""
 
-    IS_HARNESS = True
+    IS_HARNESS = GENERATES = True
     SYMPTOMS: failures.Symptoms = {}
     # For an adapter that reports "nodes": its backends that run on the CPU, the last resort first.
     ON_CPU: tuple[str, ...] = ()
@@ -129,6 +134,8 @@ class Harness(Tool):
         )
         if job.turns:
             argv += ["--turns", str(job.turns), "--lead-in", str(job.lead_in)]
+        if job.model.workload:
+            argv += generation.arguments(job.model.workload)
         if job.model.method:
             argv += ["--method", job.model.method]
         if (threads := job.settings.threads or 0) > 0:
@@ -187,6 +194,8 @@ class _Reader(Reader):
         self._samples: list[float] = []
         self._starts: list[float] = []
         self._sustained: sustained.Record | None = None
+        self._times: list[float] = []
+        self._generation: generation.Record | None = None
         self._usage: Usage | None = None
         self._end: _Done | _Error | None = None
 
@@ -213,6 +222,10 @@ class _Reader(Reader):
                 self._starts += [ns / 1e9 for ns in record.ns]
             case sustained.Record():
                 self._sustained = record
+            case _Times():
+                self._times += [ns / 1e6 for ns in record.ns]
+            case generation.Record():
+                self._generation = record
             case _Usage():
                 self._usage = Usage(
                     cpu_ms=record.cpu_ns / 1e6,
@@ -234,6 +247,9 @@ class _Reader(Reader):
             kept = self._sustained.kept if self._sustained else None
             counts = len(self._warmup), len(self._samples), len(self._starts)
             arrived = counts == (job.warmup, kept, kept)
+        if workload := job.model.workload:
+            count = self._sustained.count if self._sustained else job.iterations
+            arrived &= generation.is_whole(self._generation, self._times, workload, count)
         if ended.status != 0 or not arrived or not isinstance(end, _Done):
             raise self._diagnose(ended)
         process = Process(
@@ -247,6 +263,8 @@ class _Reader(Reader):
         )
         if self._sustained:
             sustained.complete(process, self._sustained, self._starts, job)
+        if workload and self._generation:
+            generation.complete(process, self._generation, self._times, workload)
         notices = [*self._placement(process), *self._guessed_shapes(process)]
         self._tool.complete(job, process)
         return process, notices

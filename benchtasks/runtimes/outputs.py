@@ -47,8 +47,8 @@ def check_expected(samples: Sequence[Sample], model: Model) -> None:
     """Check the files of --expect, as far as that needn't wait for the model to run."""
     for sample in samples:
         for source in sample.expected:
-            if tensors.described(source) is None and _is_json(source.path):
-                _read_json(source.path)
+            if tensors.described(source) is None and is_json(source.path):
+                read_json(source.path)
         if model.outputs is not None:
             _check_expect_count(sample, sum(map(_has_values, model.outputs)))
         if len(sample.expected) != len(samples[0].expected):
@@ -164,11 +164,11 @@ def _check_expect_count(sample: Sample, outputs: int) -> None:
         )
 
 
-def _is_json(path: str) -> bool:
+def is_json(path: str) -> bool:
     return path.lower().endswith(".json")
 
 
-def _read_json(path: str) -> list[float]:
+def read_json(path: str) -> list[float]:
     """The numbers in a list, however deeply it nests."""
     try:
         pending, numbers = [json.loads(Path(path).read_bytes())], []
@@ -199,8 +199,8 @@ def _expected(source: Source, output: Tensor) -> Array:
             return arrays.numbers(replace(held, spec=TensorSpec(dtype, held.spec.shape)))
         if not held.spec.dtype.startswith("void"):
             return arrays.numbers(held)
-    elif _is_json(source.path):
-        return np.array(_read_json(source.path))
+    elif is_json(source.path):
+        return np.array(read_json(source.path))
     elif os.path.getsize(source.path) % npy.width(dtype) == 0:
         return arrays.numbers(Tensor(source.path, TensorSpec(dtype, None)))
     raise BenchError(

@@ -66,7 +66,7 @@ def samples(settings: Settings) -> list[Sample]:
     """A case's samples. Without a folder there is one, which may be empty."""
     inputs, expect = settings.inputs, settings.expect
     if not any(map(os.path.isdir, (*inputs, *expect))):
-        return [Sample("", _sources("--input", inputs), _sources("--expect", expect), inputs)]
+        return [Sample("", in_files("--input", inputs), in_files("--expect", expect), inputs)]
     for flag, paths in (("--input", inputs), ("--expect", expect)):
         if paths and (len(paths) > 1 or not os.path.isdir(paths[0])):
             cause = "stands beside a folder of samples, which gives all inputs and outputs"
@@ -83,7 +83,7 @@ def samples(settings: Settings) -> list[Sample]:
         cause = f"doesn't pair each input with its outputs: see {units.first_few(alone, 3)}"
         raise Source("--expect", of_expected).refusal(cause, _LAYOUT)
     return [
-        Sample(name, _sources("--input", own), _sources("--expect", wanted.get(name, ())), own)
+        Sample(name, in_files("--input", own), in_files("--expect", wanted.get(name, ())), own)
         for name, own in given.items()
     ]
 
@@ -94,7 +94,8 @@ def content(path: str, progress: Progress = SILENT) -> Tree:
     return digests.tree(files, progress)
 
 
-def _sources(flag: str, texts: Sequence[str]) -> tuple[Source, ...]:
+def in_files(flag: str, texts: Sequence[str]) -> tuple[Source, ...]:
+    """The tensors in the files that one option names."""
     found: list[Source] = []
     for name, path in map(split_named, texts):
         source = Source(flag, path, name=name)

@@ -44,6 +44,8 @@ def measure(run: Run, scheduler: measuring.Scheduler) -> None:
 def rule(run: Run) -> racing.Rule:
     """When each of the run's races is over."""
     threshold, gated = run.request.threshold / 100, gates.thresholds(run.request.metrics)
+    generates = any(case.reading and case.reading.model.workload for case in run.plan.cases)
+    awaited = [name for name in metrics.LEADING if generates and name not in gated]
     return racing.Rule(
         threshold=threshold,
         alpha=pairs.level(map(len, run.plan.groups)),
@@ -53,6 +55,7 @@ def rule(run: Run) -> racing.Rule:
             (metrics.REGISTRY[name], threshold if own is None else own)
             for name, own in gated.items()
         ],
+        awaited=[(metrics.REGISTRY[name], threshold) for name in awaited],
     )
 
 

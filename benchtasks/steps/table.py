@@ -55,7 +55,7 @@ STEPS = {
     for step in (
         Step("configure", "Configure one build directory per distinct runner.", (),
              (*_CHOOSING_RUNNERS, *_FINDING_DEVICES, *_OF_ANY_RUN, "method", "inputs", "shape",
-              "data"),
+              "data", "language models"),
              work="build"),
         Step("build-runner", "Build each runner and bundle its libraries.", ("configure",),
              ("publish",), work="build"),

@@ -22,7 +22,7 @@ _RACE_SHARE = 2 / 3  # of --max-time; the rest is for confirming
 def perform(run: Run) -> None:
     def schedule(batch: list[Group]) -> Schedule[Variant]:
         whole = compare.rule(run)
-        race = replace(whole, seconds=_RACE_SHARE * whole.seconds)
+        race = replace(whole, seconds=_RACE_SHARE * whole.seconds, awaited=())
         alpha = stats.ALPHA / len(run.plan.groups)
         confirming = replace(whole, seconds=whole.seconds - race.seconds, alpha=alpha)
         return racing.InSequence(

@@ -11,7 +11,9 @@
 #include <cstdio>
 #include <cstdlib>
 #include <cstring>
+#include <numeric>
 
+#include "executorch/tokens.h"
 #include "harness.h"
 
 // Only the deprecated Module::method reaches Method::execute, which is the part to time, and
@@ -159,14 +161,15 @@ class ExecuTorch final : public Adapter {
 
   // Reads the weights rather than mapping them: mapped ones would load in the first iteration.
   void load() override {
-    module_.emplace(options_.model, options_.data, extension::Module::LoadMode::File);
+    module_.emplace(options_.model, options_.data, extension::Module::LoadMode::File, nullptr,
+                    nullptr, nullptr, /*share_memory_arenas=*/options_.setting("cache") == "shared");
     check(module_->load(), "Loading of the program");
     const std::string name = options_.method.empty()
                                  ? take(module_->program()->get_method_name(0), "Finding a method")
                                  : options_.method;
-    auto* events = tracer_ ? tracer_->events() : nullptr;
-    check(module_->load_method(name, nullptr, events), "Loading of method");
-    method_ = take(module_->method(name), "Loading of method");
+    method_ = of_one_token_ = load_method(name, tracer_ ? tracer_->events() : nullptr);
+    const std::string prefill = options_.setting("prefill");
+    of_several_tokens_ = prefill.empty() ? method_ : load_method(prefill, nullptr);
   }
 
   bool resizes() const override { return true; }
@@ -175,18 +178,14 @@ class ExecuTorch final : public Adapter {
     inputs_.clear();
     tensors_.clear();
     output_buffers_.clear();
+    give_room_for_outputs(*of_one_token_);
+    if (of_several_tokens_ != of_one_token_) give_room_for_outputs(*of_several_tokens_);
+    if (options_.workload.new_tokens) return;
     const auto meta = method_->method_meta();
     for (size_t i = 0; i < meta.num_inputs(); ++i) {
       const bool is_tensor = take(meta.input_tag(i), "Preparing inputs") == Tag::Tensor;
       inputs_.push_back(is_tensor ? add_tensor(take(meta.input_tensor_meta(i), "Preparing inputs"))
                                   : method_->get_input(i));
-    }
-    for (size_t i = 0; i < meta.num_outputs(); ++i) {
-      if (take(meta.output_tag(i), "Preparing outputs") != Tag::Tensor) continue;
-      const TensorInfo info = take(meta.output_tensor_meta(i), "Preparing outputs");
-      if (info.is_memory_planned() || info.nbytes() == 0) continue;
-      Bytes& buffer = output_buffers_.emplace_back(info.nbytes());
-      check(method_->set_output_data_ptr(buffer.data(), buffer.size(), i), "Preparing outputs");
     }
   }
 
@@ -197,6 +196,21 @@ class ExecuTorch final : public Adapter {
     }
     check(method_->set_inputs({inputs_.data(), inputs_.size()}), "Preparing inputs");
   }
+
+  // A method with room for several positions takes each token's, and any other only the first.
+  void set_tokens(const int64_t* ids, int64_t count, int64_t position) override {
+    method_ = count == 1 ? of_one_token_ : of_several_tokens_;
+    const auto meta = method_->method_meta();
+    const TensorInfo of_ids = take(meta.input_tensor_meta(0), "Preparing inputs");
+    const TensorInfo of_positions = take(meta.input_tensor_meta(1), "Preparing inputs");
+    const bool takes_each = !of_positions.sizes().empty() && of_positions.sizes()[0] > 1;
+    std::vector<int64_t> positions(takes_each ? count : 1);
+    std::iota(positions.begin(), positions.end(), position);
+    inputs_ = {ids_.set(of_ids, {ids, ids + count}), positions_.set(of_positions, positions)};
+    set_inputs();
+  }
+
+  int64_t likeliest_token() override { return likeliest(method_->get_output(0).toTensor()); }
 
   void run() override { check(method_->execute(), "Execution of method"); }
 
@@ -217,6 +231,22 @@ class ExecuTorch final : public Adapter {
   }
 
  private:
+  extension::Method* load_method(const std::string& name, executorch::runtime::EventTracer* events) {
+    check(module_->load_method(name, nullptr, events), "Loading of method");
+    return take(module_->method(name), "Loading of method");
+  }
+
+  void give_room_for_outputs(extension::Method& method) {
+    const auto meta = method.method_meta();
+    for (size_t i = 0; i < meta.num_outputs(); ++i) {
+      if (take(meta.output_tag(i), "Preparing outputs") != Tag::Tensor) continue;
+      const TensorInfo info = take(meta.output_tensor_meta(i), "Preparing outputs");
+      if (info.is_memory_planned() || info.nbytes() == 0) continue;
+      Bytes& buffer = output_buffers_.emplace_back(info.nbytes());
+      check(method.set_output_data_ptr(buffer.data(), buffer.size(), i), "Preparing outputs");
+    }
+  }
+
   // The files are those of the tensors alone, each laid out in its tensor's dim order.
   EValue add_tensor(const TensorInfo& info) {
     const size_t index = tensors_.size();
@@ -246,7 +276,10 @@ class ExecuTorch final : public Adapter {
   std::optional<extension::threadpool::NoThreadPoolGuard> no_pool_;
   std::optional<Tracer> tracer_;
   std::optional<extension::Module> module_;
-  extension::Method* method_ = nullptr;
+  extension::Method* method_ = nullptr;  // the one to run next
+  // All three are the same, but for a language model with a method of its own for the prompt.
+  extension::Method *of_one_token_ = nullptr, *of_several_tokens_ = nullptr;
+  Numbers ids_, positions_;
   std::vector<TensorInput> tensors_;
   std::vector<EValue> inputs_;
   std::vector<Bytes> output_buffers_;

@@ -11,6 +11,8 @@
 //   effective, finish
 // For a set of samples, it makes another adapter. That gets `load`, and then for each sample, with
 // `Options::inputs` changed: prepare, set_inputs, run, outputs.
+// For a language model, `set_tokens` takes the place of `set_inputs`, and an iteration has many
+// calls of `run`: see generation.h.
 // Any of them may throw. A Failure reaches the user with its code.
 #pragma once
 
@@ -37,6 +39,15 @@ struct Input {
   std::optional<Bytes> values;  // a sample's, in place of those in the file
 };
 
+// What a language model does in each iteration. Without `new_tokens`, the model is no such.
+struct Workload {
+  int64_t prompt_tokens = 0, new_tokens = 0;
+  int64_t depth = 0;          // tokens that are in the cache before the prompt
+  int64_t vocabulary = 0;     // made-up ids lie below this
+  int64_t chunk = 0;          // the most tokens that one call takes
+  bool whole_chunks = false;  // it takes exactly so many, or else one
+};
+
 struct Options {
   std::string model;
   std::string method;  // empty: the runtime's default
@@ -49,6 +60,7 @@ struct Options {
   std::chrono::nanoseconds period{};       // from when one inference is due to the next
   std::string samples;                     // a file of further inputs, to run once each
   bool reload = false;                     // the model has state, so each of those loads it anew
+  Workload workload;                       // with one, the only input is the prompt
   std::vector<Input> inputs;               // in order; without any, the inputs are ones
   std::vector<std::string> data;           // other files that the model needs
   std::string trace;                       // where the tracer writes; empty: attach none
@@ -89,6 +101,15 @@ class Adapter {
   // `set_inputs` and `run`. It is asked once for the warm-up and once for the measurement,
   // never for none. Call `progress` as requests end.
   virtual std::optional<Batch> run_batch(int64_t /*count*/) { return std::nullopt; }
+
+  // For a language model: give the next `run` these tokens, the first at `position` in the cache.
+  virtual void set_tokens(const int64_t* /*ids*/, int64_t /*count*/, int64_t /*position*/) {
+    throw std::logic_error("this runtime runs no language models");
+  }
+  virtual int64_t likeliest_token() { return 0; }  // to follow them, after that `run`
+
+  // The figure that stands for a timed iteration, given the time that its `run` took.
+  virtual Clock::duration sample(Clock::duration took) { return took; }
 
   // Whether `prepare` takes inputs of other shapes than those that `load` saw.
   virtual bool resizes() const { return false; }

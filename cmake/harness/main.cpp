@@ -2,6 +2,7 @@
 #include <new>
 
 #include "conductor.h"
+#include "generation.h"
 #include "outputs.h"
 #include "records.h"
 #include "sustained.h"
@@ -41,7 +42,7 @@ void run_stretch(Adapter& adapter, Phase& phase, int64_t first, int64_t end, int
   for (int64_t i = 0; i < lead_in; ++i) run_once(adapter);
   for (int64_t i = first; i < end; ++i) {
     iteration = done_before_phase + i + 1;
-    phase.latencies[i] = run_once(adapter);
+    phase.latencies[i] = adapter.sample(run_once(adapter));
     progress(i + 1);
   }
   iteration = 0;
@@ -80,6 +81,7 @@ void emit_usage(const Phase& phase, const Usage& used) {
 
 void measure(const Options& options) {
   auto adapter = make_adapter(options);
+  if (options.workload.new_tokens) adapter = generating(std::move(adapter), options);
   const auto start = Clock::now();
   adapter->load();
   emit("loaded", "\"ns\":" + json(Clock::now() - start));

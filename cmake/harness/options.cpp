@@ -58,6 +58,17 @@ Options parse_options(int argc, char** argv) {
       options.duration = std::chrono::nanoseconds(count(name, value));
     } else if (name == "--period") {
       options.period = std::chrono::nanoseconds(count(name, value));
+    } else if (name == "--prompt-tokens") {
+      options.workload.prompt_tokens = count(name, value);
+    } else if (name == "--new-tokens") {
+      options.workload.new_tokens = count(name, value);
+    } else if (name == "--depth") {
+      options.workload.depth = count(name, value);
+    } else if (name == "--vocabulary") {
+      options.workload.vocabulary = count(name, value);
+    } else if (name == "--chunk" || name == "--whole-chunk") {
+      options.workload.chunk = count(name, value);
+      options.workload.whole_chunks = name == "--whole-chunk";
     } else if (name == "--samples") {
       options.samples = value;
     } else if (name == "--input") {

@@ -48,9 +48,10 @@ void SustainedRun::run(Adapter& adapter, int64_t& iteration) {
     const bool missed = late.count() > 0;
     missed_ += missed;
     most_late_ = std::max<Clock::duration>(most_late_, late);
-    keep_sample(start - begin, end - start);
-    add_to_stretch(start - begin, end - start, missed);
-    add_to_totals(end - start);
+    const auto latency = adapter.sample(end - start);
+    keep_sample(start - begin, latency);
+    add_to_stretch(start - begin, latency, missed);
+    add_to_totals(latency);
     elapsed_ = end - begin;
     progress(count_, elapsed_);
   }

@@ -6,7 +6,16 @@ from typing import Any
 
 from msgspec.structs import asdict
 
-from benchtasks.results import details, findings, metrics, naming, released, setups, standings
+from benchtasks.results import (
+    details,
+    findings,
+    metrics,
+    naming,
+    released,
+    setups,
+    standings,
+    tokens,
+)
 from benchtasks.results.escaping import printable
 from benchtasks.results.model import CaseResult, FileInfo, Result
 from benchtasks.results.report import samples, studies
@@ -82,6 +91,7 @@ def _case(case: CaseResult, label: str, budget: int) -> dict[str, Any]:
         "warnings": naming.warning_codes(case),
         "withinBudget": all(one.met for one in case.budgets),
         "latency": metrics.headline(case),
+        "timed": tokens.timed(case),
         "cells": {
             label: {"value": known[released.keys(form)[0]], "text": texts[label]}
             for label, form in released.REPORT_TABLE.items()
@@ -94,6 +104,7 @@ def _case(case: CaseResult, label: str, budget: int) -> dict[str, Any]:
         "distribution": samples.distribution(case),
         "timeline": samples.timeline(case, budget),
         "sustained": list(samples.sustained(case)),
+        "steps": samples.decode_steps(case),
         "profile": case.profile,
         "facts": {
             "case": case.id,

@@ -20,7 +20,7 @@ from benchtasks.results.model import Result
 from benchtasks.results.report import data
 from benchtasks.results.rows import Shape
 
-_SCRIPTS = ("widgets.js", "plots.js", "cases.js", "studies.js", "gates.js", "main.js")
+_SCRIPTS = ("widgets.js", "plots.js", "cases.js", "studies.js", "gates.js", "tokens.js", "main.js")
 
 
 def write(path: Path, result: Result, shape: Shape) -> None:

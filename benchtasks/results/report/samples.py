@@ -7,13 +7,13 @@ from bisect import bisect_right
 from collections.abc import Iterator
 from typing import Any
 
-from benchtasks.results import naming
+from benchtasks.results import naming, tokens
 from benchtasks.results.model import CaseResult, Conditions, Process
 from benchtasks.results.stats import median, percentile
 
 Point = tuple[float, float]
 
-_BINS = 40
+_BINS, _STEPS = 40, 400
 
 
 def rounded(value: float) -> float:
@@ -99,6 +99,17 @@ def sustained(case: CaseResult) -> Iterator[dict[str, Any]]:
                 for one, khz in zip(run.readings, clocks, strict=True)
             ],
         }
+
+
+def decode_steps(case: CaseResult) -> list[Point]:
+    """A language model's step times by depth. Without each token's, their mean at the middle."""
+    done = [one for one in tokens.generations(case) if one.new_tokens > 1]
+    if case.status != "ok" or not done:
+        return []
+    middle = done[0].depth + done[0].prompt_tokens + (done[0].new_tokens - 2) / 2
+    points: list[Point] = [*tokens.steps_by_depth(case)]
+    points = points or [(middle, median(one.latency_ms for one in done))]
+    return [(depth, rounded(ms)) for depth, ms in thin(points, _STEPS)]
 
 
 def _process(process: Process) -> dict[str, Any]:

@@ -8,7 +8,16 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-from benchtasks.results import advice, findings, metrics, naming, released, setups, standings
+from benchtasks.results import (
+    advice,
+    findings,
+    metrics,
+    naming,
+    released,
+    setups,
+    standings,
+    tokens,
+)
 from benchtasks.results.escaping import printable
 from benchtasks.results.model import CaseResult
 from benchtasks.results.summary import text
@@ -25,13 +34,16 @@ def block(case: CaseResult, label: str, folder: Path | None) -> list[str]:
         lines = released.texts(released.SUMMARY_LINES, released.numbers(case))
         memory, warmup = lines.pop("Memory"), naming.used(case, "warmup")
         titles, others = findings.other_metrics([case], released.SUMMARY_LINES)
+        rest = dict(zip(titles, others, strict=True))
+        if tokens.generations(case):
+            lines = _of_generations(case, lines, rest)
         rows += [
             ("Warmup", None if warmup is None else f"{warmup} iteration(s)"),
             *lines.items(),
-            ("Samples", _sample_kind(case)),
+            ("Samples", None if tokens.generations(case) else _sample_kind(case)),
             ("Threads", _threads(case)),
             ("Memory", memory or "unknown"),
-            *zip(titles, others, strict=True),
+            *((title, said) for title, said in rest.items() if title not in lines),
             ("Accuracy", setups.of(case).get("Accuracy")),
             ("Conditions", _conditions(case)),
             ("Outputs", case.checked),
@@ -40,6 +52,23 @@ def block(case: CaseResult, label: str, folder: Path | None) -> list[str]:
     else:
         rows.append(("Status", _status(case)))
     return [field(name, value) for name, value in rows if value] + files(case, folder)
+
+
+def _of_generations(
+    case: CaseResult, usual: dict[str, str], others: dict[str, str]
+) -> dict[str, str]:
+    """A language model's lines, in place of those about one latency."""
+    count = sum(one.count for one in tokens.generations(case))
+    lines = {"Load": usual["Load"], "Benchmark": plural(count, "generation")}
+    lines |= {title: others.get(title, "") for title in ("Prefill", "First token", "Decode")}
+    if (top := metrics.headline(case)) and lines["Decode"]:
+        lines["Each step"] = f"{millis(top.ms)} ms on average"
+        if len(steps := tokens.steps_by_depth(case)) > 1:
+            ends = (f"{millis(ms)} at depth {depth}" for depth, ms in (steps[0], steps[-1]))
+            lines["Each step"] += f"; typically {' and '.join(ends)}"
+    if "CPU time" in others:
+        lines["CPU time"] = f"{others['CPU time']} for a generation"
+    return lines
 
 
 def files(case: CaseResult, folder: Path | None) -> list[str]:
@@ -188,5 +217,6 @@ def _trust(case: CaseResult) -> str:
         return f"{count} processes, but their timings allow no interval"
     low, high = map(millis, top.ci)
     centre = "median" if top.statistic == "median" else "average"
+    centre += f" of {timed}" if (timed := tokens.timed(case)) else ""
     interval = f"95% interval {low} to {high} ms, over {count} processes"
     return f"the typical {centre} is {millis(top.ms)} ms ({interval})"

@@ -5,6 +5,7 @@ from __future__ import annotations
 from itertools import pairwise
 
 from benchtasks.results import details, findings, standings
+from benchtasks.results.metrics import DECODE
 from benchtasks.results.model import Comparison
 from benchtasks.results.summary import text
 from benchtasks.units import millis, percent
@@ -12,6 +13,7 @@ from benchtasks.units import millis, percent
 
 def lines(comparison: Comparison, baseline: str, candidate: str) -> list[str]:
     out = [_sentence(comparison, baseline, candidate)]
+    out += [f"  {sentence}" for sentence in findings.leading(comparison)]
     if worse := findings.worse(comparison):
         out.append(f"  {'And' if comparison.verdict == 'slower' else 'But'} WORSE in {worse}.")
     if comparison.ratio is not None and comparison.ci:
@@ -75,6 +77,7 @@ def _sentence(comparison: Comparison, baseline: str, candidate: str) -> str:
     if comparison.error or ratio is None:
         reason = f" {comparison.error.message}" if comparison.error else ""
         return f"NO VERDICT: {candidate} could not be compared with {baseline}.{reason}"
+    baseline += " for a decode step" if DECODE.name in comparison.metrics else ""
     change = f"{percent(abs(ratio - 1))} {'more' if ratio >= 1 else 'less'} time than {baseline}"
     if ratio >= 2:
         change = f"{ratio:.1f} times as long as {baseline}"

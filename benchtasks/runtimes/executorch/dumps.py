@@ -26,7 +26,7 @@ def no_tracer(cause: str, detail: str = "") -> BenchError:
 
 
 def profile(job: Job, folder: Path) -> Profile:
-    from benchtasks.runtimes.executorch import etdump
+    from benchtasks.runtimes.executorch import etdump, language
 
     dump = folder / name(job)
     if not dump.is_file() or not dump.stat().st_size:
@@ -34,7 +34,7 @@ def profile(job: Job, folder: Path) -> Profile:
     return etdump.profile(
         dump,
         folder,
-        warmup=job.warmup,
+        warmup=language.traced_before_decode(work) if (work := job.model.workload) else job.warmup,
         model_path=job.model.files[job.model.entry],
         method=job.model.method,
         records=job.settings.etrecords,

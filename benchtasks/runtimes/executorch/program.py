@@ -9,8 +9,10 @@ import re
 import shlex
 from collections.abc import Collection, Iterator, Sequence
 from contextlib import suppress
-from itertools import product
+from itertools import chain, product
 from pathlib import Path
+
+from msgspec.structs import replace
 
 from benchtasks import units
 from benchtasks.errors import BenchError
@@ -18,7 +20,7 @@ from benchtasks.options import ON_DEVICE
 from benchtasks.results.model import Notice
 from benchtasks.runtimes import methods, signature
 from benchtasks.runtimes.base import Model, Scale, Settings, Signature
-from benchtasks.runtimes.executorch import backends, pte
+from benchtasks.runtimes.executorch import backends, language, pte
 
 # The operators of extension/llm/custom_ops.
 _LLM_KERNELS = ("llama::", "preprocess::tile_crop")
@@ -34,9 +36,17 @@ def read(path: str, settings: Settings) -> Model:
             "Give its path on this machine; it is pushed only once.",
         )
     name = os.path.basename(path)
-    method = pte.read_method(path, settings.method)
+    if settings.is_generating:
+        used = language.methods(path, settings.method)
+    else:
+        used = [pte.read_method(path, settings.method)]
+    method = replace(  # with all that any of them needs
+        used[0],
+        delegates=tuple(dict.fromkeys(chain(*(one.delegates for one in used)))),
+        operators=frozenset(chain(*(one.operators for one in used))),
+    )
     chosen = backends.choose(settings.backends, method.delegates, name)
-    _check_weights(path, method.external, settings.data)
+    _check_weights(path, frozenset(chain(*(one.external for one in used))), settings.data)
 
     model = Model(
         files={name: path},
@@ -49,7 +59,9 @@ def read(path: str, settings: Settings) -> Model:
         warnings=tuple(_warnings(name, method, settings)),
         details=method,
     )
-    model = signature.settle(model, _signature(method), settings)
+    if settings.is_generating:
+        return language.settle(model, used, settings)
+    model = language.one_call(signature.settle(model, _signature(method), settings), method)
     runnable = (name for name in method.siblings if not _OF_A_SCALE.search(name))
     others = sorted(runnable, key=lambda other: other != _USUAL_METHOD)
     return model if settings.method else methods.chosen(model, others)
@@ -96,7 +108,7 @@ def _assumed(method: pte.Method, settings: Settings) -> Iterator[tuple[str, str]
 
 
 def _warnings(name: str, method: pte.Method, settings: Settings) -> Iterator[Notice]:
-    if not settings.method and _USUAL_METHOD in method.siblings[1:]:
+    if not (settings.method or settings.is_generating) and _USUAL_METHOD in method.siblings[1:]:
         yield Notice(
             "assumed-method",
             f"The first method of {name} is {method.name}, so that was measured and not "

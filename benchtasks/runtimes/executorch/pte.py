@@ -23,7 +23,9 @@ from benchtasks.runtimes.formats.modelfile import Malformed, Truncated
 KERNEL_CALL, DELEGATE_CALL = 1, 2  # in the union InstructionArguments
 
 _PROGRAM = Slots(execution_plan=1, segments=4, named_data=7)
-_PLAN = Slots(name=0, meta=1, values=2, inputs=3, outputs=4, chains=5, operators=6, delegates=7)
+_PLAN = Slots(
+    name=0, meta=1, values=2, inputs=3, outputs=4, chains=5, operators=6, delegates=7, arenas=8
+)
 _META = Slots(inputs=0)
 _UNION = Slots(type=0, body=1)  # an EValue or an Instruction, which holds nothing else
 _SCALAR = Slots(value=0)
@@ -76,6 +78,7 @@ class Method(Struct, frozen=True):
     siblings: tuple[str, ...]  # the names of all the program's methods
     input_tree: str = ""  # how PyTorch flattened its arguments, as JSON
     constants: dict[str, float] = {}  # the numbers that the program's constant methods give
+    arenas: int = 0  # of planned memory
 
 
 def read_method(path: str, name: str | None = None) -> Method:
@@ -113,6 +116,7 @@ def read_method(path: str, name: str | None = None) -> Method:
             tuple(names),
             ((meta := plan.table(_PLAN.meta)) and meta.string(_META.inputs)) or "",
             dict(_constants(names, plans)),
+            plan.length(_PLAN.arenas) - 1,  # the first place is reserved
         )
 
 

@@ -41,7 +41,7 @@ _FORMATS = (
     (rb"(.{8}IREE|.{30}module\.fb)", "an IREE module", "Name it .vmfb, and run it with IREE."),
     (rb"(<\?xml[^>]*>)?\s*<net[\s>]", "an OpenVINO model", "Name it .xml, beside its .bin."),
     (rb"....ORTM", "a model in ONNX Runtime's own format", "Pass the .onnx that it was made from."),
-    (rb"GGUF", "a GGUF model", _EXPORT),
+    (rb"GGUF", "a GGUF model", "Name it .gguf, and run it with llama.cpp."),
     (rb"\x89HDF\r\n", "an HDF5 file, as Keras saves", _EXPORT),
     (rb'....\0\0\0\0\{"', "a safetensors file, which holds only weights", _EXPORT),
     (rb"(PK\x03\x04.{26}[^\0]*?data\.pkl|\x80\x02\x8a\nl)", "a PyTorch checkpoint", _EXPORT),

@@ -6,7 +6,7 @@ from collections.abc import Collection
 
 from benchtasks import units
 from benchtasks.errors import BenchError
-from benchtasks.results import accuracy, budgets, findings, naming
+from benchtasks.results import accuracy, budgets, findings, metrics, naming
 from benchtasks.results.model import CaseResult, Comparison, Notice
 from benchtasks.steps.run import Run
 
@@ -64,15 +64,16 @@ def of_comparisons(
 ) -> tuple[Notice | None, BenchError | None]:
     """A warning if a regression may have gone unseen, and an error if there is one."""
     judged = [comparison for comparison in comparisons if not comparison.error]
+    watched = [*gated, *metrics.LEADING]
 
     def having(verdict: str) -> list[str]:
-        own = ((name, one.metrics.get(name)) for one in judged for name in gated)
+        own = ((name, one.metrics.get(name)) for one in judged for name in watched)
         return list(dict.fromkeys(name for name, one in own if one and one.verdict == verdict))
 
     notice = error = None
     unclear = sum(
         one.verdict == "inconclusive"
-        or any(own.gated and own.verdict == "inconclusive" for own in one.metrics.values())
+        or any(one.metrics[name].verdict == "inconclusive" for name in one.metrics.keys() & watched)
         for one in judged
     )
     if unclear:

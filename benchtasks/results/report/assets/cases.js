@@ -36,7 +36,7 @@ function resultSections() {
   const name = (one) =>
     el("button.name", { ariaExpanded: "false", onclick: (event) => toggleFacts(event.target, one) }, one.name);
   const latency = (ms, one) => ms == null ? UNKNOWN : [
-    one.latency.statistic === "mean" && el("span.muted", "mean "), el("strong", millis(ms)), bar(ms / slowest)];
+    one.latency.statistic === "mean" && el("span.muted", one.timed ? `${one.timed} ` : "mean "), el("strong", millis(ms)), bar(ms / slowest)];
   const problem = (one) => (one.status === "ok" ? null : one.error ?? one.status);
   const notes = (one) => [problem(one), ...one.warnings].filter(Boolean).join(" ");
   const places = [textColumn("Device", (one) => one.device), textColumn("Runtime", (one) => one.runtime)];

@@ -34,7 +34,9 @@ function overview() {
   return el("header", el("h1", data.title), data.description && el("p", data.description),
     el("p.muted", about.filter(Boolean).join(" · "), " ", Object.entries(data.tags).map(([key, value]) => chip(`${key}=${value}`))),
     el("div.tiles",
-      only && tile(`${millis(only.ms)} ms`, `${only.statistic} latency`, "results"),
+      only && tile(`${millis(only.ms)} ms`, data.cases[0].timed ? `for ${data.cases[0].timed}` : `${only.statistic} latency`, "results"),
+      only && ["Prefill", "Decode"].filter((title) => data.cases[0].metrics[title]).map((title) =>
+        tile(data.cases[0].metrics[title].value.toFixed(1), `tokens/s in ${title.toLowerCase()}`, "metrics")),
       tile(data.cases.length && `${whole(measured)} of ${whole(data.cases.length)}`, "cases measured", "results"),
       tile(count(data.comparisons, "verdict", "slower"), "slower", "comparisons", "bad"),
       tile(count(data.comparisons, "worse", true), "worse in another metric", "against-the-baseline", "bad"),
@@ -65,6 +67,7 @@ const sections = [
   comparisonSection(),
   data.details.map(detailSection),
   resultSections(),
+  decodeSection(),
   iterationSection(),
   sweepSection(),
   operatorSection(),
