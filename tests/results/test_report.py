@@ -11,7 +11,7 @@ from benchtasks.results.merge import merge
 from benchtasks.results.model import Failure, Notice, Operator, Process, Profile, Stats
 from benchtasks.results.report import data, samples, studies
 from tests.needs import need
-from tests.results import examples
+from tests.results import examples, measured, test_tokens
 from tests.results.browser import CHROMIUM, Browser
 from tests.results.examples import AWKWARD, BROKEN, case, comparison, failed, run
 
@@ -293,3 +293,13 @@ def test_the_theme_follows_the_system_and_can_be_switched(show):
     assert set(page.each(".plot", "node.layout.paper_bgcolor")) == {"#171c25"}
     page.click("nav button", "Light")
     assert set(page.each(".plot", "node.layout.paper_bgcolor")) == {"#fff"}
+
+
+def test_decode_steps_are_drawn_by_depth(show):
+    ours = test_tokens.process([1.0], [[1.0, 3.0, 4.0]])
+    theirs = test_tokens.process([1.0], [[1.0, 3.0, 5.0]])
+    theirs.generation.steps_ms = []
+    cases = [measured.case(ours, name="a.pte"), measured.case(theirs, name="b.gguf")]
+    page = show(run(*cases))
+    (lines,) = page.each("#decode-by-depth .plot", "node.data.map(one => [one.x, one.y])")
+    assert lines == [[[15, 16, 17], [1, 3, 4]], [[16], [3]]]

@@ -24,6 +24,7 @@ from benchtasks.runtimes.executorch.identify import Traits
 from benchtasks.runtimes.iree.benchmark_module import BenchmarkModule
 from benchtasks.runtimes.litert import runners as litert
 from benchtasks.runtimes.litert.benchmark_model import BenchmarkModel
+from benchtasks.runtimes.llamacpp.llama_bench import LlamaBench
 from benchtasks.runtimes.onert.onert_run import OnertRun
 from benchtasks.runtimes.onnxruntime import runners as onnxruntime
 from benchtasks.runtimes.onnxruntime.perf_test import PerfTest
@@ -63,6 +64,9 @@ PERF_TEST = b"""Session creation time cost: 0.25 s
 First inference time cost: 61 ms
 m,0.0051,38600000,50,0
 m,4.9e-05,38600000,50,1
+"""
+LLAMA_BENCH = b"""{"n_threads":1,"n_prompt":96,"n_gen":0,"n_depth":0,"samples_ns":[11649,35061]}
+{"n_threads":1,"n_prompt":0,"n_gen":31,"n_depth":96,"samples_ns":[9150,8722]}
 """
 LITERT_EVENTS = b"run\tgpu=1,builtin=1\nouter\t90\tLITERT_CL\ninner\t7\tconv\nouter\t3\tADD\n" * 2
 ORT_RUN = b"""{"name":"a_kernel_time","ts":%d,"dur":5,"args":{"op_name":"Add","provider":"CPU"}},
@@ -151,6 +155,7 @@ def assert_sound(value):
         ("litert", "kinds/partly.tflite"),
         ("litert", "awkward/two_signatures.tflite"),
         ("onnxruntime", "dynamic/scale.onnx"),
+        ("llama.cpp", "llm/llama_tiny.gguf"),
     ],
 )
 def test_models(runtime, name, tmp_path):
@@ -158,6 +163,11 @@ def test_models(runtime, name, tmp_path):
         shutil.copy(companion, tmp_path)
     path, settings = tmp_path / source.name, Settings()
     survives(path, source.read_bytes(), lambda: RUNTIMES[runtime].read_model(str(path), settings))
+
+
+def test_language_models(tmp_path):
+    path, data = tmp_path / "pair.pte", (DATA / "llm/pair.pte").read_bytes()
+    survives(path, data, lambda: RUNTIMES["executorch"].read_model(str(path), Settings(depth=3)))
 
 
 def test_frozen_graphs_manifests_and_flagfiles(tmp_path):
@@ -228,8 +238,18 @@ def test_tensors(name, tmp_path):
         ),
         (BenchmarkModel(), ("litert", "mlp/mlp.tflite"), BENCHMARK_MODEL),
         (PerfTest(), ("onnxruntime", "mlp/mlp.onnx"), PERF_TEST),
+        (LlamaBench(), ("llama.cpp", "llm/llama_tiny.gguf"), LLAMA_BENCH),
     ],
-    ids=["harness", "onert_run", "iree", "benchmark_app", "executor_runner", "litert", "perf_test"],
+    ids=[
+        "harness",
+        "onert_run",
+        "iree",
+        "benchmark_app",
+        "executor_runner",
+        "litert",
+        "ort",
+        "llama",
+    ],
 )
 def test_measurements(tool, job, output, tmp_path):
     job, path = job_for(*job), tmp_path / "log"

@@ -1,0 +1,1 @@
+// Shows that this folder is a checkout of llama.cpp.
