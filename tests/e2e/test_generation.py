@@ -159,9 +159,8 @@ def test_a_profile_is_of_the_decode_steps(bench, model):
 
 
 def test_budgets_are_floors_and_every_sink_has_the_rates(bench, tmp_path):
-    sinks = [
-        f"--sink={kind}={tmp_path / kind}" for kind in ("csv", "sqlite", "bencher", "markdown")
-    ]
+    kinds = ("csv", "sqlite", "bencher", "markdown", "github-action-benchmark")
+    sinks = [f"--sink={kind}={tmp_path / kind}" for kind in kinds]
     budgets = "--budget=decode=1e9tok/s,prefill=0.001/s,first-token=1000s"
     ran = bench(DYNAMIC, *ONE, *SHORT, budgets, *sinks).refused("over-budget")
     assert {one["metric"] for one in ran.case["budgets"] if not one["met"]} == {"decode"}
@@ -172,6 +171,10 @@ def test_budgets_are_floors_and_every_sink_has_the_rates(bench, tmp_path):
         assert history.execute("SELECT decode FROM results").fetchall() == [(decode,)]
     ((name, measures),) = json.loads((tmp_path / "bencher").read_text()).items()
     assert ("prompt_tokens=8 new_tokens=4" in name, measures["decode"]["value"]) == (True, decode)
+    entries = json.loads((tmp_path / "github-action-benchmark").read_text())
+    assert {one["name"]: one["value"] for one in entries}[
+        f"{name} decode per token"
+    ] == 1000 / decode
     assert f"{decode:.1f} tokens/s" in (tmp_path / "markdown").read_text()
 
 

@@ -32,10 +32,19 @@ def write_github_action_benchmark(path: Path, result: Result, shape: Shape) -> N
     entries = [
         _entry(series, case, name, one)
         for series, case in naming.latest(result).items()
-        for name, one in metrics.of(case).items()
+        for name, one in map(_per_token, metrics.of(case).items())
         if one.better == "lower"
     ]
     atomic.write(path, journal.encode(entries, indent=2))
+
+
+def _per_token(metric: tuple[str, Measurement]) -> tuple[str, Measurement]:
+    """A rate of tokens as the time for one, and any other metric as it is."""
+    name, one = metric
+    if one.unit != "tokens/s" or one.value <= 0:
+        return metric
+    ci = (1000 / one.ci[1], 1000 / one.ci[0]) if one.ci and min(one.ci) > 0 else None
+    return f"{name} per token", Measurement(1000 / one.value, "ms", "lower", ci)
 
 
 def _entry(series: str, case: CaseResult, name: str, one: Measurement) -> dict[str, object]:
