@@ -15,6 +15,7 @@ from msgspec import Struct
 # A ValueError's text completes the sentence "... must be ".
 Parse = Callable[[str, Path], Any]
 
+IN_GIT = "git:"
 ON_DEVICE = "device:"
 URL = r"[A-Za-z][A-Za-z0-9+.-]*://|[\w.-]+@[\w.-]+:"  # how one starts, also as git writes it
 
@@ -122,6 +123,17 @@ def _location(text: str, base: Path) -> str:
     return text if text.startswith(ON_DEVICE) else _path(text, base)
 
 
+def _model(text: str, base: Path) -> str:
+    """As in git, the path of `git:REF:PATH` starts at the top, unless it begins with a dot."""
+    if not text.startswith(IN_GIT) or os.path.lexists(_path(text, base)):
+        return _location(text, base)
+    ref, _, path = text.removeprefix(IN_GIT).partition(":")
+    if not ref or not path or path.startswith("//"):
+        raise ValueError("git:REF:PATH, such as git:main:models/encoder.pte")
+    is_nearby = path.startswith(("./", "../"))
+    return f"{IN_GIT}{ref}:{_path(path, base) if is_nearby else path.rstrip('/')}"
+
+
 def _site(text: str, base: Path) -> str:
     if re.match(r"(?i)https?://[^/?#]", text := text.strip()):
         return text
@@ -171,6 +183,7 @@ TEXT = Type(_text)
 PATH = Type(_path)  # an absolute path, as text
 NAMED_PATH = Type(_named_path)  # the same, or NAME= before it
 LOCATION = Type(_location)  # a path, or `device:/path` for what is already on the device
+MODEL = Type(_model)  # that, or `git:REF:PATH`
 SITE = Type(_site)  # a folder, or an HTTP URL that may hold credentials
 NAMES = Type(_names)  # an ordered set, in lower case
 SIZE = Type(_size)

@@ -119,6 +119,19 @@ jobs:
         with:
           fetch-depth: ${{ matrix.session == 'compare' && '0' || '1' }}
           persist-credentials: false
+      - name: Fetch both commits' Git LFS files
+        if: matrix.lfs
+        env:
+          COMMITS: ${{ matrix.lfs }}
+          GITHUB_TOKEN: ${{ github.token }}
+        # The token goes to the repository's own server alone, and isn't stored.
+        run: |
+          read -ra commits <<<"$COMMITS"
+          login="!printf 'username=x-access-token\npassword='; printenv GITHUB_TOKEN; :"
+          git -c "credential.$GITHUB_SERVER_URL.helper=" -c "credential.$GITHUB_SERVER_URL.helper=$login" \
+            lfs fetch origin "${commits[@]}"
+          git lfs install --local --skip-repo
+          exec git lfs checkout
       - uses: actions/checkout@3d3c42e5aac5ba805825da76410c181273ba90b1 # v7.0.1
         with:
           repository: ${{ job.workflow_repository }}

@@ -1,5 +1,5 @@
-# Two commits of the runtime, interleaved on each device. Copy this into the runtime's repository
-# and point `uses` at benchtasks. See docs/github-actions.md.
+# Two commits of the runtime or of the models, interleaved on each device. Copy this into their
+# repository and point `uses` at benchtasks. See docs/github-actions.md.
 name: Regression
 
 on:

@@ -64,13 +64,13 @@ def command(top: Path) -> list[str]:
     return ["git", "-C", str(top), "--git-dir=.git", "--work-tree=."]
 
 
-def ask(top: Path, *args: str) -> str | None:
+def ask(top: Path, *args: str, given: str = "") -> str | None:
     """The output of a quick, local command. None if it fails, or there is no git."""
     try:
         done = subprocess.run(
             [*command(top), *args],
             env=environment(),
-            stdin=subprocess.DEVNULL,
+            input=os.fsencode(given),
             capture_output=True,
             start_new_session=True,  # Ctrl-C must not pass for an answer
         )
@@ -83,6 +83,12 @@ def is_repository(top: Path) -> bool:
     return os.path.exists(top / ".git")
 
 
+def top_of(folder: str | Path) -> Path | None:
+    """The top of the repository around `folder`."""
+    start = Path(os.path.abspath(folder))
+    return next((place for place in (start, *start.parents) if is_repository(place)), None)
+
+
 def commit(top: Path, ref: str) -> str | None:
     if not is_repository(top):
         return None
@@ -92,8 +98,7 @@ def commit(top: Path, ref: str) -> str | None:
 
 def describe(folder: str | Path) -> dict[str, Any] | None:
     """The commit and branch of the repository around `folder`, and whether tracked files differ."""
-    start = Path(os.path.abspath(folder))
-    top = next((place for place in (start, *start.parents) if is_repository(place)), None)
+    top = top_of(folder)
     status = top and ask(top, "status", "--porcelain=v2", "--branch", "--untracked-files=no")
     if not status:
         return None

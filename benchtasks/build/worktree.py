@@ -16,7 +16,7 @@ from pathlib import Path
 from msgspec import Struct
 
 from benchtasks.build import git, process
-from benchtasks.cache import digests, eviction, records
+from benchtasks.cache import digests, eviction, locks, records
 from benchtasks.errors import BenchError
 from benchtasks.progress import Progress
 from benchtasks.urls import without_credentials
@@ -60,6 +60,16 @@ class WorkTree:
         revision = self._advertised(progress) or self._from_history(progress)
         records.write(self._stamp, revision)
         return revision.commit
+
+    def with_history(self, progress: Progress) -> Path:
+        """The folder, once it has all that the remote has now. This takes the lock itself."""
+        with locks.locked(eviction.entry(KIND, self.home.name), progress, self.source):
+            progress.note(f"Fetching the history of {self.source}.")
+            self._init(self.folder, progress)
+            self._fetch_history(
+                self.folder, self.source, progress, "+HEAD:refs/remotes/origin/HEAD"
+            )
+        return self.folder
 
     def sync(
         self, commit: str, required: Sequence[str], generated: Sequence[str], progress: Progress
@@ -180,9 +190,9 @@ class WorkTree:
                 return
         self._fetch_history(top, url, progress)  # some servers hand out only what they advertise
 
-    def _fetch_history(self, top: Path, url: str, progress: Progress) -> None:
+    def _fetch_history(self, top: Path, url: str, progress: Progress, *more: str) -> None:
         deepen = ["--unshallow"] if (top / ".git/shallow").exists() else []
-        refs = ["+refs/heads/*:refs/remotes/origin/*", "+refs/tags/*:refs/tags/*"]
+        refs = ["+refs/heads/*:refs/remotes/origin/*", "+refs/tags/*:refs/tags/*", *more]
         options = ["--progress", "--no-recurse-submodules", *deepen]
         self._git(top, ["fetch", *options, "--", url, *refs], progress)
 

@@ -93,10 +93,12 @@ class Engine:
         comparing: bool = False,
         builds_only: bool = False,
         cases_of: Request | None = None,
+        may_export: bool = True,
     ) -> Plan:
         """Work out the cases and builds. With `builds_only`, a target can stand for a device.
 
-        `cases_of` gives other cases than the request's, on the same connected devices.
+        `cases_of` gives other cases than the request's, on the same connected devices. Models
+        from git are put in the cache first.
         """
         request = cases_of or self._request
 
@@ -107,6 +109,10 @@ class Engine:
 
         if not request.models:
             return planning.without_models(request, find())
+        if any(model.is_from_git for model in request.models):
+            from benchtasks.engine import from_git
+
+            request = from_git.fetched(request, progress, may_export)
         return planning.resolve(request, comparing, find, progress)
 
     def configure(self, build: Build, progress: Progress = SILENT) -> Outcome:

@@ -162,7 +162,8 @@ class _Resolver:
         settings = replace(case.settings, backends=model.backends, operators=model.operators)
         self.idle.append(RUNTIMES[read.runtime].idle_options(settings, target))
         for role in ("runner", "traced") if settings.etdump else ("runner",):
-            wanted = (read.runtime, settings, target, role == "traced", _installed(device))
+            traced = role == "traced" or self._request.always_traced
+            wanted = (read.runtime, settings, target, traced, _installed(device))
             yield role, self.builds.get(*wanted, case.model.runner)
 
     def _pinned(self, device: FoundDevice, asked: str | None) -> tuple[int, ...] | None:

@@ -46,6 +46,8 @@ def read_all(cases: Iterable[Case]) -> dict[str, Reading | BenchError]:
 
 def _read(case: Case) -> Reading:
     path = case.model.path
+    if case.model.error:
+        raise case.model.error
     if case.runtime:
         model = RUNTIMES[case.runtime].read_model(path, case.settings)
         if case.settings.is_generating and not model.workload:

@@ -41,7 +41,8 @@ def pending(planned: PlannedCase, run_id: str, schedule: dict[str, Any]) -> Case
     params |= {"source": case.settings.source} if case.settings.source else {}
     device = planned.device.info
     lasting = device.identity if naming.is_address(device.id) else None
-    about = ModelInfo(name=case.name, path=case.model.path)
+    about = ModelInfo(name=case.name, path=case.model.origin or case.model.path)
+    about.commit = case.model.origin and case.model.origin.split(":")[1]
     if model:
         about.method, about.input_names = model.method, list(model.input_names)
         about.inputs = None if model.inputs is None else list(model.inputs)

@@ -7,6 +7,8 @@ from typing import Any
 from msgspec import Struct
 
 from benchtasks.devices.base import DeviceSpec, Target
+from benchtasks.errors import BenchError
+from benchtasks.options import IN_GIT
 from benchtasks.results.model import CaseResult, Notice, Result
 
 # Parsed options by key, each in the shape that its `Option.many` gives. Options, experiment
@@ -43,13 +45,20 @@ class MeasuredRunner(Struct, frozen=True):
 
 
 class ModelSpec(Struct, frozen=True):
-    path: str  # absolute, or `device:/path`
+    path: str  # absolute, `device:/path` or, until it is fetched, `git:REF:PATH`
     name: str | None = None  # default: the file's name
     tags: dict[str, str] = {}
     values: Values = {}  # settings for this model alone
     label: str | None = None  # of its case, in a replay
     sha256: str | None = None  # what a replay expects of a model on the device
     runner: MeasuredRunner | None = None  # in a replay
+    pair: int | None = None  # with --baseline, what it shares with its counterpart
+    origin: str | None = None  # `git:COMMIT:PATH`, once it is fetched
+    error: BenchError | None = None  # or why it couldn't be
+
+    @property
+    def is_from_git(self) -> bool:
+        return bool(self.origin) or self.path.startswith(IN_GIT)
 
 
 class Replay(Struct, frozen=True, kw_only=True):
@@ -106,6 +115,11 @@ class Request(Struct, frozen=True, kw_only=True):
     # What was given directly, not by an experiment or as a default. It is compared first.
     given_axes: frozenset[str] = frozenset()
     wants_comparison: bool = False  # the file or the command line has pairs, or that gate
+
+    # Searching commits.
+    good: str | None = None
+    bad: str = "HEAD"
+    always_traced: bool = False  # the runner that can profile measures too
 
     # What to write.
     output: str | None = None

@@ -84,7 +84,7 @@ def expand(request: Request) -> list[Case]:
             f"the limit is {MAX_CASES:,}.",
             "Take values out of the matrix, or split it into several runs.",
         )
-    names = _short_names(model.path for model in request.models)
+    names = _short_names(model.path for model in request.models if not model.is_from_git)
     cases: dict[str, Case] = {}
     for model, own in per_model:
         places = {key: _short_names(own[key]) for key in _PLACES if key in own}
@@ -111,7 +111,8 @@ def expand(request: Request) -> list[Case]:
 
 def name(model: ModelSpec, others: Iterable[ModelSpec]) -> str:
     """The end of a model's path that tells it from the others."""
-    return _short_names(one.path for one in (model, *others))[model.path]
+    paths = (one.path for one in others if not one.is_from_git)
+    return _short_names([model.path, *paths])[model.path]
 
 
 class Exclusions:

@@ -15,7 +15,7 @@ from benchtasks.compat import scripts
 from benchtasks.devices.base import DeviceSpec
 from benchtasks.errors import BenchError
 from benchtasks.options import split_named
-from benchtasks.request import arguments, cases
+from benchtasks.request import arguments, cases, committed
 from benchtasks.request.base import WILDCARDS, Request, Values
 from benchtasks.request.table import CASE_KEYS, OPTIONS, RUNNER_CACHE
 
@@ -40,7 +40,7 @@ def compose(given: Values, cwd: Path, defaults: Values, comparing: bool = False)
     values = _over(_yielding(weaker, given), given)
     values["models"] = tuple(
         replace(model, values=_implied(_yielding(model.values, given), values))
-        for model in values.get("models", ())
+        for model in committed.named(values.get("models", ()))
     )
     if values.get("metrics"):
         values.setdefault("fail_on_regression", True)

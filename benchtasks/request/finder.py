@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import re
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import suppress
 from functools import cached_property
@@ -12,7 +13,7 @@ from pathlib import Path
 from benchtasks import interrupts
 from benchtasks.cache import digests
 from benchtasks.errors import BenchError
-from benchtasks.options import ON_DEVICE
+from benchtasks.options import IN_GIT, ON_DEVICE
 from benchtasks.request import cases
 from benchtasks.request.base import ModelSpec, Request, Values
 from benchtasks.request.table import RUNTIME_KEYS
@@ -34,12 +35,16 @@ class Finder:
         folder = self._runs[case.run_id].request.get("cwd")
         # A file that a runtime's own option names is also recorded among the data.
         named = [value for key, value in case.params.items() if key in RUNTIME_KEYS and value]
-        for role in _ROLES:
+        is_from_git = re.fullmatch(rf"{IN_GIT}\w+:.+", case.model.path or "")
+        for role in ("inputs", "expect") if is_from_git else _ROLES:  # its weights come with it
             files = [file for file in case.files.get(role, ()) if file.path not in named]
             if files and role not in said:
                 values[role] = tuple(
                     _as_given(one, self._find(one, folder, _content)) for one in files
                 )
+        if is_from_git:
+            expected = None if self._request.allow_mismatch else case.model.sha256
+            return ModelSpec(is_from_git[0], case.model.name, values=values, sha256=expected)
         if (case.model.path or "").startswith(ON_DEVICE):
             return self._on_device(case, values)
 

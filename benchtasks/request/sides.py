@@ -34,6 +34,8 @@ def pair_up(request: Request) -> list[Sides]:
         if not request.replayed.across_devices:
             left = iter(expanded)
             return [Sides(tuple(itertools.islice(left, n))) for n in request.replayed.sizes]
+    if any(model.pair is not None for model in request.models):
+        return _with_baselines(expanded)
     axis = "devices" if request.replayed else _axis(request)
     if axis == "devices":
         return [Sides((case,), across_devices=True) for case in expanded]
@@ -49,6 +51,14 @@ def pair_up(request: Request) -> list[Sides]:
     if axis == "models" and _deals_runtimes(request):  # a model is a side on each that takes it
         return [Sides(_as_given(group, axis, group)) for group in groups.values()]
     return [Sides(_as_given(group, axis, values)) for group in groups.values()]
+
+
+def _with_baselines(expanded: list[Case]) -> list[Sides]:
+    """Each case with the same of its model's counterpart. The two have their cases in one order."""
+    own: dict[int | None, dict[str, list[Case]]] = {}
+    for case in expanded:
+        own.setdefault(case.model.pair, {}).setdefault(case.name, []).append(case)
+    return [Sides(both) for sides in own.values() for both in zip(*sides.values(), strict=True)]
 
 
 def _deals_runtimes(request: Request) -> bool:

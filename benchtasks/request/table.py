@@ -22,7 +22,7 @@ RUNNER_CACHE = "BENCHTASKS_RUNNER_CACHE"
 
 
 def _model(text: str, base: Path) -> ModelSpec:
-    return ModelSpec(o.LOCATION.parse(text, base))
+    return ModelSpec(o.MODEL.parse(text, base))
 
 
 def _device(text: str, base: Path) -> DeviceSpec:
@@ -110,7 +110,9 @@ _TARGET = Type(lambda text, _base: probe.parse_target(text))
 _RUNTIME = o.choice(*RUNTIMES, aliases={"one": "onert", "llamacpp": "llama.cpp"})
 _TOLERANCE = o.number(0, 1e9)
 
-MODELS = Option("models", (), Type(_model), "MODEL", "model files or folders", "axis")
+MODELS = Option(
+    "models", (), Type(_model), "MODEL", "model files or folders, or git:REF:PATH", "axis"
+)
 
 # fmt: off
 GROUPS: dict[str, tuple[Option, ...]] = {
@@ -144,6 +146,8 @@ GROUPS: dict[str, tuple[Option, ...]] = {
         Option("shape", ("--shape",), Type(shapes.parse), "SHAPES",
                "the inputs' shapes: 1x64,1x64 or ids=1x64 or sequence=64", "axis"),
         Option("data", ("--data",), o.PATH, "FILE", "external weights (.ptd)", "list"),
+        Option("export", ("--export",), o.TEXT, "COMMAND",
+               "what makes a model from git that isn't committed; it runs in a copy of the commit"),
         Option("etdump", ("--etdump", "--profile"), o.SWITCH, "",
                "also profile the operators, in a process of its own"),
         Option("etrecords", ("--etrecord",), o.PATH, "FILE",
@@ -258,13 +262,18 @@ GROUPS: dict[str, tuple[Option, ...]] = {
         Option("metrics", ("--metric",), gates.GATED, "NAME[=PERCENT]",
                "do that, and also if this metric is worse; it may have its own threshold", "list"),
     ),
+    "bisect": (
+        Option("good", ("--good",), o.TEXT, "REF", "a commit from before the change"),
+        Option("bad", ("--bad",), o.TEXT, "REF", "one from after it (default: HEAD)"),
+    ),
     "CI jobs": (
         Option("job_matrix", ("--job-matrix",), o.SWITCH, "",
                "with plan: list a job per label and shard, without devices or model files"),
         Option("labels", ("--labels",), Type(_labels), "A,B",
                "the jobs' runner labels; pixel-8:2 splits the cases between two such devices"),
         Option("baseline", ("--baseline",), o.TEXT, "REF",
-               "make the jobs check for a regression since this ref, or since last-green"),
+               "compare each model with its self at this ref; jobs also take last-green, and in "
+               "a runtime's repository compare that"),
         Option("runner_label", ("--runner-label",), Type(_label), "LABEL",
                "record which label this job ran for"),
     ),

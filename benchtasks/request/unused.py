@@ -59,6 +59,7 @@ def without_partners(request: Request, comparing: bool) -> dict[str, str]:
     has_rows = any(kind in ("json", "csv", "sqlite") for kind, _ in request.sinks)
     bridged = [device for device in request.devices if not device.name.startswith("ssh://")]
     has_serial = any(device.name != "local" for device in bridged)
+    is_from_git = request.good or any(model.is_from_git for model in request.models)
     needs = (
         (("rtol", "atol"), checks, "there is no --expect"),
         (("iterations",), not request.settings.get("duration"), "--duration takes its place"),
@@ -66,6 +67,7 @@ def without_partners(request: Request, comparing: bool) -> dict[str, str]:
         (("aggregate", "include_raw"), has_rows, "there is no --sink of json, csv or sqlite"),
         (("bridge",), has_serial, "every device is local or reached over ssh"),
         (("allow_mismatch",), request.replay, "there is no --replay"),
+        (("export",), is_from_git, "no model is from git, as git:REF:PATH is"),
         (("trust",), request.resumed, "there is no --resume"),
         (("max_time",), comparing or request.margin, "there is no --margin"),
         (("max_time",), not (comparing and request.pairs), "--pairs fixes how long it takes"),

@@ -18,7 +18,7 @@ _CODES = """
     result-unreadable runner-cache-miss runners-differ same-runner screen-changed screen-off
     setting-ignored still-hot temperature-unknown throttled too-few-processes too-little-warmup
     too-many-threads traced-latency unmatched-cases unsupported-key versions-differ
-    workloads-differ
+    new-series no-culprit workloads-differ
 """
 CODES = tuple(_CODES.split())
 

@@ -14,7 +14,7 @@ from msgspec.structs import replace
 
 from benchtasks import atomic, interrupts
 from benchtasks.errors import BenchError
-from benchtasks.results import released, rows
+from benchtasks.results import metrics, released, rows
 from benchtasks.results.copies import OUTCOMES, Rank, Ranks, moment
 from benchtasks.results.escaping import printable
 from benchtasks.results.model import CaseResult, Result
@@ -23,16 +23,25 @@ APPLICATION_ID = int.from_bytes(b"BnTk")
 VERSION = 1
 PATIENCE = 60.0  # seconds to wait for other users of the file
 
+_COLUMNS = {  # those that every history has
+    "runs": (
+        *("run_id", "project", "run_label", "started", "finished", "command", "runner_label"),
+        *("shard", "error", "tags", "provenance"),
+    ),
+    "results": rows.COLUMNS,
+    "comparisons": (
+        *("baseline_run", "baseline", "candidate_run", "candidate", "threshold", "verdict"),
+        *("ratio", "ci_low", "ci_high", "confidence", "pairs", "interleaved", "error"),
+    ),
+}
 # Columns have no types, so that every value stays what it was: the tag "1.10" is not 1.1.
 _SCHEMA = (
     f"PRAGMA application_id = {APPLICATION_ID}",
     f"PRAGMA user_version = {VERSION}",
-    "CREATE TABLE runs (run_id PRIMARY KEY, project, run_label, started, finished, command,"
-    " runner_label, shard, error, tags, provenance)",
+    f"CREATE TABLE runs (run_id PRIMARY KEY, {', '.join(_COLUMNS['runs'][1:])})",
     f"CREATE TABLE results ({', '.join(rows.COLUMNS)})",
     "CREATE INDEX results_by_case ON results (case_id, run_id)",
-    "CREATE TABLE comparisons (baseline_run, baseline, candidate_run, candidate, threshold,"
-    " verdict, ratio, ci_low, ci_high, confidence, pairs, interleaved, error,"
+    f"CREATE TABLE comparisons ({', '.join(_COLUMNS['comparisons'])},"
     " PRIMARY KEY (baseline_run, baseline, candidate_run, candidate, threshold))",
 )
 # How far the stored copy of each run, case and comparison had got. An older file lacks this table.
@@ -56,31 +65,53 @@ def is_database(path: Path) -> bool:
         return file.read(16) == b"SQLite format 3\0"
 
 
-def read(path: Path) -> list[rows.Row]:
+def read(path: Path, samples: bool = True) -> list[rows.Row]:
     """The rows, as `rows.of` gives them, the oldest first. The file isn't changed."""
+    found = table(path, "results", "julianday(started), rowid")
+    columns = list(found[0]) if found else []
+    encoded = [name for name in columns if name.startswith(("param_", "effective_"))]
+    raw = [name for name in columns if name in rows.RAW]
+    absent = dict.fromkeys(name for name in (*metrics.REGISTRY, *rows.LATER) if name not in columns)
+    commits = {run["run_id"]: _commit(run["provenance"]) for run in table(path, "runs")}
+    for row in found:
+        _decode(row, encoded + raw if samples else encoded)
+        row |= absent
+        if row["latency"] is None:  # it may be from before there were metrics
+            derived = released.metrics_of_row(row)
+            row |= {name: value for name, value in derived.items() if row[name] is None}
+        row["repo_commit"] = row["repo_commit"] or commits.get(row["run_id"])
+    return found
+
+
+def table(path: Path, name: str, order: str = "rowid") -> list[rows.Row]:
+    """One of the history's tables as it is stored."""
     try:
         with _opened(path, "ro") as db:
             if _is_new(db, path):
                 return []
-            cursor = _patiently(db, "SELECT * FROM results ORDER BY julianday(started), rowid")
+            cursor = _patiently(db, f"SELECT * FROM {name} ORDER BY {order}")
             columns = [column[0] for column in cursor.description]
-            return [_restored(dict(zip(columns, cells, strict=True))) for cells in cursor]
+            if lacking := set(_COLUMNS[name]).difference(columns):
+                raise OSError(f"{name} has no column {min(lacking)}")
+            return [dict(zip(columns, cells, strict=True)) for cells in cursor]
     except OSError as error:
         code = "result-damaged" if os.path.isfile(path) else "result-not-found"
         hint = "Check the path. From run folders, report can write a history anew."
         raise BenchError(code, f"Can't read a history at {path} ({error}).", hint) from error
 
 
-def _restored(row: rows.Row) -> rows.Row:
-    """The row with its lists and mappings as they were, and the columns that it may predate."""
-    for column, cell in row.items():
-        may_be_json = column.startswith(("param_", "effective_", *rows.RAW))
-        if may_be_json and isinstance(cell, str) and cell.startswith(("[", "{")):
+def _decode(row: rows.Row, columns: Iterable[str]) -> None:
+    """Make the lists and mappings in these columns what they were."""
+    for column in columns:
+        if isinstance(cell := row[column], str) and cell.startswith(("[", "{")):
             with suppress(ValueError, RecursionError):
                 row[column] = json.loads(cell)
-    derived = released.metrics_of_row(row)
-    derived |= dict.fromkeys(rows.LATER)
-    return row | {name: value for name, value in derived.items() if row.get(name) is None}
+
+
+def _commit(provenance: object) -> str | None:
+    """A run's commit, which the first layout has only here."""
+    _decode(cell := {"provenance": provenance}, cell)
+    return rows.repo_commit(found) if isinstance(found := cell["provenance"], dict) else None
 
 
 def check(path: Path) -> None:

@@ -20,7 +20,7 @@ _ANY = 1e305
 _WIDE = frozenset(
     {"params", "effective", "facts", "build", "request", "provenance", "seed", "shape"}
     | {"threshold", "ratio", "ci", "ci_ms", "detectable"}
-    | {"value", "limit", "max_error", "baseline", "candidate"}
+    | {"value", "limit", "max_error", "baseline", "candidate", "before", "after", "position"}
 )
 _SERIES = ("samples_ms", "warmup_ms", "sample_times_s")
 _PATHS = ("path", "cwd")

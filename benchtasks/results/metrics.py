@@ -109,6 +109,9 @@ def headline(case: CaseResult) -> Headline | None:
     found = case.stats
     if case.status != "ok" or found is None:
         return None
+    if not case.processes and (stored := case.metrics.get("latency")):  # from a history
+        is_mean = "prefill" in case.metrics or (found.median_ms is None and not stored.ci)
+        return Headline(stored.value, stored.ci, "mean" if is_mean else "median")
     if found.typical_ms is not None and found.ci_ms is not None:
         medians = all(map(stats.has_median, case.processes)) and not tokens.generations(case)
         return Headline(found.typical_ms, found.ci_ms, "median" if medians else "mean")

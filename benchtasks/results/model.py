@@ -11,6 +11,7 @@ SCHEMA = 1
 
 Verdict = Literal["slower", "faster", "equivalent", "inconclusive"]
 Better = Literal["lower", "higher"]
+Side = Literal["good", "bad", "between", "unclear", "skipped"]  # where a commit stands
 Change = Literal["worse", "better", "equivalent", "inconclusive"]
 
 
@@ -250,6 +251,7 @@ class ModelInfo(FileInfo, kw_only=True):
     method: str | None = None
     inputs: list[TensorSpec] | None = None  # as they were run
     input_names: list[str] = []  # one for each, where the model has any
+    commit: str | None = None  # of a model from git
 
 
 class RunnerInfo(Struct, kw_only=True):
@@ -413,6 +415,54 @@ class Tuned(Struct, kw_only=True):
     least_cpu: Choice | None = None  # among the winner and those within the threshold of it
 
 
+class Shift(Struct, frozen=True, kw_only=True):
+    """A case's metric going from one level to another, between two runs of a history."""
+
+    case: str
+    label: str
+    metric: str
+    verdict: Change
+    before_run: str
+    after_run: str
+    before: float  # the two levels
+    after: float
+    unit: str
+    ratio: float | None  # None where a value is zero or below, or in dB
+    ci: tuple[float, float] | None
+    runs: tuple[int, int]  # how many each level has
+    differences: list[str]
+    command: str | None = None  # searches the commits between the two runs
+
+
+class Commit(Struct, frozen=True):
+    commit: str
+    subject: str
+
+
+class Trial(Struct, frozen=True, kw_only=True):
+    """What became of one commit in a search."""
+
+    commit: str
+    side: Side
+    content: str | None = None  # a hash of its runner and model
+    position: float | None = None  # from the good end's figure, 0, to the bad end's, 1
+    note: str = ""
+
+
+class Bisection(Struct, kw_only=True):
+    """A search for the commit that changed a metric."""
+
+    good: str
+    bad: str
+    metric: str
+    verdict: Change | None = None  # these two of `bad` against `good`
+    ratio: float | None = None
+    culprit: str | None = None
+    suspects: list[Commit] = []  # the culprit, or the range that holds the change, oldest first
+    reason: str | None = None  # why there is no culprit
+    steps: list[Trial] = []  # the two ends, and then each commit as it was tried
+
+
 class Result(Struct, kw_only=True):
     schema: int = SCHEMA
     run_id: str
@@ -435,5 +485,8 @@ class Result(Struct, kw_only=True):
     comparisons: list[Comparison] = []
     rankings: list[Ranking] = []
     tuned: list[Tuned] = []
+    changes: list[Shift] = []  # a history's lasting steps
+    newest: list[Shift] = []  # and where its newest run is worse than those before
+    bisect: Bisection | None = None
     runs: list[Result] = []  # in a merged result: each source run, without its cases
     journal_bytes: int = 0  # on disk: how much of the journal this file already holds

@@ -29,6 +29,8 @@ LATER = (
     *("data_files", "data_sha256", "expect_files", "expect_sha256"),
     *("shape", "input_names", "budgets_unmet", "budget_outcomes"),
     *("baseline_id", "verdict", "ratio", "worse"),
+    *("repo_commit", "source", "source_commit", "runner_version", "device_build"),
+    *("model_path", "model_commit"),
 )
 RAW = ("warmup_ms", "samples_ms")
 _FIXED = {*COLUMNS, *LATER, *RAW}
@@ -98,6 +100,7 @@ def _identity(case: CaseResult, run: Result) -> Row:
         "device_identity": case.device.identity,
         "series_id": case.series_id or case.id,
         **_inputs(case, run),
+        **_origins(case, run),
         "budgets_unmet": ",".join(unmet) or None,
         "budget_outcomes": "; ".join(map(budgets.sentence, case.budgets)) or None,
         "device_kind": case.device.kind,
@@ -109,6 +112,32 @@ def _identity(case: CaseResult, run: Result) -> Row:
         **_prefixed("effective", case.effective),
         **_prefixed("tags", run.tags | case.tags),
     }
+
+
+def _origins(case: CaseResult, run: Result) -> Row:
+    """Where the model, the runner and the device's system came from."""
+    build, facts = case.runner.build, case.device.facts
+    system = ", ".join(str(facts[key]) for key in ("os", "kernel") if facts.get(key))
+    return {
+        "repo_commit": repo_commit(run.provenance),
+        "source": _from_cwd(str(build.get("source")), run) if build.get("commit") else None,
+        "source_commit": build.get("commit"),
+        "runner_version": build.get("version"),
+        "device_build": facts.get("fingerprint") or system or None,
+        "model_path": case.model.path and _from_cwd(case.model.path, run),
+        "model_commit": case.model.commit,
+    }
+
+
+def repo_commit(provenance: dict[str, Any]) -> str | None:
+    """The commit of the repository that a run was started in."""
+    described = provenance.get("git")
+    return described.get("commit") if isinstance(described, dict) else None
+
+
+def _from_cwd(path: str, run: Result) -> str:
+    cwd = run.request.get("cwd")
+    return "." if path == cwd else path.removeprefix(f"{cwd}/")
 
 
 def _verdict(comparison: Comparison) -> Row:
@@ -126,10 +155,9 @@ def _inputs(case: CaseResult, run: Result) -> Row:
     row: Row = {"input_shapes": "; ".join(map(str, case.model.inputs or ())) or None}
     row["shape"] = case.params.get("shape")
     row["input_names"] = "; ".join(case.model.input_names) or None
-    folder = f"{run.request.get('cwd')}/"
     for role, prefix in (("inputs", "input"), ("data", "data"), ("expect", "expect")):
         files = case.files.get(role, [])
-        paths = ((file.path or file.name).removeprefix(folder) for file in files)
+        paths = (_from_cwd(file.path or file.name, run) for file in files)
         row[f"{prefix}_files"] = "; ".join(paths) or None
         row[f"{prefix}_sha256"] = _digest([file.sha256 or "" for file in files])
     return row

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 from abc import ABC, abstractmethod
 from collections import deque
 from collections.abc import Mapping, Sequence
@@ -35,6 +36,7 @@ class Settings(RunnerChoice, frozen=True, kw_only=True):
     shape: str | None = None
     inputs: tuple[str, ...] = ()  # each a path, or NAME=PATH
     data: tuple[str, ...] = ()
+    export: str | None = None  # the command that makes a model from git
     expect: tuple[str, ...] = ()
     rtol: float = 1e-3
     atol: float = 1e-4
@@ -302,6 +304,7 @@ class Runtime(ABC):
     PACKAGES: Mapping[str, str] = {}  # for such folders: a scan's extension -> a file each holds
     BACKEND_SETS: tuple[str, ...] = ()  # the common ones, listed as `build-runner(SET)`
     INSTALLED: tuple[str, ...] = ()  # places on a device where its own tool may already be
+    MARKER: str | None = None  # a path that only its checkout has
     OPTIONS: tuple[Option, ...] = ()  # values arrive in `Settings.extra`
     REPLAYED: tuple[str, ...] = ()  # of their keys, those that name no program or file
     IN_RUNNER: tuple[str, ...] = ()  # and those that change which runner is built
@@ -337,6 +340,10 @@ class Runtime(ABC):
     def companions(self, path: str) -> Sequence[str]:
         """The files that go with a model, as far as its name tells."""
         return ()
+
+    def weights(self, path: str) -> Sequence[str]:
+        """The further files that a model reads, from its folder. They needn't be there yet."""
+        return [os.path.basename(one) for one in self.companions(path)]
 
     def check_replayed(self, values: Mapping[str, Any]) -> None:  # noqa: B027
         """Raise if a stored result may not choose these values of its `REPLAYED` options."""

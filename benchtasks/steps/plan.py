@@ -35,7 +35,7 @@ def perform(request: Request, log: Log) -> None:
     for note in own_runtimes.notes(request):
         progress.note(note)
     with Engine(request, Path()) as engine:
-        plan = engine.plan(progress, comparing=comparing)
+        plan = engine.plan(progress, comparing=comparing, may_export=False)
         forecasts, bundles, broken = _builds(plan, request)
         errors = {case: case.error or _first_broken(case, broken) for case in plan.cases}
         working = [case for case, error in errors.items() if not error]

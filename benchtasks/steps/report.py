@@ -15,7 +15,7 @@ from benchtasks.errors import BenchError
 from benchtasks.log import Log
 from benchtasks.private import public
 from benchtasks.request.base import Request
-from benchtasks.results import gathering, journal, limits, merge, summary
+from benchtasks.results import gathering, history, journal, limits, merge, restoring, summary
 from benchtasks.results.escaping import printable
 from benchtasks.results.model import Result
 from benchtasks.steps.ci import matrix
@@ -27,7 +27,11 @@ _PAGE = "report.html"
 
 def perform(request: Request, log: Log) -> None:
     if not request.models:
-        raise BenchError("no-runs", "No run was given.", "Name run folders, or folders of them.")
+        raise BenchError(
+            "no-runs",
+            "No run was given.",
+            "Name run folders, folders of them, or a SQLite history.",
+        )
     try:
         _report(request, log)
     except MemoryError:
@@ -36,16 +40,19 @@ def perform(request: Request, log: Log) -> None:
 
 def _report(request: Request, log: Log) -> None:
     # With labels, a job that left nothing is reported as missing.
-    paths = (Path(one.path) for one in request.models)
-    found = gathering.gather(paths, bool(request.labels), request.output)
-    result = merge.of(found, log.run_id)
+    paths = [Path(one.path) for one in request.models]
+    databases = [path for path in paths if history.is_database(path)]
+    others = (path for path in paths if path not in databases)
+    found = gathering.gather(others, bool(request.labels), request.output)
+    restored = [result for path in databases for result in restoring.results(path)]
+    result = merge.merge([*found.results.values(), *restored], log.run_id, found.comparisons)
     result.session = request.session
     result.tags |= public(request.tags)
     if request.labels:
         result.warnings += matrix.missing(request, result)
 
     with ExitStack() as stack:
-        folder = _claim(request, found, result, stack)
+        folder = _claim(request, found, result, stack, databases)
         for note in found.notes(replaced=folder):
             log.logger.info("note", message=note)
         journal.Recorder(folder, result, sync=True)
@@ -65,7 +72,13 @@ def _report(request: Request, log: Log) -> None:
         _require_success(result)
 
 
-def _claim(request: Request, found: gathering.Gathered, result: Result, stack: ExitStack) -> Path:
+def _claim(
+    request: Request,
+    found: gathering.Gathered,
+    result: Result,
+    stack: ExitStack,
+    databases: list[Path],
+) -> Path:
     """The report's folder. That of whole folders of runs is the same each time, by default."""
     home, standing = Path(request.cwd, gathering.RESULTS), None
     sources = sorted({os.path.realpath(folder) for folder in found.folders})
@@ -78,7 +91,7 @@ def _claim(request: Request, found: gathering.Gathered, result: Result, stack: E
         *found.left_out,
         *(p for p, one in found.results.items() if standing and one.runs),
     ]
-    reads = [
+    reads = databases + [
         path
         for path in (*found.results, *found.left_out)
         if path not in replaceable or not Path(os.path.realpath(path)).is_relative_to(target)

@@ -22,6 +22,8 @@ class Step(Struct, frozen=True):
     # Options that it takes from the command line alone, never from defaults or an experiment.
     direct: tuple[str, ...] = ()
     searches: bool = False  # it finds the sides of its comparisons itself
+    # In place of requiring these, it does their work itself, for each of the plans that it makes.
+    repeats: tuple[str, ...] = ()
 
     @property
     def module(self) -> str:
@@ -55,7 +57,7 @@ STEPS = {
     for step in (
         Step("configure", "Configure one build directory per distinct runner.", (),
              (*_CHOOSING_RUNNERS, *_FINDING_DEVICES, *_OF_ANY_RUN, "method", "inputs", "shape",
-              "data", "language models"),
+              "data", "export", "language models"),
              work="build"),
         Step("build-runner", "Build each runner and bundle its libraries.", ("configure",),
              ("publish",), work="build"),
@@ -71,11 +73,15 @@ STEPS = {
         Step("etdump-inspect", "Profile a model's operators, or show a .etdump file.", ("bench",),
              operands="[MODEL ... | DUMP ...]", work="profile"),
         Step("compare", "Interleave variants on one device; give a verdict or a ranking.",
-             ("warmup",), (*_OF_MEASURING, "compare", "max_time"),
+             ("warmup",), (*_OF_MEASURING, "compare", "max_time", "baseline"),
              "[MODEL ... | RUN RUN]", work="compare"),
         Step("tune", "Race thread counts, cores and repeated options; name the best.", ("warmup",),
              (*_OF_MEASURING, "max_time", "turns", "threshold", "seed"),
              work="compare", searches=True),
+        Step("bisect", "Find the commit of the runtime or the model that changed a metric.", (),
+             ("bisect", "iterations", "duration", "rate", "remeasure", "max_time", "turns",
+              "threshold", "seed", "metrics", *_OF_SINKS),
+             "MODEL", work="compare", repeats=("warmup",)),
         Step("plan", "Show the cases, and which steps would run and why.", (),
              (EVERYTHING,), alone=True),
         Step("devices", "List the attached devices, and what each still needs.", (),
@@ -83,6 +89,9 @@ STEPS = {
         Step("report", "Merge run folders into any sink.", (),
              ("output", "tags", "labels", *_OF_SINKS), "RUN ...", alone=True,
              direct=("models", "labels")),
+        Step("history", "Find the lasting steps in earlier runs, and gate the newest.", (),
+             ("output", "tags", "threshold", "fail_on_regression", "metrics"), "HISTORY | RUN ...",
+             alone=True, direct=("models",)),
         Step("clean", "Empty the host's cache or, with --device, that device's store.", (),
              (*_FINDING_DEVICES, "push_dir"), "", alone=True,
              direct=("models", "devices")),  # a noxfile's default must not get a phone wiped

@@ -60,8 +60,9 @@ class _LoggedTask(LoggedProgress, Task):
             self.log.progress(self.slot, None)
 
     def finish(self, status: Status, reason: str, **fields: Any) -> None:
-        self._step.count(status, reason, fields.get("bytes_pushed", 0))
         fields = self._fields | fields
+        if not fields.get("in_passing"):
+            self._step.count(status, reason, fields.get("bytes_pushed", 0))
         _announce(self.log, "task", status, reason, self._spent(), task=self.name, **fields)
 
     def _spent(self) -> float:
@@ -78,6 +79,7 @@ class StepLog:
         self._tasks: dict[Hashable, Task] = {}
         self._finished: list[tuple[Status, str, int]] = []
         self._idle_reason = "nothing to do"
+        self._marks: dict[str, bool] = {}
 
     def start(self) -> None:
         self.log.enter(self.step.name)
@@ -85,13 +87,24 @@ class StepLog:
 
     def task(self, name: str, device: str | None = None, **fields: Any) -> Task:
         where = {"device": device} if device else {}
-        return _LoggedTask(self, name, device or "host", self._always | where | fields)
+        return _LoggedTask(
+            self, name, device or "host", self._always | where | self._marks | fields
+        )
 
     def task_for(self, key: Hashable, name: str, device: str, **fields: Any) -> Task:
         """The same task for the same key, so that its stretches of work add up."""
         if key not in self._tasks:
             self._tasks[key] = self.task(name, device, **fields)
         return self._tasks[key]
+
+    @contextmanager
+    def in_passing(self) -> Iterator[None]:
+        """Mark the block's tasks as parts of another: they are logged, but not counted."""
+        outer, self._marks = self._marks, {"in_passing": True}
+        try:
+            yield
+        finally:
+            self._marks = outer
 
     def skip(self, reason: str) -> None:
         """Set the step's reason, should no task follow."""

@@ -14,7 +14,7 @@ from pathlib import Path
 
 from benchtasks.errors import BenchError
 from benchtasks.log import Event, View
-from benchtasks.results import findings, journal, naming
+from benchtasks.results import causes, findings, journal, naming
 from benchtasks.results.escaping import printable
 from benchtasks.results.model import Result
 from benchtasks.results.sinks import markdown
@@ -94,6 +94,8 @@ def _escaped(text: str) -> str:
 
 
 def _warnings(result: Result, labels: list[str]) -> Iterator[tuple[str, str]]:
+    for shifts in causes.by_place([one for one in result.changes if one.verdict == "worse"]):
+        yield "step", " ".join([f"{shifts[0].label}:", *causes.sentences(shifts)])
     for sides in findings.comparisons(result):
         one = sides.comparison
         if one.verdict == "slower" and one.ratio and sides.candidate is not None:

@@ -17,6 +17,7 @@ from benchtasks.results.escaping import printable
 from benchtasks.steps.tasks import LINES
 
 _COLOURS = {"ran": "32", "cached": "36", "skipped": "2", "failed": "31"}
+_WORTH_A_LINE_MS = 30_000  # for a task that is only a part of another
 _REDRAW_SECONDS = 0.1
 _PLAIN_PROGRESS_SECONDS = 10.0
 output_lost = threading.Event()  # stdout failed, and not because its reader had seen enough
@@ -40,7 +41,8 @@ class Console(View):
 
     def event(self, event: Event) -> None:
         if event["event"] == "task.finished":
-            self.show(self._task_line(event))
+            if not event.get("in_passing") or event["duration_ms"] >= _WORTH_A_LINE_MS:
+                self.show(self._task_line(event))
         elif event["event"] == "note":
             self.show(printable(event["message"], LINES))
 

@@ -10,7 +10,7 @@ from benchtasks.request.table import CASE_KEYS, GROUPS
 
 _COMMAND_LINE_ONLY = (
     *("config", "resume", "trust", "replay", "allow_mismatch", "args"),
-    *("job_matrix", "baseline", "runner_label"),
+    *("job_matrix", "baseline", "runner_label", "good", "bad"),
 )
 _SECTION_OF_GROUP = {
     "the runner": "build",

@@ -58,10 +58,10 @@ def read(
 
 def _listed(reader: Reader, node: Node) -> ModelSpec:
     if node.entries is None:
-        return ModelSpec(reader.scalar(node, options.LOCATION))
+        return ModelSpec(reader.scalar(node, options.MODEL))
     fields = reader.fields(node, layout.KEYS["models"])
     own = {key: value for key, value in fields.items() if key in layout.PER_CASE}
-    path = reader.scalar(reader.required(node, fields, "path"), options.LOCATION)
+    path = reader.scalar(reader.required(node, fields, "path"), options.MODEL)
     return ModelSpec(
         path=path,
         name=reader.scalar(fields["name"]) if "name" in fields else None,

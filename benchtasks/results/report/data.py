@@ -7,6 +7,7 @@ from typing import Any
 from msgspec.structs import asdict
 
 from benchtasks.results import (
+    causes,
     details,
     findings,
     metrics,
@@ -30,6 +31,7 @@ def build(result: Result) -> dict[str, Any]:
     return {
         "title": printable(findings.title(result)),
         "description": result.description,
+        "answer": causes.of_bisection(result.bisect) if result.bisect else [],
         "started": naming.instant(result.started),
         "tags": result.tags,
         "errors": sum(run.error is not None for run in (result, *result.runs)),

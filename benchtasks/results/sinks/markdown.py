@@ -8,7 +8,16 @@ from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 
 from benchtasks import atomic, units
-from benchtasks.results import details, findings, metrics, naming, released, setups, standings
+from benchtasks.results import (
+    causes,
+    details,
+    findings,
+    metrics,
+    naming,
+    released,
+    setups,
+    standings,
+)
 from benchtasks.results.escaping import printable
 from benchtasks.results.model import CaseResult, Result
 from benchtasks.results.rows import Shape
@@ -35,6 +44,8 @@ def render(result: Result, limit: int | None = None) -> str:
     labels = naming.labels(result.cases)
     blocks = [
         _overview(result),
+        *_section("The commit", _bisection(result)),
+        *_section("Steps", _shifts(result)),
         *_section("Rankings", _rankings(result, labels)),
         *_section("Comparisons", _comparisons(result, labels)),
         *_section("Failures", _findings(findings.failures(result), labels)),
@@ -43,7 +54,7 @@ def render(result: Result, limit: int | None = None) -> str:
         *_section("Warnings", _findings(findings.warnings(result), labels)),
         *_section("Slowest operators", _operators(result, labels)),
         *_section("Slowest layers", _layers(result, labels)),
-        *_section("Repeat", map(_fenced, _commands(result))),
+        *_section("Repeat", map(_fenced, _commands(result) if result.session != "history" else ())),
     ]
     sizes = [len(block.encode()) for block in blocks]
     if limit is None or sum(sizes) <= limit:
@@ -112,6 +123,8 @@ def _table(columns: Sequence[str], rows: Iterable[Sequence[str]]) -> Iterator[st
 
 
 def _overview(result: Result) -> str:
+    if result.session == "history":
+        return f"## Benchmark history\n\n{_text(causes.overview(result))}\n"
     """The title and the counts, which come first so that they survive any cut."""
     statuses = Counter(case.status for case in result.cases)
     devices = {naming.device_name(case.device) for case in result.cases}
@@ -135,6 +148,19 @@ def _overview(result: Result) -> str:
     facts.append(f"run {_code(runs[0].run_id)}" if len(runs) == 1 else f"{len(runs)} runs")
     facts += [_code(f"{key}={value}") for key, value in result.tags.items()]
     return f"## {_text(findings.title(result))}\n\n{' · '.join(facts)}\n"
+
+
+def _bisection(result: Result) -> Iterator[str]:
+    if result.bisect:
+        answer, *commits = causes.of_bisection(result.bisect)
+        yield f"{_text(answer)}\n\n"
+        yield from (f"- {_code(line)}\n" for line in commits)
+
+
+def _shifts(result: Result) -> Iterator[str]:
+    for heading, shifts in causes.of_history(result):
+        item = f"- **{_text(heading)}.** {_text(' '.join(causes.sentences(shifts)))}\n"
+        yield item + (_fenced(shifts[0].command, "  ") if shifts[0].command else "")
 
 
 def _comparisons(result: Result, labels: list[str]) -> Iterator[str]:

@@ -6,7 +6,7 @@ from collections import defaultdict
 from collections.abc import Sequence
 from pathlib import Path
 
-from benchtasks.results import details, findings, naming, standings
+from benchtasks.results import causes, details, findings, naming, standings
 from benchtasks.results.model import Failure, Notice, Result
 from benchtasks.results.summary import cases, comparisons, operators, text
 from benchtasks.units import first_few
@@ -60,7 +60,7 @@ def render(result: Result, folder: Path | None) -> str:
             failures.append((name, comparison.error))
 
     sections += map(comparisons.detail, details.tables(result, labels))
-    sections += [_warnings(warnings), *_failures(failures)]
+    sections += [_warnings(warnings), *_failures(failures), *_causes(result)]
     return "\n\n".join(text.joined(section).rstrip() for section in sections if section)
 
 
@@ -80,6 +80,20 @@ def _measurements(result: Result, labels: list[str], folder: Path | None, few: b
     else:
         lines += cases.table(result.cases, labels)
     return [*lines, text.RULE]
+
+
+def _causes(result: Result) -> list[list[str]]:
+    """What `history` or `bisect` has found."""
+    if result.bisect:
+        answer, *commits = causes.of_bisection(result.bisect)
+        return [[answer, *(f"  {line}" for line in commits)]]
+    sections = []
+    for heading, shifts in causes.of_history(result):
+        lines = causes.sentences(shifts) + (
+            [f"To find the commit: {shifts[0].command}"] if shifts[0].command else []
+        )
+        sections.append([f"{heading}:", *(f"  {line}" for line in lines)])
+    return [*sections, [causes.overview(result)]] if result.session == "history" else []
 
 
 def _warnings(found: Sequence[tuple[str, Notice]]) -> list[str]:

@@ -210,6 +210,8 @@ def _conditions(case: CaseResult) -> str:
 
 def _trust(case: CaseResult) -> str:
     count, top = len(case.processes), metrics.headline(case)
+    if count == 0:
+        return "these figures are from a history, which keeps no processes"
     if count == 1:
         remedy = f"use {advice.processes_option(case)} 5"
         return f"one process, so no interval, and the next may differ: {remedy}"

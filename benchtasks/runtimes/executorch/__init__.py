@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from pathlib import Path
+
 from msgspec.structs import replace
 
 from benchtasks.build.base import Build, Bundle
@@ -9,11 +11,14 @@ from benchtasks.devices.base import Target
 from benchtasks.runtimes.base import Model, Runtime, Settings, Tool
 from benchtasks.runtimes.executorch import backends
 
+MARKER = "tools/cmake/preset/android.cmake"
+
 
 class ExecuTorch(Runtime):
     NAME = "executorch"
     SUFFIXES = (".pte",)
     BACKEND_SETS = ("xnnpack", "vulkan", "qnn", "xnnpack+vulkan", "portable")
+    MARKER = MARKER
 
     def read_model(self, path: str, settings: Settings) -> Model:
         from benchtasks.runtimes.executorch import program
@@ -24,6 +29,11 @@ class ExecuTorch(Runtime):
 
             fitting.for_program(path, model.details, settings.etrecords)  # to refuse early
         return model
+
+    def weights(self, path: str) -> list[str]:
+        from benchtasks.runtimes.executorch import pte
+
+        return [f"{Path(path).stem}.ptd"] if pte.read_method(path).external else []
 
     def runner(
         self, settings: Settings, target: Target, traced: bool, installed: frozenset[str]

@@ -19,6 +19,7 @@ from benchtasks.build.source import SourceBuild
 from benchtasks.devices.base import Target
 from benchtasks.errors import BenchError
 from benchtasks.runtimes.base import Settings
+from benchtasks.runtimes.executorch import MARKER
 from benchtasks.runtimes.executorch.backends import PORTABLE, checked
 from benchtasks.runtimes.executorch.wheel_runner import EXECUTABLE, SDK_VERSION, upstream
 
@@ -27,7 +28,6 @@ TORCH = "2.15.0"  # that release's pin, for as long as there is no checkout to r
 
 _TOOL = "executor_runner"
 _LLM = "EXECUTORCH_BUILD_KERNELS_LLM"
-_MARKER = "tools/cmake/preset/android.cmake"
 _OLDEST = (1, 3)
 _BUCK_TARGET = (
     "fbsource//xplat/executorch/examples/portable/executor_runner:executor_runner_optAndroid"
@@ -84,7 +84,7 @@ def _with_source(settings: Settings) -> Settings:
         if named := os.environ.get("EXECUTORCH_ROOT"):
             return replace(settings, source=os.path.abspath(here / os.path.expanduser(named)))
         for folder in (here, *here.parents):
-            if (folder / _MARKER).is_file():
+            if (folder / MARKER).is_file():
                 return replace(settings, source=str(folder))
     release = f"v{settings.sdk_version or RELEASE}"
     return replace(settings, source=upstream(), ref=settings.ref or release)
@@ -136,7 +136,7 @@ def _recipe(settings: Settings, target: Target, traced: bool) -> Recipe:
         own_files=own_files("executorch"),
         preset=preset,
         android_api=26,
-        marker=_MARKER,
+        marker=MARKER,
         submodules=(
             *_SUBMODULES,
             *(_OPTIMIZED_SUBMODULES if optimized else ()),

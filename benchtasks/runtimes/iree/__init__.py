@@ -45,6 +45,7 @@ class Iree(Runtime):
     NAME = "iree"
     SUFFIXES = (".vmfb",)
     INSTALLED = (TOOL,)
+    MARKER = "runtime/src/iree"
     OPTIONS = (
         Option("function", ("--function",), options.TEXT, "NAME",
                "the function to run (default: main, or the only one)", "axis"),

@@ -12,7 +12,7 @@ from benchtasks.build.wheels import Wheel
 from benchtasks.devices.base import Target
 from benchtasks.runtimes import origins
 from benchtasks.runtimes.base import Settings
-from benchtasks.runtimes.iree import TOOL
+from benchtasks.runtimes.iree import TOOL, Iree
 
 SDK_VERSION = "3.14.0"
 
@@ -56,7 +56,7 @@ def _checkout(settings: Settings, target: Target) -> Build:
         defines=defines,
         wheels=wheels,
         android_api=29,
-        marker="runtime/src/iree",
+        marker=Iree.MARKER,
         submodules=tuple(f"third_party/{name}" for name in _SUBMODULES),
     )
     return SourceBuild(recipe, settings, target)

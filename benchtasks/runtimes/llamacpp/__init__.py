@@ -15,6 +15,7 @@ MIRROR = Option("llama_cpp_mirror", ("--llama-cpp-mirror",), options.SITE, "DIR|
 class LlamaCpp(Runtime):
     NAME = "llama.cpp"
     SUFFIXES = (".gguf",)
+    MARKER = "include/llama.h"
     OPTIONS = (MIRROR,)
     IN_RUNNER = (MIRROR.key,)
 
@@ -22,6 +23,11 @@ class LlamaCpp(Runtime):
         from benchtasks.runtimes.llamacpp import model_files
 
         return model_files.read(path, settings)
+
+    def weights(self, path: str) -> list[str]:
+        from benchtasks.runtimes.llamacpp import model_files
+
+        return model_files.part_names(path)[1:]
 
     def runner(
         self, settings: Settings, target: Target, traced: bool, installed: frozenset[str]

@@ -52,17 +52,22 @@ def read(path: str, settings: Settings) -> Model:
     return workloads.settle(model, settings, known, None)
 
 
+def part_names(path: str) -> list[str]:
+    """The names of all the parts, if this is the name of a split model's."""
+    if not (named := _PART.fullmatch(os.path.basename(path))):
+        return []
+    return [f"{named[1]}-{n:05}-of-{named[3]}{named[4]}" for n in range(1, int(named[3]) + 1)]
+
+
 def _parts(path: str, metadata: gguf.Metadata) -> dict[str, str]:
     """The model's files by name. llama.cpp finds the parts of a split one from the first's."""
     folder, name = os.path.split(path)
     if metadata.get("split.count", 0) in (0, 1):
         return {name: path}
-    named = _PART.fullmatch(name)
-    if not named or int(named[2]) != 1 or int(named[3]) != metadata["split.count"]:
+    if len(names := part_names(path)) != metadata["split.count"] or names[0] != name:
         cause = f"{name} is one of {metadata['split.count']} parts of a model."
         hint = "Pass the first, under the name that it was given: NAME-00001-of-0000N.gguf."
         raise BenchError("missing-data", cause, hint)
-    names = [f"{named[1]}-{n:05}-of-{named[3]}{named[4]}" for n in range(1, int(named[3]) + 1)]
     files = {one: os.path.join(folder, one) for one in names}
     for one in names[1:]:
         if not os.path.isfile(files[one]):

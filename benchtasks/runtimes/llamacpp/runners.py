@@ -17,7 +17,7 @@ from benchtasks.devices.base import Target
 from benchtasks.errors import BenchError
 from benchtasks.runtimes import origins
 from benchtasks.runtimes.base import Settings
-from benchtasks.runtimes.llamacpp import MIRROR
+from benchtasks.runtimes.llamacpp import MIRROR, LlamaCpp
 
 SDK_VERSION = "b9673"
 
@@ -73,7 +73,7 @@ def _recipe(target: Target) -> Recipe:
         cmake_targets=(_PROGRAM,),
         defines=defines,
         android_api=28,
-        marker="include/llama.h",
+        marker=LlamaCpp.MARKER,
         clone_cost="That takes over a gigabyte, and a few minutes.",
         extra=lambda source, build_dir: _backends(build_dir / "bin"),
     )

@@ -26,6 +26,12 @@ class OnnxRuntime(Runtime):
 
         return model_files.read(path, settings)
 
+    def weights(self, path: str) -> list[str]:
+        from benchtasks.runtimes.formats import modelfile, onnx
+
+        with modelfile.mapped(path) as data:
+            return list(onnx.read(path, data)[1])
+
     def runner(
         self, settings: Settings, target: Target, traced: bool, installed: frozenset[str]
     ) -> Build:

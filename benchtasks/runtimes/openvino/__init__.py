@@ -31,6 +31,7 @@ class OpenVino(Runtime):
     NAME = "openvino"
     SUFFIXES = (".xml", ".onnx", ".pb", ".tflite")
     INSTALLED = ("/data/local/tmp/ovmobilebench/bin/benchmark_app",)
+    MARKER = "src/inference"
     OPTIONS = (
         Option("api", ("--api",), options.choice("sync", "async"), "NAME",
                "sync (default), or async to overlap requests", "axis"),

@@ -107,7 +107,7 @@ def _recipe(settings: Settings, target: Target) -> Recipe:
         cmake_targets=(_TOOL,),
         defines=defines,
         own_files={_INCLUDED: str(toolchain.CMAKE_DIR / _INCLUDED)},
-        marker="src/inference",
+        marker=OpenVino.MARKER,
         submodules=_SUBMODULES + (_ARM_SUBMODULES if target.cpu in ("aarch64", "armv7") else ()),
         generated=("bin", "temp"),
         build_cost="A first build of OpenVINO can take an hour.",

@@ -8,10 +8,10 @@ from collections.abc import Iterator
 
 from benchtasks import units
 from benchtasks.build import git
-from benchtasks.build.worktree import WorkTree
+from benchtasks.build.repository import Repository
 from benchtasks.errors import BenchError
 from benchtasks.log import Log
-from benchtasks.request import arguments, cases, compose, sides
+from benchtasks.request import arguments, cases, committed, compose, sides
 from benchtasks.request.base import Request
 from benchtasks.results.escaping import printable
 from benchtasks.results.model import Notice, Result
@@ -40,8 +40,16 @@ def perform(request: Request, log: Log) -> None:
 
     words = arguments.without(request.arguments or (), *_OF_THE_PLAN)
     words = [word for word in words if word != "--job-matrix"]
-    if request.baseline:
+    lfs = {}
+    if request.baseline and committed.holds_a_runtime(request):
         words = [*arguments.without(words, "--ref"), *_regression_check(request, log)]
+    elif request.baseline:
+        repository = Repository.around(request.cwd)
+        commits = [
+            repository.commit(ref) for ref in (_baseline(request, True, log) or "HEAD", "HEAD")
+        ]
+        words += [f"--baseline={commits[0]}", "--fail-on-regression"]
+        lfs = {"lfs": " ".join(commits)} if any(map(repository.uses_lfs, commits)) else {}
     session = "compare" if request.baseline or request.wants_comparison else "bench"
     jobs = [
         {
@@ -50,6 +58,7 @@ def perform(request: Request, log: Log) -> None:
             "shard": f"{index}/{shards}",
             "session": session,
             "args": shlex.join([*words, f"--runner-label={label}", f"--shard={index}/{shards}"]),
+            **lfs,
         }
         for label, shards in request.labels
         for index in range(1, shards + 1)
@@ -94,7 +103,7 @@ def _baseline(request: Request, in_checkout: bool, log: Log) -> str | None:
         return None
     try:
         if in_checkout:
-            WorkTree(request.cwd, ref, "baseline").known()
+            Repository.around(request.cwd).commit(ref)
     except BenchError:
         if request.baseline not in (LAST_GREEN, history.before_push()):
             raise

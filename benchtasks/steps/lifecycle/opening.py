@@ -41,7 +41,7 @@ def open_run(request: Request, steps: list[Step], program: str, log: Log, stack:
     files = given_files(request, steps)
     if not request.models and not _builds_only(steps):
         raise BenchError("no-model", "No model was given.", f"Name one: {program} model.pte")
-    if include(steps, "compare") and not files and not request.searching:
+    if include(steps, "compare") and not files and not (request.searching or steps[0].repeats):
         sides.pair_up(request)  # raises now, before there is a folder
     folder = destinations.claim(request, log.run_id, compose.files_read(request), stack)
     log.open(folder / destinations.EVENTS)
@@ -60,15 +60,25 @@ def open_run(request: Request, steps: list[Step], program: str, log: Log, stack:
     return run
 
 
+def begin(run: Run) -> None:
+    """Start a run that has no plan, or none yet."""
+    _warn_of_request(run)
+    run.begin()
+
+
+def _warn_of_request(run: Run) -> None:
+    if error := promoted(run.request.notices, run.request):
+        raise error
+    run.warn(None, run.request.notices)
+
+
 def make_plan(run: Run) -> None:
     """Give the run its plan and its cases' results, and fail the cases that can't run."""
     request, result = run.request, run.result
-    if error := promoted(request.notices, request):
-        raise error
-    run.warn(None, request.notices)
     if run.files:
-        run.begin()
+        begin(run)
         return
+    _warn_of_request(run)
     comparing, builds_only = include(run.steps, "compare"), _builds_only(run.steps)
     progress, is_again = LoggedProgress(run.log), "found" in result.request
     for note in () if is_again else own_runtimes.notes(request):
@@ -113,7 +123,7 @@ def given_files(request: Request, steps: Sequence[Step]) -> list[str]:
     paths = [model.path for model in request.models]
     dumps = [path for path in paths if path.lower().endswith(".etdump")]
     runs = [p for p in paths if p.lower().endswith(".json") or Path(p, journal.RESULT).is_file()]
-    takes_runs = include(steps, "compare") and not request.searching
+    takes_runs = include(steps, "compare") and not (request.searching or steps[0].repeats)
     if dumps and (dumps != paths or steps[-1].work != "profile"):
         cause = f"{os.path.basename(dumps[0])} is a profile, not a model."
         raise BenchError("not-a-model", cause, "Give it to etdump-inspect, without models.")

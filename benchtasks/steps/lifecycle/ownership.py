@@ -22,7 +22,7 @@ _INERT = replay.HARMLESS | {
     *RUN_SETTINGS,
     *("models", "inputs", "data", "expect", "bridge", "repeats", "seed", "shard", "target"),
     *("verify", "cleanup", "fail_on", "rebuild", "output", "tags", "runner_label", "log_format"),
-    *("aggregate", "include_raw", "keep_outputs", "etrecords"),
+    *("aggregate", "include_raw", "keep_outputs", "etrecords", "baseline", "good", "bad"),
 }
 
 

@@ -20,7 +20,9 @@ def take(run: Run, step: Step) -> bool:
     try:
         run.step_log.start()
         interrupts.check()
-        if step == run.steps[0]:
+        if step.repeats:
+            opening.begin(run)
+        elif step == run.steps[0]:
             opening.make_plan(run)
         if run.files and not run.at_last_step and step.work != "compare":
             run.step_log.skip("given files in place of models")
@@ -30,7 +32,7 @@ def take(run: Run, step: Step) -> bool:
         run.step_log.finish(explained(raised).code)
         raise
     run.step_log.finish()
-    if switching.switch(run):
+    if not step.repeats and switching.switch(run):
         return all(take(run, again) for again in run.steps[: run.steps.index(step) + 1])
     alive = any(result.status != "failed" for result in run.results.values())
     if not run.at_last_step and (alive if run.results else not run.result.error):

@@ -32,6 +32,7 @@ function overview() {
     data.started && `started ${moment(data.started)}`,
   ];
   return el("header", el("h1", data.title), data.description && el("p", data.description),
+    data.answer.map((line, index) => el("p", index ? line : el("strong", line))),
     el("p.muted", about.filter(Boolean).join(" · "), " ", Object.entries(data.tags).map(([key, value]) => chip(`${key}=${value}`))),
     el("div.tiles",
       only && tile(`${millis(only.ms)} ms`, data.cases[0].timed ? `for ${data.cases[0].timed}` : `${only.statistic} latency`, "results"),

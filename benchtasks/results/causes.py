@@ -1,0 +1,75 @@
+"""What the pages say about a history's steps and a search for a commit, in any format."""
+
+from __future__ import annotations
+
+from benchtasks import units
+from benchtasks.results import findings
+from benchtasks.results.model import Bisection, Result, Shift
+
+SHORT = 12  # of a commit's hash
+
+
+def size(one: Shift) -> str:
+    """How far a metric moved, with the interval."""
+    old, new = (units.quantity(value, one.unit) for value in (one.before, one.after))
+    if one.ratio is None or not one.ci or one.unit == "1":
+        return f"{old} to {new}"
+    ends = " to ".join(units.percent(end - 1, "+") for end in one.ci)
+    return f"{old} to {new}, {units.percent(one.ratio - 1, '+')} (95% interval {ends})"
+
+
+def by_place(shifts: list[Shift]) -> list[list[Shift]]:
+    """The shifts of one case between the same two runs, together."""
+    places: dict[tuple[str, str, str], list[Shift]] = {}
+    for one in shifts:
+        places.setdefault((one.case, one.label, one.after_run), []).append(one)
+    return list(places.values())
+
+
+def sentences(shifts: list[Shift]) -> list[str]:
+    """The story of some shifts that happened together, without the command."""
+    first = shifts[0]
+    said = [f"{findings.metric_title(one.metric)} is {one.verdict}: {size(one)}." for one in shifts]
+    before, after = first.runs
+    said.append(
+        f"The last run before is {first.before_run}, of {before} at that level; "
+        f"the first after is {first.after_run}, of {after}."
+    )
+    changed = "; ".join(first.differences)
+    return [
+        *said,
+        f"What differed: {changed}." if changed else "Nothing that is recorded differed.",
+    ]
+
+
+def of_history(result: Result) -> list[tuple[str, list[Shift]]]:
+    """Each finding of `history` under its heading, the gate's first."""
+    newest = [
+        (f"The newest run is worse for {own[0].label}", own) for own in by_place(result.newest)
+    ]
+    lasting = by_place(result.changes)
+    return newest + [(f"A lasting step in {own[0].label}", own) for own in lasting]
+
+
+def overview(result: Result) -> str:
+    """What `history` has found, in a sentence."""
+    places = by_place(result.changes)
+    worse = sum(any(one.verdict == "worse" for one in own) for own in places)
+    found = f"{units.plural(len(places), 'lasting step')}, {worse} for the worse,"
+    return f"{found if places else 'No lasting step'} in {result.description}."
+
+
+def of_bisection(found: Bisection) -> list[str]:
+    """The answer of `bisect` in sentences, and then a line for each commit of a range."""
+    subjects = {one.commit: one.subject for one in found.suspects}
+    change = f" ({units.percent(found.ratio - 1, '+')} in all)" if found.ratio else ""
+    if found.culprit:
+        named = f"{found.culprit[:SHORT]} {subjects[found.culprit]}"
+        return [f"The commit that changed {found.metric}{change} is {named}"]
+    if not found.suspects:
+        return [f"No commit is named: {found.reason or 'the search did not finish'}."]
+    count = units.plural(len(found.suspects), "commit")
+    listed = [f"{commit[:SHORT]} {subject}" for commit, subject in subjects.items()]
+    shown = listed if len(listed) <= 20 else [*listed[:10], "...", *listed[-10:]]
+    where = f"The change in {found.metric}{change} lies among {count}"
+    return [f"No one commit is named, as {found.reason}. {where}:", *shown]

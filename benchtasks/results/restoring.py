@@ -1,0 +1,113 @@
+"""A SQLite history as results again. Their cases have every figure, but no samples."""
+
+from __future__ import annotations
+
+import json
+from pathlib import Path
+from typing import Any
+
+import msgspec
+
+from benchtasks.compat.parameters import MATRIX_COLUMNS
+from benchtasks.errors import BenchError
+from benchtasks.results import history, limits, metrics, released, series
+from benchtasks.results.model import Result
+from benchtasks.results.rows import Row
+
+_ONLY_THE_CODE = "The run's own result has the message; a history keeps only this code."
+
+
+def runs(path: Path) -> list[Result]:
+    """The history's runs, without their cases."""
+    return _converted(path, [_run(row) for row in history.table(path, "runs")])
+
+
+def results(path: Path) -> list[Result]:
+    """A result for each of the history's runs."""
+    rows = history.read(path, samples=False)
+    measured = [row for own in series.of(rows) for row in own]
+    found = {row["run_id"]: _run(row) for row in history.table(path, "runs")}
+    for row in (*measured, *(row for row in rows if row["status"] != "ok")):
+        run = found.setdefault(row["run_id"], {"run_id": row["run_id"], "started": row["started"]})
+        run.setdefault("cases", []).append(_case(row))
+    for row in history.table(path, "comparisons"):
+        if run := found.get(row["candidate_run"], {}):
+            run.setdefault("comparisons", []).append(_comparison(row))
+    return _converted(path, list(found.values()))
+
+
+def _converted(path: Path, found: list[dict[str, Any]]) -> list[Result]:
+    try:
+        converted = msgspec.convert(found, list[Result], strict=False)
+        limits.check(converted)
+    except (msgspec.ValidationError, ValueError) as error:
+        hint = "From run folders, report can write a history anew."
+        raise BenchError("result-damaged", f"{path} is damaged ({error}).", hint) from error
+    return converted
+
+
+def _parsed(cell: object) -> Any:
+    try:
+        return json.loads(cell) if isinstance(cell, str) else None
+    except (ValueError, RecursionError):
+        return None
+
+
+def _failure(code: object, message: object = None) -> dict[str, object] | None:
+    return {"code": code, "message": message or _ONLY_THE_CODE, "hint": ""} if code else None
+
+
+def _run(row: Row) -> dict[str, Any]:
+    return {
+        **{key: row[key] for key in ("run_id", "started", "finished", "command", "runner_label")},
+        "name": row["project"],
+        "label": row["run_label"],
+        "shard": _parsed(row["shard"]),
+        "error": _failure(row["error"]),
+        "tags": _parsed(row["tags"]) or {},
+        "provenance": _parsed(row["provenance"]) or {},
+    }
+
+
+def _case(row: Row) -> dict[str, Any]:
+    def prefixed(prefix: str) -> dict[str, Any]:
+        own = (key for key in row if key.startswith(prefix) and row[key] is not None)
+        return {key.removeprefix(prefix): row[key] for key in own}
+
+    def known(**columns: str) -> dict[str, Any]:
+        return {key: row[column] for key, column in columns.items() if row.get(column) is not None}
+
+    figures = known(**{key: column for column, key in released.COLUMNS.items()})
+    interval = (figures["low"], figures["high"]) if {"low", "high"} <= figures.keys() else None
+    stats = {f"{key}_ms": value for key, value in figures.items()} | known(count="count")
+    measured = {
+        name: {"value": row[name], "unit": metric.unit, "better": metric.better}
+        | ({"ci": interval} if metric is metrics.LATENCY else {})
+        for name, metric in metrics.REGISTRY.items()
+        if row.get(name) is not None
+    }
+    build = known(source="source", commit="source_commit", version="runner_version")
+    asked = known(shape="shape", **{key: column for column, key in MATRIX_COLUMNS.items()})
+    return {
+        **known(id="case_id", run_id="run_id", series_id="series_id", status="status"),
+        "error": _failure(row["error"], row["error_message"]),
+        "warnings": [_failure(code) for code in str(row["warnings"] or "").split(",") if code],
+        "model": known(
+            name="model_name", sha256="model_sha256", path="model_path", commit="model_commit"
+        ),
+        "runner": {"sha256": row["runner_sha256"], "build": build},
+        "runtime": row["runtime"],
+        "backends": [name for name in str(row["backends"] or "").split(",") if name],
+        "device": known(id="device_id", kind="device_kind", host="host", identity="device_identity")
+        | {"facts": known(fingerprint="device_build")},
+        "params": asked | prefixed("param_"),
+        "effective": prefixed("effective_"),
+        "tags": {key: str(value) for key, value in prefixed("tags_").items()},
+        "stats": stats | {"ci_ms": interval, **known(throughput_fps="throughput_fps")},
+        "metrics": measured,
+    }
+
+
+def _comparison(row: Row) -> dict[str, Any]:
+    interval = None if row["ci_low"] is None else (row["ci_low"], row["ci_high"])
+    return row | {"ci": interval, "error": _failure(row["error"])}
