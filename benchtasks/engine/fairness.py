@@ -8,9 +8,9 @@ from benchtasks.engine.checks import Checked
 from benchtasks.engine.planning import PlannedCase
 from benchtasks.engine.processes import job_for
 from benchtasks.engine.variants import Variant
-from benchtasks.results import accuracy
+from benchtasks.results import accuracy, tokens
 from benchtasks.results.model import Accuracy, Notice
-from benchtasks.runtimes import outputs, workloads
+from benchtasks.runtimes import outputs
 
 
 def of_runners(baseline: Variant, candidate: Variant) -> Iterator[Notice]:
@@ -79,7 +79,7 @@ def of_outputs(
     old, new = checked[baseline.planned], checked[candidate.planned]
     if baseline.model.workload or candidate.model.workload:
         is_same = _prompt(baseline) == _prompt(candidate)
-        return None, workloads.parting(old.tokens, new.tokens) if is_same else None
+        return None, tokens.parting(old.tokens, new.tokens) if is_same else None
     first, second = baseline.settings, candidate.settings
     is_resized = first.shape != second.shape and baseline.model.inputs != candidate.model.inputs
     if not (old.outputs and new.outputs) or is_resized:

@@ -52,8 +52,8 @@ def _read(case: Case) -> Reading:
         model = RUNTIMES[case.runtime].read_model(path, case.settings)
         if case.settings.is_generating and not model.workload:
             raise workloads.refusal(
-                f"{case.runtime} is run on no prompt here, so {case.name} can't make tokens.",
-                "Only .pte and .gguf files are measured as language models.",
+                f"Prefill and decode can't be measured for {case.name} on {case.runtime}.",
+                "That takes a .pte or a .gguf file.",
             )
         return Reading(case.runtime, model, _stamps(model))
     if not path.startswith(ON_DEVICE) and not os.path.exists(path):

@@ -104,6 +104,7 @@ def stored(
     for comparison, (old, new) in zip(comparisons, sides, strict=True):
         comparison.differences = matching.differences(old, new)
         comparison.warnings.insert(0, apart)
+        comparison.warnings += filter(None, [tokens.parting_of_stored(old, new)])
     _decide(comparisons, sides, gated or {})
     for side, (role, run) in enumerate((("baseline", baseline), ("candidate", candidate))):
         matched = {id(cases[side]) for cases in sides}

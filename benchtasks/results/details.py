@@ -43,6 +43,7 @@ def tables(result: Result, labels: Sequence[str]) -> list[Table]:
         for sides in findings.comparisons(result)
         for name, one in sides.comparison.metrics.items()
         if name in _ALWAYS_COMPARED or one.gated or one.verdict == "worse"
+        if not (name == "latency" and "decode" in sides.comparison.metrics)  # its inverse
     ]
     each = [
         Table(

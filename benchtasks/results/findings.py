@@ -129,6 +129,7 @@ def leading(comparison: Comparison) -> list[str]:
             ends = " to ".join(units.percent(end - 1, "+") for end in one.ci or ())
             change = units.percent(one.ratio - 1, "+") + (f", interval {ends}" if ends else "")
             values = f"{units.number(one.baseline, one.unit)} to {before_and_after(name, one)[1]}"
+            values += " in the typical process"
             said.append(f"{metric_title(name)} is {one.verdict}: {values} ({change}).")
     return said
 

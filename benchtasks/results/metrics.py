@@ -82,7 +82,7 @@ def of(case: CaseResult) -> dict[str, Measurement]:
 
 def _interval(metric: Metric, value: float, case: CaseResult) -> tuple[float, float] | None:
     if metric is LATENCY:
-        return case.stats.ci_ms if case.stats else None
+        return top.ci if (top := headline(case)) else None
     if not (metric.leading or metric is DECODE) or len(case.processes) < 2:
         return None
     if not (logs := metric.logarithms(case.processes)):
@@ -112,10 +112,14 @@ def headline(case: CaseResult) -> Headline | None:
     if not case.processes and (stored := case.metrics.get("latency")):  # from a history
         is_mean = "prefill" in case.metrics or (found.median_ms is None and not stored.ci)
         return Headline(stored.value, stored.ci, "mean" if is_mean else "median")
+    if tokens.generations(case) and found.mean_ms and found.typical_ms:
+        # The inverse of its rate, so over all its time and not that of the typical process.
+        low, high = (end * found.mean_ms / found.typical_ms for end in found.ci_ms or (0, 0))
+        return Headline(found.mean_ms, (low, high) if found.ci_ms else None, "mean")
     if found.typical_ms is not None and found.ci_ms is not None:
-        medians = all(map(stats.has_median, case.processes)) and not tokens.generations(case)
+        medians = all(map(stats.has_median, case.processes))
         return Headline(found.typical_ms, found.ci_ms, "median" if medians else "mean")
-    if found.median_ms is not None and not tokens.generations(case):
+    if found.median_ms is not None:
         return Headline(found.median_ms, None, "median")
     return None if found.mean_ms is None else Headline(found.mean_ms, None, "mean")
 

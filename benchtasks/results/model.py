@@ -130,7 +130,7 @@ class Generation(Struct, kw_only=True):
     prefills_ms: list[float]
     first_tokens_ms: list[float] = []
     steps_ms: list[list[float]] = []
-    cold_ms: float | None = None  # to the very first token of the process
+    cold_ms: float | None = None  # to the process's very first token, at depth 0
     tokens: list[int] = []  # the ids that it made
 
     @property

@@ -67,12 +67,13 @@ def numbers(case: CaseResult) -> dict[str, Any]:
     """What is known of a case: its metrics, its statistics without `_ms`, and a few that follow."""
     stats = case.stats if case.stats and case.status == "ok" else Stats()
     found = {name.removesuffix("_ms"): value for name, value in asdict(stats).items()}
-    found["low"], found["high"] = stats.ci_ms or (None, None)
+    top = metrics.headline(case)
+    found["low"], found["high"] = (top.ci if top else stats.ci_ms) or (None, None)
     if stats.count and stats.mean_ms is not None:
         found["total"] = stats.count * stats.mean_ms
     if stats.stdev_ms is not None and stats.mean_ms:
         found["spread"] = stats.stdev_ms / stats.mean_ms
-    if (top := metrics.headline(case)) and top.statistic == "median":
+    if top and top.statistic == "median":
         found["median_or_typical"] = top.ms if stats.median_ms is None else stats.median_ms
     known = {key: value for key, value in found.items() if value is not None}
     return {name: one.value for name, one in metrics.of(case).items()} | known

@@ -145,6 +145,8 @@ def summarise(processes: Sequence[Process], any_time: bool = False) -> Stats:
         stats = _of_samples([ms for process in processes for ms in process.samples_ms or ()])
     else:
         stats = _pooled([_aggregates(process) for process in processes])
+    if any(process.generation for process in processes):  # of means, they would pass for a token's
+        stats = replace(stats, min_ms=None, max_ms=None, p90_ms=None, p99_ms=None)
     rates = all_known(p.throughput_fps or (p.reported or Stats()).throughput_fps for p in processes)
     logs = log_centres(processes)
     typical = estimate_mean(logs, any_time) if logs and len(logs) > 1 else None

@@ -3,10 +3,10 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 from benchtasks.results import stats
-from benchtasks.results.model import CaseResult, Generation
+from benchtasks.results.model import CaseResult, Generation, Notice
 
 COUNTS = ("prompt_tokens", "new_tokens", "depth")  # the settings that make up a workload
 
@@ -39,11 +39,11 @@ def first_token(case: CaseResult) -> float | None:
 
 
 def steps_by_depth(case: CaseResult) -> list[tuple[int, float]]:
-    """For each decode step: the tokens that were in the cache, and its median time."""
+    """For each decode step: the tokens that were in the cache, and its mean time."""
     done = generations(case)
     each = zip(*(steps for one in done for steps in one.steps_ms), strict=False)
     first = done[0].depth + done[0].prompt_tokens if done else 0
-    return list(enumerate(map(stats.median, each), first))
+    return list(enumerate(map(stats.mean, each), first))
 
 
 def first_and_last_tenth(done: Generation) -> dict[str, tuple[float, float]]:
@@ -59,6 +59,37 @@ def first_and_last_tenth(done: Generation) -> dict[str, tuple[float, float]]:
         if early and late and len(parts) > 1:
             found[name] = early, late
     return found
+
+
+def first_difference(expected: Sequence[int], made: Sequence[int]) -> str | None:
+    """Where two answers part, as a clause, if they do before either ends."""
+    for number, (old, new) in enumerate(zip(expected, made, strict=False), 1):
+        if old != new:
+            place = f"new token {number} of {len(made)}"
+            return f"they first part at {place}, with {new} instead of {old}"
+    return None
+
+
+def parting(baseline: Sequence[int], candidate: Sequence[int]) -> Notice | None:
+    """A warning if two sides answered the same prompt with other tokens."""
+    if not (difference := first_difference(baseline, candidate)):
+        return None
+    return Notice(
+        "outputs-differ",
+        f"The two sides choose different tokens: {difference}. Quantising a model usually does "
+        "that; otherwise check that these are the sides you meant.",
+    )
+
+
+def parting_of_stored(baseline: CaseResult, candidate: CaseResult) -> Notice | None:
+    """Likewise for two cases that weren't measured together."""
+    prompts, answers = [], []
+    for case in (baseline, candidate):
+        for done in generations(case)[:1]:
+            files = [file.sha256 for file in case.files.get("inputs", ())]
+            prompts.append((done.depth, done.prompt_tokens, files))
+            answers.append(done.tokens)
+    return parting(*answers) if len(prompts) == 2 and prompts[0] == prompts[1] else None
 
 
 def _rate(parts: Iterable[tuple[int, float]]) -> float | None:

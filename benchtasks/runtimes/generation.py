@@ -61,7 +61,7 @@ def complete(process: Process, record: Record, times: list[float], work: Workloa
         prefills_ms=[row[0] for row in rows],
         first_tokens_ms=[row[1] for row in rows],
         steps_ms=[row[2:] for row in rows],
-        cold_ms=record.cold_ns / 1e6,
+        cold_ms=None if work.depth else record.cold_ns / 1e6,  # filling the cache warms it up
         tokens=record.tokens,
     )
 

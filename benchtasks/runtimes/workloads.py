@@ -9,6 +9,7 @@ from msgspec.structs import replace
 
 from benchtasks import units
 from benchtasks.errors import BenchError
+from benchtasks.results import tokens
 from benchtasks.results.model import Notice
 from benchtasks.runtimes import outputs, sources, tensors
 from benchtasks.runtimes.base import Model, Settings, Tensor, Workload, unused
@@ -51,12 +52,19 @@ def settle(model: Model, settings: Settings, context: int | None, vocabulary: in
     said = f"a prompt of {units.plural(counts[0], 'token')}, then {counts[1]} new, at depth {depth}"
     if (prompt or _PROMPT_TOKENS, new or _NEW_TOKENS) != counts:
         said += f" (the defaults were cut to fit its context of {context})"
+    warnings = [*model.warnings, *unused(settings, "A prompt", "shape")]
+    if depth and not prompt and counts[0] < _PROMPT_TOKENS:
+        message = (
+            f"The default prompt was cut to {counts[0]} tokens to make room for --depth, so decode "
+            "runs near the context's end at any such depth. Give a --prompt-tokens that fits all."
+        )
+        warnings.append(Notice("workloads-differ", message))
     return replace(
         model,
         workload=work,
         tensors=(held,) if held else (),
         assumed=model.assumed | {"inputs": origin, "workload": said},
-        warnings=(*model.warnings, *unused(settings, "A prompt", "shape")),
+        warnings=tuple(warnings),
     )
 
 
@@ -65,7 +73,7 @@ def verify(made: Sequence[int], settings: Settings, model: Model) -> str:
     wanted = _only_source(settings, "--expect")
     assert wanted
     expected = _expected_ids(wanted, None)
-    if difference := _first_difference(expected, made):
+    if difference := tokens.first_difference(expected, made):
         raise BenchError(
             "output-mismatch",
             f"The tokens don't match {os.path.basename(wanted.path)}: {difference}. "
@@ -79,42 +87,23 @@ def verify(made: Sequence[int], settings: Settings, model: Model) -> str:
     return f"the first {shared} tokens match ({len(made)} made, {len(expected)} expected)"
 
 
-def parting(baseline: Sequence[int], candidate: Sequence[int]) -> Notice | None:
-    """A warning if two sides answered the same prompt with other tokens."""
-    if not (difference := _first_difference(baseline, candidate)):
-        return None
-    return Notice(
-        "outputs-differ",
-        f"The two sides choose different tokens: {difference}. Quantising a model usually does "
-        "that; otherwise check that these are the sides you meant.",
-    )
-
-
-def _first_difference(expected: Sequence[int], made: Sequence[int]) -> str | None:
-    for number, (old, new) in enumerate(zip(expected, made, strict=False), 1):
-        if old != new:
-            return (
-                f"they first part at new token {number} of {len(made)}, with {new} instead of {old}"
-            )
-    return None
-
-
 def _fitted(
     name: str, prompt: int | None, new: int | None, depth: int, context: int | None
 ) -> tuple[int, int]:
     """The numbers of prompt tokens and of new ones."""
     if context is None:
         return prompt or _PROMPT_TOKENS, new or _NEW_TOKENS
-    room = context - depth
+    room, asked = context - depth, {"--depth": depth, "a prompt of": prompt, "--new-tokens": new}
     # Left to itself, it keeps at least one decode step.
     new = new or max(2, min(_NEW_TOKENS, room - prompt if prompt else room // 2))
     prompt = prompt or max(1, min(_PROMPT_TOKENS, room - new))
     if prompt + new > room:
+        given = " and ".join(f"{what} {count:,}" for what, count in asked.items() if count)
         raise BenchError(
             "past-context",
-            f"{name} holds {context:,} tokens, but a depth of {depth:,}, a prompt of {prompt:,} "
-            f"and {new:,} new ones make {depth + prompt + new:,}.",
-            "Lower --depth, --prompt-tokens or --new-tokens, or export it with a longer context.",
+            f"{name} holds {context:,} tokens, but with {given} it would need "
+            f"{depth + prompt + new:,} or more.",
+            "Ask for fewer tokens, or export the model with a longer context.",
         )
     return prompt, new
 
@@ -153,7 +142,9 @@ def _checked(source: Source, ids: Sequence[float], vocabulary: int | None) -> li
     if not ids:
         raise source.refusal("holds no token ids", _SAVE)
     for one in ids:
-        if not (isinstance(one, int) and 0 <= one < (vocabulary or 2**63)):
+        if not isinstance(one, int):
+            raise source.refusal(f"holds {one}, but token ids are whole numbers", _SAVE)
+        if not 0 <= one < (vocabulary or 2**63):
             known = f", whose ids go from 0 to {vocabulary - 1}" if vocabulary else ""
             cause = f"holds {one}, which is no token of the model{known}"
             raise source.refusal(cause, "Make the ids with this model's own tokenizer.")

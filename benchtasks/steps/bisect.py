@@ -155,7 +155,8 @@ class _Bisect:
 
     @contextmanager
     def _trial(self, commit: str, about: str) -> Iterator[list[Trial]]:
-        """A task for one commit. What the block adds to the steps is saved, and the last is told."""
+            message = f"{case.label}: {error.message}"
+            raise BenchError(error.code, message, error.hint, error.detail)
         (subject,) = self._repository.subjects([commit])
         task = self._run.task(f"{commit[:SHORT]} {subject[:60]} ({about})", commit=commit)
         with task.working():

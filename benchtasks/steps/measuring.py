@@ -13,7 +13,7 @@ from benchtasks.engine.planning import PlannedCase
 from benchtasks.engine.schedules import Round, Schedule
 from benchtasks.engine.storing import Group
 from benchtasks.engine.variants import Variant
-from benchtasks.results import metrics, stats
+from benchtasks.results import metrics, stats, tokens
 from benchtasks.results.model import Process
 from benchtasks.steps import device_work, warmup
 from benchtasks.steps.run import Run
@@ -78,5 +78,7 @@ def _conclude(run: Run, case: PlannedCase) -> None:
             result.status = "pending"  # so that it is the case that fails
             raise
         top = metrics.headline(result)
-        found = [f"{top.statistic} {units.millis(top.ms)} ms"] if top else []
+        found = (
+            [f"{tokens.timed(result) or top.statistic} {units.millis(top.ms)} ms"] if top else []
+        )
         task.finish("ran", ", ".join([units.plural(len(result.processes), "process"), *found]))

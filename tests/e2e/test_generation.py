@@ -43,6 +43,7 @@ def test_the_depth_is_in_the_cache_whatever_the_size_of_a_call(bench, tmp_path):
     ran = bench(DYNAMIC, STATIC, *ONE, "--depth=0", "--depth=70", "--new-tokens=12", *prompt).ok()
     shallow, deep, *of_static = (generation(case)["tokens"] for case in ran.cases)
     assert shallow != deep
+    assert ["cold_start" in case["metrics"] for case in ran.cases[:2]] == [True, False]
     assert of_static == [shallow, deep]
 
 

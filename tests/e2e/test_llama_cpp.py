@@ -69,6 +69,12 @@ def test_it_is_compared_with_a_pte_that_does_the_same_work(bench, real):
     assert comparison["no_turns"] == "the runtime's own tool can't take turns"
 
 
+def test_a_gpu_that_isn_t_there_is_a_warning(bench, in_place):
+    nowhere = {"VK_DRIVER_FILES": os.devnull, "VK_ICD_FILENAMES": os.devnull}
+    ran = bench(GGUF, *in_place, *SHORT, "--backends=gpu", "--iterations=1", env=nowhere).ok()
+    assert "cpu-fallback" in ran.warnings
+
+
 def test_a_model_that_lacks_its_last_bytes_is_named(bench, in_place, tmp_path):
     (cut := tmp_path / "cut.gguf").write_bytes(GGUF.read_bytes()[:-100])
     bench(cut, *in_place, *SHORT).refused("model-truncated")

@@ -38,7 +38,7 @@ def test_a_rate_is_no_mean_of_rates():
     one = case(process([1.0, 1.0, 98.0], [[1.0, 3.0], [1.0, 3.0], [40.0, 12.0]]))
     found = {name: own.value for name, own in metrics.of(one).items()}
     assert (found["prefill"], found["decode"], found["latency"]) == pytest.approx((300, 100, 10))
-    assert tokens.steps_by_depth(one) == [(15, 1.0), (16, 3.0)]
+    assert tokens.steps_by_depth(one) == [(15, 14.0), (16, 6.0)]
 
 
 @pytest.mark.parametrize(
@@ -61,6 +61,20 @@ def test_each_has_a_verdict_and_either_fails_the_gate(prefill, step, verdicts, f
 def test_stored_runs_of_unlike_work_get_no_verdict():
     (found,) = compare.interleaved([(case([1.0], [1.1]), noisy("new", 10, 1))], 0.03, seed=0)
     assert (found.error.code, found.ratio) == ("mixed-workloads", None)
+
+
+def test_latency_is_the_inverse_of_decode_over_several_processes():
+    one = case(process([1.0], [[1.0]]), process([1.0], [[4.0]]))
+    found = metrics.of(one)
+    assert (found["latency"].value, found["decode"].value) == (2.5, 400)
+    assert found["latency"].ci == pytest.approx([1000 / end for end in found["decode"].ci[::-1]])
+    assert (one.stats.p99_ms, one.stats.max_ms) == (None, None)
+
+
+def test_stored_runs_say_where_their_tokens_part():
+    old, new = noisy("old", 10, 1), noisy("new", 10, 1)
+    old.processes[0].generation.tokens, new.processes[0].generation.tokens = [1, 2], [1, 3]
+    assert "new token 2 of 2, with 3 instead of 2" in tokens.parting_of_stored(old, new).message
 
 
 def test_a_race_goes_on_until_prefill_is_clear_too():

@@ -92,6 +92,17 @@ def test_a_cut_gguf_is_refused(tmp_path, size):
     assert refusal(cut).code == "model-truncated"
 
 
+def test_a_prompt_that_was_cut_to_make_room_for_the_depth_is_warned_of():
+    assert [one.code for one in read(GGUF, depth=64).warnings] == ["workloads-differ"]
+    assert not read(GGUF, depth=64, prompt_tokens=8).warnings
+
+
+def test_the_remedy_is_named_before_any_build(tmp_path):
+    assert refusal(DYNAMIC, depth=0, upstream_tool=True).code == "needs-own-runner"
+    np.save(prompt := tmp_path / "prompt.npy", [[1]])
+    assert "also give --prompt-tokens" in refusal(DYNAMIC, inputs=(str(prompt),)).hint
+
+
 def test_a_split_gguf_takes_all_its_parts(tmp_path):
     first, second = (gguf(tmp_path / f"m-0000{n}-of-00002.gguf", split_count=2) for n in (1, 2))
     assert list(read(first).files) == [first.name, second.name]

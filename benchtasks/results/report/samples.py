@@ -9,7 +9,7 @@ from typing import Any
 
 from benchtasks.results import naming, tokens
 from benchtasks.results.model import CaseResult, Conditions, Process
-from benchtasks.results.stats import median, percentile
+from benchtasks.results.stats import mean, median, percentile
 
 Point = tuple[float, float]
 
@@ -108,7 +108,7 @@ def decode_steps(case: CaseResult) -> list[Point]:
         return []
     middle = done[0].depth + done[0].prompt_tokens + (done[0].new_tokens - 2) / 2
     points: list[Point] = [*tokens.steps_by_depth(case)]
-    points = points or [(middle, median(one.latency_ms for one in done))]
+    points = points or [(middle, mean([one.latency_ms for one in done]))]
     return [(depth, rounded(ms)) for depth, ms in thin(points, _STEPS)]
 
 

@@ -65,7 +65,7 @@ def _of_generations(
         lines["Each step"] = f"{millis(top.ms)} ms on average"
         if len(steps := tokens.steps_by_depth(case)) > 1:
             ends = (f"{millis(ms)} at depth {depth}" for depth, ms in (steps[0], steps[-1]))
-            lines["Each step"] += f"; typically {' and '.join(ends)}"
+            lines["Each step"] += f"; {' and '.join(ends)}"
     if "CPU time" in others:
         lines["CPU time"] = f"{others['CPU time']} for a generation"
     return lines
@@ -219,6 +219,7 @@ def _trust(case: CaseResult) -> str:
         return f"{count} processes, but their timings allow no interval"
     low, high = map(millis, top.ci)
     centre = "median" if top.statistic == "median" else "average"
-    centre += f" of {timed}" if (timed := tokens.timed(case)) else ""
     interval = f"95% interval {low} to {high} ms, over {count} processes"
+    if timed := tokens.timed(case):
+        return f"{timed} takes {millis(top.ms)} ms ({interval})"
     return f"the typical {centre} is {millis(top.ms)} ms ({interval})"

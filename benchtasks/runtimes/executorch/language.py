@@ -86,10 +86,14 @@ def traced_before_decode(work: Workload) -> int:
     return calls.count(1) if _PREFILL in work.adapter_options else len(calls)
 
 
+def is_one(method: pte.Method) -> bool:
+    """Whether the method looks like a language model's."""
+    return (method.stateful or "get_max_seq_len" in method.constants) and _takes_tokens(method)
+
+
 def one_call(model: Model, method: pte.Method) -> Model:
     """Say what a language model's latency is the time of, when it wasn't asked for tokens."""
-    has_cache = method.stateful or "get_max_seq_len" in method.constants
-    if not (has_cache and _takes_tokens(method) and model.inputs):
+    if not (is_one(method) and model.inputs):
         return model
     count = math.prod(model.inputs[0].shape or ())
     said = f"one call with {units.plural(count, 'token')}"

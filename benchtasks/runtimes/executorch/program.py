@@ -18,7 +18,7 @@ from benchtasks import units
 from benchtasks.errors import BenchError
 from benchtasks.options import ON_DEVICE
 from benchtasks.results.model import Notice
-from benchtasks.runtimes import methods, signature
+from benchtasks.runtimes import methods, signature, workloads
 from benchtasks.runtimes.base import Model, Scale, Settings, Signature
 from benchtasks.runtimes.executorch import backends, language, pte
 
@@ -36,6 +36,9 @@ def read(path: str, settings: Settings) -> Model:
             "Give its path on this machine; it is pushed only once.",
         )
     name = os.path.basename(path)
+    if settings.is_generating and settings.upstream_tool:
+        cause = "executor_runner can't run a language model's prefill and decode."
+        raise BenchError("needs-own-runner", cause, "Leave out --upstream-tool.")
     if settings.is_generating:
         used = language.methods(path, settings.method)
     else:
@@ -61,7 +64,12 @@ def read(path: str, settings: Settings) -> Model:
     )
     if settings.is_generating:
         return language.settle(model, used, settings)
-    model = language.one_call(signature.settle(model, _signature(method), settings), method)
+    try:
+        model = language.one_call(signature.settle(model, _signature(method), settings), method)
+    except BenchError as error:
+        if error.code == "input-count" and language.is_one(method):
+            error.hint = f"If that is a prompt, also give {workloads.OPTIONS}. Else: {error.hint}"
+        raise
     runnable = (name for name in method.siblings if not _OF_A_SCALE.search(name))
     others = sorted(runnable, key=lambda other: other != _USUAL_METHOD)
     return model if settings.method else methods.chosen(model, others)

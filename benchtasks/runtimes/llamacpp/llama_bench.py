@@ -18,7 +18,6 @@ from benchtasks.results.model import Generation, Notice, Process
 from benchtasks.runtimes import failures, wrappers
 from benchtasks.runtimes.base import Job, Reader, Tool
 
-_ON_CPU = {"CPU", "BLAS", "RPC"}
 _ALL_LAYERS = 999
 _SYMPTOMS: failures.Symptoms = {
     r"no backends are loaded|no CPU backend found|CPU backend is not loaded": (
@@ -67,7 +66,7 @@ class _Test(Struct, frozen=True):
     n_depth: int
     samples_ns: list[Annotated[int, Meta(gt=0, lt=2**63 - 1)]]
     n_threads: int | None = None
-    backends: str = ""
+    gpu_info: str = ""  # the GPUs that it found
     build_commit: str = ""
     build_number: int = 0
 
@@ -154,11 +153,14 @@ class _Reader(Reader):
                 prefills_ms=prefills[-job.iterations :],
             ),
         )
-        if "gpu" not in job.model.backends or set(tests[-1].backends.split(",")) - _ON_CPU:
+        if "gpu" not in job.model.backends:
+            return process, []
+        if found := tests[-1].gpu_info:
+            process.effective["gpu"] = found
             return process, []
         message = (
-            f"This llama-bench has only {tests[-1].backends}, so the model ran on the CPU. Use one "
-            "that was built for the GPU, as with --source and -D GGML_VULKAN=ON."
+            "llama-bench found no GPU, so the model ran on the CPU. Check the device's driver, and "
+            "use a build for its GPU, as with --source and -D GGML_VULKAN=ON."
         )
         return process, [Notice("cpu-fallback", message)]
 

@@ -27,6 +27,9 @@ def read(path: str, settings: Settings) -> Model:
         flag, code = ("--input", "bad-input") if settings.inputs else ("--expect", "no-outputs")
         cause = "llama-bench makes up its own token ids, and doesn't choose any."
         raise BenchError(code, cause, f"Leave out {flag}.")
+    if "first_token" in settings.budgets:
+        cause = "llama-bench chooses no token, so a budget for first_token can't be judged."
+        raise BenchError("budget-not-measured", cause, "Set one for prefill instead.")
     if settings.etdump:
         raise BenchError("no-tracer", "llama-bench can't profile.", "Leave out --profile.")
     if settings.is_sustained:

@@ -75,6 +75,7 @@ def of_comparisons(
         one.verdict == "inconclusive"
         or any(one.metrics[name].verdict == "inconclusive" for name in one.metrics.keys() & watched)
         for one in judged
+        if not any(one.metrics[name].verdict == "worse" for name in one.metrics.keys() & watched)
     )
     if unclear:
         option = "--pairs" if judged[0].interleaved else "--repeats"
@@ -91,6 +92,8 @@ def of_comparisons(
         profiled = any(comparison.operators for comparison in judged)
         look = "See the operators that changed" if profiled else "Add --etdump to see what changed"
         hint = f"{look}, or raise --threshold to accept it."
+        if not profiled and any("prefill" in one.metrics for one in judged):
+            hint = "Raise --threshold to accept it. For a .pte, --etdump shows what changed."
         hint += " That also loosens each --metric without a threshold of its own." if gated else ""
         error = BenchError("regression", message, hint)
     elif worse:

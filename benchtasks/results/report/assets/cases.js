@@ -62,7 +62,7 @@ function resultSections() {
   const filter = el("input", { type: "search", placeholder: "Filter by name, device or note", ariaLabel: "Filter", oninput });
   return [
     section("Results",
-      "Latency is the median; with an interval, that of the typical process. Click a heading to sort, or a case for its details.",
+      "Unless it is marked otherwise, latency is the median; with an interval, that of the typical process. Click a heading to sort, or a case for its details.",
       el("div.controls", listed.length > 5 && filter, el("span", shared.map((text) => chip(text)))), rows),
     data.otherMetrics.length > 0 && section("Metrics", "What else was measured of the same cases.", others),
     distributions,

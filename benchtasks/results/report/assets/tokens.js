@@ -22,6 +22,6 @@ function decodeSection() {
     starts.map((start) => el("option", `Cases ${start + 1} to ${Math.min(start + LINES, cases.length)}`)));
   show();
   return section("Decode by depth",
-    "The median time of each step. A lone point is the mean of all steps, from a runner that doesn't time each token.",
+    "The mean time of each step. A lone point is that of all steps, from a runner that doesn't time each token.",
     starts.length > 1 && el("div.controls", select), chart);
 }
