@@ -155,8 +155,7 @@ class _Bisect:
 
     @contextmanager
     def _trial(self, commit: str, about: str) -> Iterator[list[Trial]]:
-            message = f"{case.label}: {error.message}"
-            raise BenchError(error.code, message, error.hint, error.detail)
+        """A task for one commit. The steps that the block adds are saved, and the last is told."""
         (subject,) = self._repository.subjects([commit])
         task = self._run.task(f"{commit[:SHORT]} {subject[:60]} ({about})", commit=commit)
         with task.working():
