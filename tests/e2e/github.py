@@ -65,6 +65,8 @@ class Job:
         for step in self._steps:
             if self.ran and self.ran.status and step.get("if") != "always()":
                 continue
+            if step.get("if", "").startswith("matrix.") and not self._context.get(step["if"]):
+                continue
             if "uses" in step:
                 action = step["uses"].split("/")[1].split("@")[0].replace("-", "_")
                 getattr(self, f"_{action}")(step["with"])
