@@ -51,7 +51,8 @@ def lint(session: nox.Session) -> None:
     session.run("lint-imports", "--no-cache")
     session.run("zizmor", "--offline", "--quiet", ".github", "action.yml")
     if shutil.which("actionlint"):
-        session.run("actionlint", *Path(".github/workflows").glob("*.yml"), external=True)
+        workflows = [*Path(".github/workflows").glob("*.yml"), Path("examples/nightly.yml")]
+        session.run("actionlint", *workflows, external=True)
     else:  # PyPI has only a wrapper that downloads it
         complain = session.error if os.environ.get("CI") else session.warn
         complain("actionlint is not on PATH, so it didn't run. conda-forge and Homebrew have it.")

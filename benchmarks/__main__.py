@@ -1,4 +1,4 @@
-"""Measure, and print the rows of docs/speed.md, docs/comparing.md and docs/sustained.md."""
+"""Measure, and print the rows of the docs' tables."""
 
 from __future__ import annotations
 
@@ -9,7 +9,7 @@ import sys
 import tempfile
 from pathlib import Path
 
-from benchmarks import fidelity, overhead, scaling, sustained, verdicts
+from benchmarks import fidelity, overhead, regressions, scaling, sustained, verdicts
 from benchmarks.bench import ROOT
 from tests import rig, wheelhouse
 
@@ -25,6 +25,9 @@ def main() -> None:
         "smallest": verdicts.smallest_change,
         "turns": lambda: verdicts.cost_of_turns(asked.rounds),
         "sensors": sustained.cost_of_readings,
+        "steps": regressions.steps_in_simulation,
+        "year": regressions.a_year,
+        "bisect": regressions.planted_commit,
         "hour": sustained.memory_of_an_hour,
     }
     parser = argparse.ArgumentParser("nox -s speed --", description=__doc__)

@@ -84,10 +84,12 @@ class Repository:
         if stored.is_file():
             shutil.copyfile(stored, file)
         else:
-            with eviction.draft() as draft:  # so that the download doesn't land in the repository
+            # The download goes through an empty repository that has the settings of the user's.
+            with eviction.draft() as draft:
                 shutil.copyfile(file, draft / "pointer")
-                words = ["-c", f"lfs.storage={draft}/lfs", "lfs", "smudge"]
-                self._into(words, draft / "pointer", file, progress, hint)
+                git.ask(draft, "init", "--quiet", "--template=")
+                words = [f"--git-dir={draft}/.git", "-c", f"include.path={home}/config"]
+                self._into([*words, "lfs", "smudge"], draft / "pointer", file, progress, hint)
         if digests.of_file(file) != sha256:
             raise BenchError("git-failed", f"{file.name} isn't what its pointer says.", hint)
 
@@ -133,13 +135,12 @@ class Repository:
         self, words: list[str], given: str | Path, target: Path, progress: Progress, hint: str
     ) -> None:
         env = git.environment() | {"GIT_LFS_SKIP_SMUDGE": "0", "IN": str(given), "OUT": str(target)}
-        with eviction.draft() as draft:
-            process.run(
-                ["sh", "-c", 'exec "$@" <"$IN" >"$OUT"', "sh", *git.command(self.top), *words],
-                log=draft / "git.log",
-                progress=progress,
-                what=f"Reading {target.name} from git",
-                code="git-failed",
-                hint=hint,
-                env=env,
-            )
+        process.run(
+            ["sh", "-c", 'exec "$@" <"$IN" >"$OUT"', "sh", *git.command(self.top), *words],
+            log=eviction.entry("logs", "git") / "git.log",
+            progress=progress,
+            what=f"Reading {target.name} from git",
+            code="git-failed",
+            hint=hint,
+            env=env,
+        )

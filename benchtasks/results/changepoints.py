@@ -21,6 +21,8 @@ from benchtasks.results import stats
 
 _AT_AN_END, _BETWEEN_STEPS = 2, 3  # the fewest values that make a level
 _WINDOWS = (4, 16, 10**9)
+# Each place is tried between several neighbours. In simulation that is worth up to 1.6 tests.
+_TESTS_PER_PLACE = 2
 _SPIKE = 5.0  # standard deviations from its neighbours' median
 _DIFFERENCE_PER_STDEV = 0.954  # the median size of a difference of two normal values
 _WORTH_A_TEST = 0.7  # of the distance that the test asks for
@@ -55,7 +57,7 @@ def find(series: Sequence[float], least: float, alpha: float) -> Levels:
     if len(values) >= 2 * _AT_AN_END:
         rough = max(float(np.median(np.abs(np.diff(values)))) / _DIFFERENCE_PER_STDEV, floor)
         places = places[np.abs(values - _running_median(values)) <= _SPIKE * rough]
-        values, alpha = values[places], alpha / len(series)
+        values, alpha = values[places], alpha / (_TESTS_PER_PLACE * len(series))
         bar = _WORTH_A_TEST * -NormalDist().inv_cdf(alpha / 2) * rough
         edges = [0, *_candidates(values, bar), len(values)]
     while True:

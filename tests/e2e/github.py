@@ -73,7 +73,7 @@ class Job:
             elif step["name"] == "Install benchtasks":
                 self._install(step["run"])
             else:
-                env = self._env | {k: self._expand(v) for k, v in step["env"].items()}
+                env = self._env | {k: self._expand(v) for k, v in step.get("env", {}).items()}
                 self.ran = Ran([*BASH, step["run"]], self.work, self.temp, env, self.folder / "log")
                 if meanwhile:
                     meanwhile(self.ran)

@@ -13,11 +13,14 @@ from urllib.parse import parse_qs, urlsplit
 
 import pytest
 
+from benchtasks.results import history, journal
+from benchtasks.results import merge as merging
 from tests import wheelhouse
 from tests.devices.watching import eventually
 from tests.e2e import github
 from tests.e2e.command import MODELS, ROOT, Ran
 from tests.needs import need
+from tests.results import nights
 from tests.standins import checkout
 
 CONV = MODELS / "conv_xnnpack.pte"
@@ -227,6 +230,58 @@ def test_a_scheduled_check_compares_with_the_last_green_commit(hub, api, tmp_pat
     merge.ran.refused("jobs-failed")
     assert (merge.outputs["verdict"], merge.outputs["status"]) == ("slower", "failed")
     assert [case["runner"]["build"]["commit"] for case in merged(hub)["cases"]] == [green, head]
+
+
+@pytest.mark.parametrize("in_lfs", [False, True])
+def test_a_check_in_a_repository_of_models_compares_those(hub, tmp_path, in_lfs):
+    top = hub.repository
+    checkout.git(top, "init", "--quiet", "--template=")
+    if in_lfs:
+        need(shutil.which("git-lfs"), "git-lfs is not installed")
+        checkout.git(top, "lfs", "install", "--local", "--skip-repo")
+        checkout.git(top, "lfs", "track", "*.pte")
+    (top / "bench.yaml").write_text("models: net.pte\ncompare: {pairs: 8}")
+    commits = []
+    for model in (CONV, MODELS / "conv_portable.pte"):
+        shutil.copyfile(model, top / "net.pte")
+        commits.append(checkout.commit(top))
+    hub.repository = tmp_path / "clone"  # like Actions' checkout, it has only LFS's pointers
+    checkout.git(tmp_path, "clone", "--quiet", top.as_uri(), "clone")
+
+    plan = hub.plan(config="bench.yaml", labels="phone", baseline=commits[0])
+    (entry,) = jobs_of(plan)
+    assert entry.get("lfs") == (" ".join(commits) if in_lfs else None)
+    job = hub.measure(entry, "local", {"GITHUB_SERVER_URL": "http://127.0.0.1"}).run()
+    job.ran.refused("regression")
+    assert hub.merge(plan).outputs["verdict"] == "slower"
+    assert [case["model"]["commit"] for case in merged(hub)["cases"]] == [commits[0], None]
+
+
+def test_the_nightly_recipe_hands_its_history_on_and_reports_a_step(hub, tmp_path):
+    (gh := tmp_path / "bin/gh").parent.mkdir()
+    gh.write_text(
+        f'#!/bin/sh\n[ -z "$OUTAGE" ] || exit 1\ncd {hub.artifacts}/history 2>/dev/null || exit 0\n'
+        'case $1 in api) echo 7 ;; run) cp history.db "$RUNNER_TEMP" ;; esac\n'
+    )
+    gh.chmod(0o755)
+    steps = github.load("examples/nightly.yml")["jobs"]["history"]["steps"]
+    (tonight := hub.artifacts / "benchmark").mkdir()
+
+    def job(runs, **env):
+        journal.Recorder(tonight, merging.merge(runs, "merged"), sync=True)
+        env["PATH"] = f"{gh.parent}{os.pathsep}{os.environ['PATH']}"
+        return github.Job(hub, steps, {}, env).run()
+
+    runs = nights.of(1, (6, 10), (4, 12), (1, 15))
+    job(runs[:6]).ran.ok()
+    assert job(runs[6:7], OUTAGE="1").ran.status
+    stepped = job(runs[6:10])
+    stepped.ran.ok()
+    assert "1 lasting step, 1 for the worse, in 1 case over 10 runs" in stepped.summary
+    worse = job(runs[10:])
+    worse.ran.refused("regression")
+    assert "The newest run is worse" in worse.summary
+    assert len(history.read(hub.artifacts / "history/history.db")) == 11
 
 
 def test_a_baseline_that_is_gone_falls_back_unless_it_was_typed(bench, api, tmp_path):

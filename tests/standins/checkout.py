@@ -58,6 +58,11 @@ def commit(folder: Path, message: str = "Change") -> str:
     return git(folder, "rev-parse", "HEAD")
 
 
+def state(folder: Path) -> dict[Path, tuple[int, int]]:
+    """The size and time of everything in a repository, git's own files included."""
+    return {path: (path.lstat().st_size, path.lstat().st_mtime_ns) for path in folder.rglob("*")}
+
+
 def make_checkout(parent: Path) -> Path:
     """`parent/executorch` on `main`, tagged as the pinned release. `.as_uri()` is a git URL."""
     gflags, top = parent / "gflags", parent / "executorch"
