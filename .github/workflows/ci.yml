@@ -30,7 +30,7 @@ jobs:
           DEBIAN_FRONTEND: noninteractive
         run: >-
           apt-get update -qq && apt-get install -qq --no-install-recommends python3-venv
-          ca-certificates ccache chromium g++ g++-aarch64-linux-gnu git iproute2 make
+          ca-certificates ccache chromium g++ g++-aarch64-linux-gnu git git-lfs iproute2 make
           mesa-vulkan-drivers openssh-client openssh-server perl procps qemu-user time
       - uses: actions/checkout@3d3c42e5aac5ba805825da76410c181273ba90b1 # v7.0.1
         with:

@@ -262,7 +262,7 @@ GROUPS: dict[str, tuple[Option, ...]] = {
         Option("metrics", ("--metric",), gates.GATED, "NAME[=PERCENT]",
                "do that, and also if this metric is worse; it may have its own threshold", "list"),
     ),
-    "bisect": (
+    "finding a commit": (
         Option("good", ("--good",), o.TEXT, "REF", "a commit from before the change"),
         Option("bad", ("--bad",), o.TEXT, "REF", "one from after it (default: HEAD)"),
     ),

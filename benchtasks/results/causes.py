@@ -56,7 +56,8 @@ def overview(result: Result) -> str:
     places = by_place(result.changes)
     worse = sum(any(one.verdict == "worse" for one in own) for own in places)
     found = f"{units.plural(len(places), 'lasting step')}, {worse} for the worse,"
-    return f"{found if places else 'No lasting step'} in {result.description}."
+    cases, runs = units.plural(result.series or 0, "case"), units.plural(len(result.runs), "run")
+    return f"{found if places else 'No lasting step'} in {cases} over {runs}."
 
 
 def of_bisection(found: Bisection) -> list[str]:

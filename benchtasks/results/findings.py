@@ -226,7 +226,7 @@ def _by_message(of_each_case: Sequence[Iterable[Failure | Notice]]) -> list[Find
 
 def _runs(result: Result) -> Iterator[tuple[str | None, Result]]:
     yield None, result
-    for run in result.runs if result.session != "history" else ():  # their troubles are past
+    for run in () if result.series else result.runs:  # a history's troubles are past
         shard = run.shard and f"shard {run.shard[0]}/{run.shard[1]}"
         yield ", ".join(filter(None, (run.run_id, run.runner_label, shard))), run
 

@@ -105,6 +105,12 @@ def gather(
     return found
 
 
+def on_purpose(given: list[Path]) -> list[Path]:
+    """The paths less those that lie beside given runs, as from a `*`, unless they come twice."""
+    holders, counts = {path.parent for path in given if _is_run(path)}, Counter(given)
+    return [path for path in counts if path.parent not in holders or counts[path] > 1]
+
+
 def _is_run(path: Path) -> bool:
     return os.path.isfile(path / journal.RESULT)
 

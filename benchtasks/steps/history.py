@@ -54,7 +54,7 @@ def perform(request: Request, log: Log) -> None:
         session=request.session,
         tags=public(request.tags),
         started=units.now(),
-        description=f"{units.plural(len(every), 'case')} over {units.plural(len(runs), 'run')}",
+        series=len(every),
         warnings=list(series.restarts(every)),
         runs=runs,
     )

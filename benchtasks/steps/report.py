@@ -41,7 +41,7 @@ def perform(request: Request, log: Log) -> None:
 def _report(request: Request, log: Log) -> None:
     # With labels, a job that left nothing is reported as missing.
     paths = [Path(one.path) for one in request.models]
-    databases = [path for path in paths if history.is_database(path)]
+    databases = [path for path in gathering.on_purpose(paths) if history.is_database(path)]
     others = (path for path in paths if path not in databases)
     found = gathering.gather(others, bool(request.labels), request.output)
     restored = [result for path in databases for result in restoring.results(path)]

@@ -30,7 +30,7 @@ def test_help_lists_a_command_s_own_options(command, has, lacks, capsys):
 
 def test_every_option_has_a_command_and_every_command_s_option_exists():
     assert options_of(STEPS) == OPTIONS.keys()
-    assert OPTIONS.keys() - options_of(STEPS.keys() - {"plan"}) == {"job_matrix", "baseline"}
+    assert OPTIONS.keys() - options_of(STEPS.keys() - {"plan"}) == {"job_matrix"}
 
 
 def test_another_command_s_option_is_accepted_with_a_warning(bench):

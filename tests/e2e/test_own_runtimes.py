@@ -10,7 +10,8 @@ RUNTIMES = ("executorch", "litert", "onnxruntime", "openvino", "onert", "iree")
 
 
 def notes(ran):
-    return [event["message"] for event in ran.events if event["event"] == "note"]
+    said = [event["message"] for event in ran.events if event["event"] == "note"]
+    return [note for note in said if not note.startswith("Waiting for")]  # another test's run
 
 
 def test_the_defaults_stay_and_a_line_names_each_format_s_own(bench):

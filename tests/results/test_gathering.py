@@ -131,6 +131,9 @@ def test_what_a_star_brings_along_is_left_out_with_a_note(report):
     assert report(*sorted(HOME.glob("*"))) == ["r1", "r2"]
     assert f"holds no run: {HOME.resolve()}/empty, " in report.said
     assert "h.db" in report.said
+    shutil.rmtree(night(2))
+    assert report(*sorted(HOME.glob("*"))) == ["r1"]
+    assert report(*sorted(HOME.glob("*")), HOME / "h.db") == ["r1", "r2"]
     assert cli.main(["report", str(night(3)), str(HOME / "misspelt")]) == 1
 
 

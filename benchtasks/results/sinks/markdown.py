@@ -54,7 +54,7 @@ def render(result: Result, limit: int | None = None) -> str:
         *_section("Warnings", _findings(findings.warnings(result), labels)),
         *_section("Slowest operators", _operators(result, labels)),
         *_section("Slowest layers", _layers(result, labels)),
-        *_section("Repeat", map(_fenced, _commands(result) if result.session != "history" else ())),
+        *_section("Repeat", map(_fenced, () if result.series else _commands(result))),
     ]
     sizes = [len(block.encode()) for block in blocks]
     if limit is None or sum(sizes) <= limit:
@@ -123,7 +123,7 @@ def _table(columns: Sequence[str], rows: Iterable[Sequence[str]]) -> Iterator[st
 
 
 def _overview(result: Result) -> str:
-    if result.session == "history":
+    if result.series:
         return f"## Benchmark history\n\n{_text(causes.overview(result))}\n"
     """The title and the counts, which come first so that they survive any cut."""
     statuses = Counter(case.status for case in result.cases)

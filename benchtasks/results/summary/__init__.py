@@ -93,7 +93,7 @@ def _causes(result: Result) -> list[list[str]]:
             [f"To find the commit: {shifts[0].command}"] if shifts[0].command else []
         )
         sections.append([f"{heading}:", *(f"  {line}" for line in lines)])
-    return [*sections, [causes.overview(result)]] if result.session == "history" else []
+    return [*sections, [causes.overview(result)]] if result.series else []
 
 
 def _warnings(found: Sequence[tuple[str, Notice]]) -> list[str]:
