@@ -6,6 +6,7 @@ import math
 import os
 import re
 from collections.abc import Callable, Iterable
+from itertools import permutations
 from pathlib import Path
 from typing import Any, Literal
 
@@ -96,9 +97,21 @@ def suggest(word: str, known: Iterable[str]) -> str:
     """` (did you mean X?)`, or nothing when no name is near."""
     import difflib
 
-    names = {name.lower(): name for name in known}
-    begun = [name for name in names if len(word.strip("-")) > 2 and name.startswith(word.lower())]
-    near = begun or difflib.get_close_matches(word.lower(), names, n=1)
+    def parts(name: str) -> list[str]:
+        return re.findall(r"[^-_]+", name)
+
+    def is_misspelt(name: str) -> bool:
+        """Sharing one word, as --max-memory does with --max-time, makes no likeness."""
+        own, other = (
+            [p for p in parts(a) if p not in parts(b)] for a, b in permutations((word, name))
+        )
+        return not (own and other) or bool(
+            difflib.get_close_matches("".join(own), ["".join(other)])
+        )
+
+    word, names = word.lower(), {name.lower(): name for name in known}
+    begun = [name for name in names if len(word.strip("-")) > 2 and name.startswith(word)]
+    near = begun or list(filter(is_misspelt, difflib.get_close_matches(word, names, n=5)))
     return f" (did you mean {names[near[0]]}?)" if near else ""
 
 

@@ -9,6 +9,8 @@ from tests import wheelhouse
 from tests.needs import need
 from tests.rig import NO_SCANNING, Rig, unavailable
 
+HIDDEN = ("CI", "COLUMNS", "EXECUTORCH_ROOT", "BENCHTASKS_RUNNER_CACHE")
+
 pytest_plugins = ["tests.devices.sdb_fixture", "tests.devices.sshd_fixture", "tests.http_fixture"]
 
 
@@ -29,9 +31,7 @@ def isolated(tmp_path_factory):
             "ADBUTILS_ADB_PATH": str(shared / "no-adb"),
         }
         for name in list(os.environ):
-            if name in ("CI", "EXECUTORCH_ROOT", "BENCHTASKS_RUNNER_CACHE") or name.startswith(
-                ("GITHUB_", "ANDROID_", "ADB_")
-            ):
+            if name in HIDDEN or name.startswith(("GITHUB_", "ANDROID_", "ADB_")):
                 patch.delenv(name)
         for name, value in settings.items():
             patch.setenv(name, value)

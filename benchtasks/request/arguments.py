@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import argparse
+import re
 import shlex
 from collections.abc import Container, Iterator, Sequence
 from contextlib import contextmanager
@@ -13,6 +14,7 @@ from benchtasks import options
 from benchtasks.errors import BenchError
 from benchtasks.request.base import Sweep, Texts, Values
 from benchtasks.request.table import GROUPS, MODELS, OPTIONS
+from benchtasks.results import metrics
 from benchtasks.urls import without_credentials
 
 _SEE_HELP = "Pass --help to list the options."
@@ -66,6 +68,10 @@ def read(words: Sequence[str]) -> Texts:
     if unknown:
         name = next((word for word in unknown if word.startswith("-")), unknown[0]).split("=")[0]
         near = options.suggest(name, (flag for o in OPTIONS.values() for flag in o.flags))
+        limited = re.fullmatch(r"--(?:max|min)-(.+)|--(.+)-(?:limit|budget)", name)
+        metric = (limited[1] or limited[2]).replace("-", "_") if limited else None
+        if metric in metrics.REGISTRY:
+            near = f" (did you mean --budget {metric}=LIMIT?)"
         raise BenchError("unknown-option", f"There is no option {name}{near}.", _SEE_HELP)
     texts: Texts = {}
     for key, said in vars(found).items():

@@ -35,11 +35,12 @@ def sentences(shifts: list[Shift]) -> list[str]:
         f"The last run before is {first.before_run}, of {before} at that level; "
         f"the first after is {first.after_run}, of {after}."
     )
-    changed = "; ".join(first.differences)
-    return [
-        *said,
-        f"What differed: {changed}." if changed else "Nothing that is recorded differed.",
-    ]
+    return [*said, cause(first)]
+
+
+def cause(one: Shift) -> str:
+    changed = "; ".join(one.differences)
+    return f"What differed: {changed}." if changed else "Nothing that is recorded differed."
 
 
 def of_history(result: Result) -> list[tuple[str, list[Shift]]]:

@@ -3,12 +3,14 @@
 from __future__ import annotations
 
 import math
+import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 
 from msgspec import Struct
 
 from benchtasks import units
-from benchtasks.results import accuracy, metrics, released, tokens
+from benchtasks.results import accuracy, metrics, naming, released, tokens
+from benchtasks.results.escaping import printable
 from benchtasks.results.model import (
     CaseResult,
     Comparison,
@@ -24,6 +26,11 @@ _TITLES = {"cpu_time": "CPU time", "snr": "SNR"}
 _EXACT = "exact"
 _IMPRACTICAL = 1000  # processes a side
 _SPARE_TIME = 1.2
+_TELLING_LINES = 6
+_TELLING = re.compile(
+    r"^\[?[EF][ /:]|(?i:error|fail|fatal|abort|assert|exception|not found|missing|unsupported"
+    r"|invalid|denied|cannot|can't|undefined|killed|what\(\)|^Full log: )"
+)
 
 
 class Finding(Struct, kw_only=True):
@@ -50,6 +57,53 @@ class Sides(Struct, frozen=True):
         )
 
 
+class Versus(Struct, frozen=True):
+    """A comparison's sides by what differs between them, and what they share."""
+
+    baseline: str
+    candidate: str
+    shared: str = ""
+
+    @property
+    def where(self) -> str:
+        return f" ({self.shared})" if self.shared else ""
+
+
+def versus(sides: Sides, result: Result, labels: Sequence[str]) -> Versus:
+    """Of what the sides share, only the model and what a label mentions are kept."""
+    names = sides.names(list(labels))
+    if sides.baseline is None or sides.candidate is None:
+        return Versus(*names)
+    old, new = (naming.dimensions(result.cases[at]) for at in (sides.baseline, sides.candidate))
+    keys = [key for key in {"model": ""} | old | new if old.get(key, "") != new.get(key, "")]
+    if "model" in keys:  # which decides these
+        keys = [key for key in keys if key not in ("backends", "method")]
+    if not keys:
+        return Versus(*names)
+
+    def part(key: str, own: dict[str, str]) -> str:
+        is_bare = key in ("model", "device", "runtime", "backends")
+        return printable(own[key] if is_bare and own[key] else f"{key}={own.get(key) or 'default'}")
+
+    told = {one for name in names for one in name.split(" · ")}
+    shared = [part(key, old) for key in {"model": ""} | old if key not in keys]
+    return Versus(
+        " · ".join(part(key, old) for key in keys),
+        " · ".join(part(key, new) for key in keys),
+        " · ".join(one for one in shared if one in told),
+    )
+
+
+def telling(detail: str) -> list[str]:
+    """The few lines of a tool's output that say what went wrong, or else its last ones."""
+    lines = list(dict.fromkeys(filter(str.strip, detail.splitlines())))
+    if len(lines) > _TELLING_LINES:
+        lines = [line for line in lines if _TELLING.search(line)] or lines[-_TELLING_LINES:]
+    if len(lines) > _TELLING_LINES:  # the first name the cause, and the last the outcome
+        lines = [*lines[: _TELLING_LINES - 2], "...", *lines[-2:]]
+    return lines
+
+
 def title(result: Result) -> str:
     return " · ".join(filter(None, (result.name, result.label))) or "Benchmark results"
 
@@ -60,6 +114,12 @@ def caveats(case: CaseResult) -> list[str]:
     if top and (timed := tokens.timed(case)):
         return [f"latency of {timed}"]
     return ["no median known"] if top and top.statistic == "mean" else []
+
+
+def shared_warnings(cases: Sequence[CaseResult]) -> set[str]:
+    """The codes that each of several cases has, and so tell none from another."""
+    each = [set(naming.warning_codes(case)) for case in cases]
+    return set.intersection(*each) if len(each) > 1 else set()
 
 
 def in_a_line(setup: Mapping[str, str]) -> str:
@@ -234,5 +294,5 @@ def _runs(result: Result) -> Iterator[tuple[str | None, Result]]:
 def _finding(error: Failure | Notice, run: str | None = None) -> Finding:
     if isinstance(error, Notice):
         return Finding(code=error.code, message=error.message, run=run)
-    detail = "\n".join(error.detail[-2000:].splitlines()[-20:])
+    detail = "\n".join(telling(error.detail))[-2000:]
     return Finding(code=error.code, message=error.message, hint=error.hint, detail=detail, run=run)

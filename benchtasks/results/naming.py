@@ -240,6 +240,11 @@ def histories(result: Result) -> dict[str, list[int]]:
     return found
 
 
+def newest(result: Result) -> list[int]:
+    """Each series' newest case, as indices into `result.cases` in their order."""
+    return sorted(indices[-1] for indices in histories(result).values())
+
+
 def latest(result: Result) -> dict[str, CaseResult]:
     """Each series' newest case, even a failed one: an older number must not pass for news."""
     return {name: result.cases[indices[-1]] for name, indices in histories(result).items()}

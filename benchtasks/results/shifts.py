@@ -12,16 +12,18 @@ from itertools import pairwise
 from msgspec import Struct
 
 from benchtasks import interrupts
-from benchtasks.results import changepoints, metrics, series, stats
+from benchtasks.results import changepoints, metrics, naming, series, stats
 from benchtasks.results.changepoints import Level, Levels
 from benchtasks.results.changes import Gated
 from benchtasks.results.metrics import Metric
-from benchtasks.results.model import Shift
+from benchtasks.results.model import Result, Shift
 from benchtasks.results.rows import Row
+from benchtasks.results.rows import of as rows_of
 from benchtasks.results.series import Series
 
 FEWEST_EARLIER_RUNS = 3
 
+_THRESHOLD = 0.03
 _LEAST_COSINE = 0.0001  # in place of the threshold: a cosine is all but 1 whatever happens
 _NO_THRESHOLD = 1e-6
 
@@ -60,6 +62,12 @@ def lasting(every: Sequence[Series], threshold: float, gated: Gated) -> list[Fou
         levels = changepoints.find(track.values, track.least, stats.ALPHA / 2 / peers)
         found += [_shift(track, levels, *sides) for sides in pairwise(levels.levels)]
     return sorted(found, key=lambda one: str(one.after["started"]), reverse=True)
+
+
+def of_result(result: Result) -> list[Shift]:
+    """The steps between a merged result's runs, at the default threshold."""
+    table = sorted(rows_of(result), key=lambda row: naming.instant(row["started"]) or 0)
+    return [one.shift for one in lasting(series.of(table), _THRESHOLD, {})]
 
 
 def of_newest(

@@ -9,7 +9,7 @@ from msgspec import Struct
 
 from benchtasks import units
 from benchtasks.compat.parameters import PRECISION
-from benchtasks.results import findings, metrics, tokens
+from benchtasks.results import findings, metrics, naming, tokens
 from benchtasks.results.model import CaseResult, Choice, Ranking, Result, Stats, Tuned
 from benchtasks.results.ranking import as_raced
 
@@ -17,6 +17,7 @@ _RATES = {"prefill": "Prefill /s", "decode": "Decode /s"}
 NUMBERS: tuple[str, ...] = ("Latency ms", "Ratio", "Interval", "Rounds", *_RATES.values())
 NUMBERS += ("CPU ms", "Memory MB", "Cosine")
 COLUMNS = (*NUMBERS, "Precision", "Standing")
+_AS_GOOD = 1.03  # the default threshold
 _STANDINGS = {"slower": "slower", "inconclusive": "tied: too close to call"}
 
 
@@ -31,6 +32,44 @@ class Shown(Struct, frozen=True):
     rows: list[Row]
     notes: list[str]  # sentences on how it came about
     advice: list[tuple[str, str]]  # from tuning: each a heading and its text
+
+
+class Leaders(Struct, frozen=True):
+    """The fastest of some cases that do the same work, as indices into `result.cases`."""
+
+    best: int
+    tied: list[int]
+    is_interleaved: bool
+    is_a_pair: bool = False  # a comparison says all of this
+
+
+def leaders(result: Result) -> Iterator[Leaders]:
+    """Those of each ranking, and those of the other cases on each device. The newest runs count."""
+    newest = naming.newest(result)
+    places = {(result.cases[at].run_id, result.cases[at].id): at for at in newest}
+    raced = {at for one in findings.sides(result) for at in (one.baseline, one.candidate)}
+    for ranking in result.rankings:
+        at = {case: places.get((ranking.run_id, case)) for case in ranking.cases}
+        if len(at) > 1 and (best := at[ranking.cases[0]]) is not None:
+            tied = [one for case in ranking.tied_with_best if (one := at.get(case)) is not None]
+            yield Leaders(best, tied, True, len(at) == 2 and best in raced)
+        raced |= set(at.values())
+    alike: dict[tuple[str, str], dict[int, metrics.Headline]] = {}
+    for index in newest:
+        if index not in raced and (top := metrics.headline(case := result.cases[index])):
+            alike.setdefault((naming.device_name(case.device), _work(case)), {})[index] = top
+    for group in (group for group in alike.values() if len(group) > 1):
+        best, *others = sorted(group, key=lambda index: group[index].ms)
+        yield Leaders(best, [at for at in others if _may_tie(group[best], group[at])], False)
+
+
+def _work(case: CaseResult) -> str:
+    return f"{case.params.get('shape')} {tokens.timed(case)}"
+
+
+def _may_tie(best: metrics.Headline, other: metrics.Headline) -> bool:
+    overlap = best.ci and other.ci and other.ci[0] <= best.ci[1]
+    return bool(overlap) or other.ms <= _AS_GOOD * best.ms
 
 
 def of(result: Result, labels: Sequence[str]) -> Iterator[Shown]:
@@ -65,7 +104,7 @@ def against_fastest(cases: Sequence[CaseResult]) -> list[str]:
         one.median_ms if by_median and not tokens.timed(case) else one.mean_ms
         for case, one in zip(cases, found, strict=True)
     ]
-    shapes = [f"{case.params.get('shape')} {tokens.timed(case)}" for case in cases]
+    shapes = list(map(_work, cases))
     known: dict[str, list[float]] = {shape: [] for shape in shapes}
     for shape, ms in zip(shapes, times, strict=True):
         known[shape] += [ms] if ms else []

@@ -31,12 +31,13 @@ class LoggedProgress(Progress):
         self, text: str, done: float | None = None, total: float | None = None, unit: str = ""
     ) -> None:
         spell = units.size if unit == "B" else "{:,.0f}".format
-        parts = [f"{self.name}:" if self.name else "", text]
+        parts = [text]  # the task's name comes last, as it may not fit the line
         if done is not None:
             amount = spell(done) + (f" of {spell(total)}" if total else "")
             parts += [amount, "" if unit == "B" else unit]
             if total:
                 parts.insert(0, f"[{'#' * int(10 * min(done / total, 1)):<10}]")
+        parts.append(f"({self.name})" if self.name else "")
         self.log.progress(self.slot, " ".join(filter(None, parts)))
 
     def note(self, text: str) -> None:

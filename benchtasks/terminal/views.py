@@ -14,6 +14,7 @@ from typing import TextIO
 from benchtasks import units
 from benchtasks.log import Event, View, as_line
 from benchtasks.results.escaping import printable
+from benchtasks.results.summary.text import wrapped
 from benchtasks.steps.tasks import LINES
 
 _COLOURS = {"ran": "32", "cached": "36", "skipped": "2", "failed": "31"}
@@ -42,7 +43,7 @@ class Console(View):
     def event(self, event: Event) -> None:
         if event["event"] == "task.finished":
             if not event.get("in_passing") or event["duration_ms"] >= _WORTH_A_LINE_MS:
-                self.show(self._task_line(event))
+                self._put(self._task_line(event))
         elif event["event"] == "note":
             self.show(printable(event["message"], LINES))
 
@@ -60,24 +61,29 @@ class Console(View):
                 self._draw()
         elif now - self._said.setdefault(slot, now) >= _PLAIN_PROGRESS_SECONDS:
             self._said[slot] = now
-            put(f"  ... {printable(text)}\n")
+            self.show(f"  ... {printable(text)}")
 
     def show(self, text: str, failure: bool = False) -> None:
+        self._put("\n".join(map(wrapped, text.rstrip("\n").split("\n"))), failure)
+
+    def _put(self, text: str, failure: bool = False) -> None:
         self._erase()
-        put(text.rstrip("\n") + "\n", sys.stderr if failure else sys.stdout)
+        put(text + "\n", sys.stderr if failure else sys.stdout)
         self._draw()
 
     def _task_line(self, event: Event) -> str:
-        status = f"{event['status']:<7}"
-        if self._live and not os.getenv("NO_COLOR"):
-            status = f"\033[{_COLOURS[event['status']]}m{status}\033[0m"
         cost = []
         if event.get("bytes_pushed"):
             cost.append(units.size(event["bytes_pushed"]))
         if event["duration_ms"] >= 100:
             cost.append(f"{event['duration_ms'] / 1000:.1f} s")
         what = f"{event['task']}: {event['reason']}" + (f" ({', '.join(cost)})" if cost else "")
-        return f"{event['session']:<14} {status} {printable(what)}"
+        status = f"{event['status']:<7}"
+        start = f"{event['session']:<14} {status} "
+        line = wrapped(start + printable(what), len(start))
+        if self._live and not os.getenv("NO_COLOR"):
+            return line.replace(status, f"\033[{_COLOURS[event['status']]}m{status}\033[0m", 1)
+        return line
 
     def _erase(self) -> None:
         if self._drawn:

@@ -61,11 +61,12 @@ class Browser:
     def _seen(self, *methods):
         return [event["params"] for event in self._events if event.get("method") in methods]
 
-    def open(self, path: Path, scheme="light", width=1280):
+    def open(self, path: Path, scheme="light", width=1280, touch=False):
         media = [{"name": "prefers-color-scheme", "value": scheme}]
         self.call("Emulation.setEmulatedMedia", features=media)
         size = {"width": width, "height": 900, "deviceScaleFactor": 1, "mobile": False}
         self.call("Emulation.setDeviceMetricsOverride", **size)
+        self.call("Emulation.setTouchEmulationEnabled", enabled=touch)
         self._events.clear()
         self.call("Page.navigate", url=path.as_uri())
         while not self._seen("Page.loadEventFired"):

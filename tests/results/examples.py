@@ -201,3 +201,32 @@ def awkward():
         about = {"name": text, "description": text, "command": text, "provenance": {text: text}}
         runs.append(run(*cases, run_id=f"run-{day}", day=day, comparisons=comparisons, **about))
     return merge(runs, "merged")
+
+
+def troubled():
+    """Ten nights on two phones, with a lasting slowdown, and on the last all that can go wrong."""
+    rng = random.Random(0)
+    runs = [_troubled_night(rng, day) for day in range(1, 11)]
+    _, _, small, large = (last := runs[-1]).cases[:4]
+    differs = [m.Notice("outputs-differ", "The two sides give different outputs.")]
+    last.comparisons = [comparison(large, small, "faster", 0.5, warnings=differs)]
+    last.cases[0].warnings = [m.Notice("throttled", "The device was throttled.")]
+    last.cases[1].budgets = [m.Budget(metric="p99", limit=33, value=41, met=False, unit="ms")]
+    last.cases.append(failed(run_id=last.run_id))
+    return merge(runs, "merged")
+
+
+def _troubled_night(rng, day):
+    cases = []
+    for device, model in (("R58M123", "Pixel 8"), ("phone", "Galaxy S24")):
+        for name, ms in (("net_int8.pte", 15.0), ("net_fp32.pte", 31.0)):
+            slowdown = 1.31 if day > 6 and (name, model) == ("net_fp32.pte", "Pixel 8") else 1
+            processes = [noisy(rng, ms * slowdown, minute, day, 20) for minute in range(3)]
+            if model == "Galaxy S24":
+                processes = [replace(one, before=None, after=None) for one in processes]
+            one = case(name, device=device, processes=processes, tags={"bits": name[4:8]})
+            one.device.facts = {"model": model}
+            one.model = replace(one.model, bytes=int(ms * 1e6))
+            one.runner = replace(one.runner, build={"commit": f"{zlib.crc32(bytes(day)):08x}" * 5})
+            cases.append(one)
+    return run(*cases, run_id=f"night-{day}", day=day, command="benchtasks bench 'my net.pte'")

@@ -5,14 +5,12 @@ import random
 import msgspec
 import pytest
 
-from benchtasks.results import metrics, sinks
+from benchtasks.results import metrics
 from benchtasks.results.escaping import printable
 from benchtasks.results.merge import merge
 from benchtasks.results.model import Failure, Notice, Operator, Process, Profile, Stats
 from benchtasks.results.report import data, samples, studies
-from tests.needs import need
 from tests.results import examples, measured, test_tokens
-from tests.results.browser import CHROMIUM, Browser
 from tests.results.examples import AWKWARD, BROKEN, case, comparison, failed, run
 
 LATENCIES = "#results tbody td strong"
@@ -60,7 +58,7 @@ def test_a_sweep_joins_cases_that_differ_in_its_axis_alone():
         case("other", params={"threads": 4}),
         failed("net.pte", device="x", params={"threads": 8}),
     ]
-    threads, devices = studies.sweeps(run(*cases))
+    threads, devices = studies.sweeps(result := run(*cases), result)
     assert (threads["axis"], devices["axis"]) == ("threads", "device")
     assert threads["lines"] == [
         {"name": "net.pte · x", "points": [("1", 0), ("2", 1)]},
@@ -79,33 +77,9 @@ def test_trends_follow_a_case_through_time_and_put_movers_first():
         )
         for day, ms in ((2, 3.0), (1, 2.0))
     ]
-    lines = studies.trends(merge(runs, "m"))
-    found = [(line["name"], [index for _, index in line["points"]]) for line in lines]
+    lines = studies.trends(merged := merge(runs, "m"), [], merged)
+    found = [(line["name"], [index for _, index, _ in line["points"]]) for line in lines]
     assert found == [("moving", [4, 1]), ("steady", [3, 0])]
-
-
-@pytest.fixture(scope="module")
-def browser(tmp_path_factory):
-    need(CHROMIUM, "the report's tests need chromium")
-    started = Browser(tmp_path_factory.mktemp("chromium"))
-    yield started
-    started.close()
-
-
-@pytest.fixture
-def show(browser, tmp_path):
-    """Opens a result's report. No page may log anything, or ask for anything but itself."""
-    path = tmp_path / "report.html"
-
-    def open_report(result, **options):
-        sinks.write(sinks.Sink("html", path), result)
-        browser.open(path, **options)
-        return browser
-
-    yield open_report
-    assert browser.complaints == []
-    assert browser.requests == [path.as_uri()]
-    assert not browser.js(r"/\b(NaN|undefined|null|Infinity)\b/.test(document.body.innerText)")
 
 
 def test_a_study_draws_every_section(show):
@@ -191,7 +165,9 @@ def test_a_full_table_fits_a_laptop_and_a_failed_profile_costs_no_latency(show):
     page = show(run(*cases, error=Failure("profile-failed", "No profile.", "Retry.")), width=1300)
     assert page.each("#results .scroll", "node.scrollWidth - node.clientWidth") == [0]
     assert page.each(LATENCIES) == ["0.000175"] * 2
-    assert page.each(".tile") == ["2 of 2cases measured", "1run with an error", "2with warnings"]
+    assert page.each("#answer p") == ["The run [profile-failed]. No profile."]
+    assert page.each("#results td .chip") == []
+    assert "On every case: profile-failed, too-little-warmup" in page.each("#results")[0]
 
 
 def test_a_new_metric_is_in_the_table_and_the_sweeps(show, monkeypatch):
@@ -206,12 +182,11 @@ def test_a_new_metric_is_in_the_table_and_the_sweeps(show, monkeypatch):
     assert page.each("#sweeps .plot", "node.data[0].y") == [[10.5, 9.5, None]]
 
 
-def test_a_sweep_of_a_metric_that_its_cases_lack_is_empty(show):
+def test_a_sweep_offers_no_metric_that_its_cases_lack(show):
     rated = case("other", processes=[Process(samples_ms=[2.0], throughput_fps=500)])
     page = show(run(rated, *(case(params={"threads": n}) for n in (1, 2))))
-    for view in ("Throughput", "Change"):
-        page.click("#sweeps button", view)
-        assert page.each("#sweeps .scatterlayer .point") == []
+    assert "Latency" in page.each("#sweeps button")
+    assert "Throughput" not in page.each("#sweeps button")
 
 
 def test_operators_add_up_by_kind(show):
@@ -229,8 +204,8 @@ def test_operators_add_up_by_kind(show):
 def test_sections_without_data_are_absent(show):
     summary_only = case(processes=[Process(reported=Stats(mean_ms=2.0))])
     page = show(run(summary_only))
-    assert page.each("h2") == page.each("nav a") == BARE
-    assert page.each("#results tbody td") == ["net.pte", "mean 2.000", "2.000"]
+    assert page.each("h2") == page.each("nav a") == ["Results", "Metrics", "Provenance"]
+    assert page.each("#results tbody td") == ["net.pte", "mean 2.000"]
 
 
 def test_a_run_in_which_nothing_worked_still_has_a_page(show):
@@ -245,7 +220,7 @@ def test_users_text_stays_text_in_the_page_its_plots_and_their_hovers(show):
     page = show(examples.awkward())
     page.js("document.querySelectorAll('details').forEach(n => n.open = true)")
     page.click("#results button.name", AWKWARD[0])
-    assert set(page.each("#results tbody td:nth-child(2)")) >= set(map(printable, AWKWARD[:8]))
+    assert set(page.each("#results tbody td div.muted")) >= set(map(printable, AWKWARD[:8]))
     assert page.each("title, h1")[:2] == [printable(" ".join(AWKWARD))] * 2
     assert AWKWARD[0] in page.each("#distributions .ytick")[0]
     assert page.each("#operators .ytick") == [AWKWARD[0]]

@@ -19,6 +19,8 @@ from benchtasks.results.model import (
     TensorSpec,
 )
 from benchtasks.results.sinks import markdown
+from benchtasks.terminal import views
+from tests.results import examples
 from tests.results.measured import case
 
 CRASH = Failure("runner-crashed", "The runner crashed.", "Read its log.", "first\n\tsecond")
@@ -127,12 +129,70 @@ def test_many_cases_make_a_table_and_what_they_share_is_said_once():
     cases[1].device = DeviceInfo(id="phone")
     text = render(*cases)
     rows = [line.split() for line in text.splitlines()]
-    assert ["m1", "phone", *["2.000"] * 5, "2.00x", "noisy"] in rows
+    assert ["m1", "phone", *["2.000"] * 5, "2.00x"] in rows
     assert ["bad0", "local", *["-"] * 5, "failed", "[runner-crashed]"] in rows
     assert "50 of 70 measured" in text
-    assert "Warning [noisy] 47 more" in text
+    assert "Warning [noisy] Every case, such as m0 · local: 0%\n" in text
+    assert text.count("noisy") == 1
     assert text.count("The runner crashed.") == 1
     assert "bad0 · local; bad1 · local; bad2 · local and 17 more" in text
+
+
+def profiled(count):
+    noisy = [Notice("noisy", "Iterations vary by " + "a good deal, " * 12 + "so be careful.")]
+    return [
+        case(
+            *[[1000.0 + at + step] * 3 for step in range(3)],
+            name=f"mobilenet_v3_large_xnnpack_quantised_{at // 4}.pte",
+            id=f"case-{at}",
+            params={"threads": at % 4 + 1},
+            device=DeviceInfo(id=f"ssh://pi@board-{at % 2}.example.invalid"),
+            warnings=noisy * (at % 2),
+            profile=profile(20, "Convolution (NHWC, F32) IGEMM"),
+        )
+        for at in range(count)
+    ]
+
+
+def test_many_profiled_cases_take_a_row_each_and_the_answer_comes_last():
+    lines = render(*profiled(24)).splitlines()
+    assert len(lines) < 100
+    assert lines.index("Profiles:") < lines.index(" Benchmark Results")
+    assert lines[-3] == "Passed:     Nothing failed."
+    assert lines[-2].startswith("Fastest:    mobilenet_v3_large_xnnpack_quantised_0.pte")
+
+
+@pytest.mark.parametrize("width", [60, 80, 100])
+@pytest.mark.parametrize(
+    "make",
+    [
+        lambda: Result(run_id="run", cases=profiled(24)),
+        examples.study,
+        examples.troubled,
+        examples.ranked,
+    ],
+)
+def test_it_fits_the_screen_and_breaks_no_number_and_no_word(width, make, monkeypatch, capsys):
+    whole = summary.render(result := make(), None)
+    monkeypatch.setenv("COLUMNS", str(width))
+    views.Console().show(summary.render(result, None))
+    fitted = capsys.readouterr().out
+    assert max(map(len, fitted.splitlines())) <= width
+    assert {word for word in whole.split() if len(word) < 25} <= set(fitted.split())
+
+
+def test_a_command_stays_on_one_line(monkeypatch, capsys):
+    monkeypatch.setenv("COLUMNS", "60")
+    views.Console().show(line := "Repeat:     nox -s bench -- " + "model.pte " * 20 + "--cleanup")
+    assert capsys.readouterr().out == line + "\n"
+
+
+def test_a_runner_s_failure_shows_the_lines_that_matter():
+    chatter = [f"I 00:00:00.00{at} registry.cpp:278] dim order: [" for at in range(9)]
+    cause = "E 00:00:00.01 method.cpp:887] No kernel for example::first.out"
+    detail = "\n".join([*chatter[:5], cause, *chatter[5:], "Loading failed with status 0x14"])
+    text = render(case(status="failed", error=Failure("odd", "It stopped.", "Retry.", detail)))
+    assert text.splitlines()[2:] == [f"    | {cause}", "    | Loading failed with status 0x14"]
 
 
 def test_a_dump_alone_shows_only_its_profile():

@@ -20,11 +20,11 @@ from benchtasks.results.model import Result
 from benchtasks.results.report import data
 from benchtasks.results.rows import Shape
 
-_SCRIPTS = ("widgets.js", "plots.js", "cases.js", "studies.js", "gates.js", "tokens.js", "main.js")
+_SCRIPTS = ("widgets", "plots", "cases", "studies", "lines", "gates", "tokens", "main")
 
 
 def write(path: Path, result: Result, shape: Shape) -> None:
-    scripts = {"plotly": _plotly(), "script": "\n".join(map(_asset, _SCRIPTS))}
+    scripts = {"plotly": _plotly(), "script": "\n".join(_asset(f"{one}.js") for one in _SCRIPTS)}
     page = Template(_asset("page.html")).substitute(
         scripts,
         script_hashes=" ".join(map(_permit, scripts.values())),

@@ -4,9 +4,10 @@ from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Sequence
+from itertools import pairwise
 from pathlib import Path
 
-from benchtasks.results import causes, details, findings, naming, standings
+from benchtasks.results import answer, causes, details, findings, naming, standings
 from benchtasks.results.model import Failure, Notice, Result
 from benchtasks.results.summary import cases, comparisons, operators, text
 from benchtasks.units import first_few
@@ -16,16 +17,12 @@ _MOST_ALIKE = 3  # of the names, or the warnings with one code, that are spelled
 
 
 def render(result: Result, folder: Path | None) -> str:
+    """A few cases come first, each as a block. The table of many comes near the end."""
     few = len(result.cases) <= _MOST_BLOCKS
     measured = any(case.status == "ok" and case.stats for case in result.cases)
     labels = naming.labels(result.cases)
-    sections = [_measurements(result, labels, folder, few)] if measured else []
-    for case, label in zip(result.cases, labels, strict=True):
-        if case.profile:
-            heading = [f"Profile of {label}"]
-            if not (measured and few):  # else its block names them
-                heading += cases.files(case, folder)
-            sections.append(heading + operators.lines(case.profile, 15 if few else 5))
+    numbers = [_measurements(result, labels, folder, few)] if measured else []
+    profiles = _profiles(result, labels, folder, measured and few)
 
     warnings = [("", notice) for notice in result.warnings]
     failures = [("", result.error)] if result.error else []
@@ -35,7 +32,7 @@ def render(result: Result, folder: Path | None) -> str:
         failures += [(name, case.error)] if case.error else []
 
     rankings = list(standings.of(result, labels))
-    sections += [comparisons.ranking(shown, labels) for shown in rankings]
+    sections = [comparisons.ranking(shown, labels) for shown in rankings]
     ranked = {row.case for shown in rankings for row in shown.rows}
     settings = result.request.get("settings")
     gated = isinstance(settings, dict) and settings.get("fail_on_regression")
@@ -60,8 +57,44 @@ def render(result: Result, folder: Path | None) -> str:
             failures.append((name, comparison.error))
 
     sections += map(comparisons.detail, details.tables(result, labels))
-    sections += [_warnings(warnings), *_failures(failures), *_causes(result)]
+    every = {label for case, label in zip(result.cases, labels, strict=True) if case.status == "ok"}
+    troubles = [_warnings(warnings, every), *_failures(failures)]
+    if few:
+        sections = [*numbers, *profiles, *sections, *troubles]
+    else:
+        sections = [*profiles, *troubles, *numbers, *sections]
+    sections += _causes(result) or [_answer(result)]
     return "\n\n".join(text.joined(section).rstrip() for section in sections if section)
+
+
+def _profiles(
+    result: Result, labels: list[str], folder: Path | None, in_blocks: bool
+) -> list[list[str]]:
+    both = zip(labels, result.cases, strict=True)
+    profiled = [(label, case, case.profile) for label, case in both if case.profile]
+    if len(profiled) > _MOST_BLOCKS:
+        return [operators.of_many([(label, profile) for label, _, profile in profiled])]
+    top = 15 if len(result.cases) <= _MOST_BLOCKS else 5
+    return [
+        [
+            f"Profile of {label}",
+            *([] if in_blocks else cases.files(case, folder)),  # a case's block names them
+            *operators.lines(profile, top),
+        ]
+        for label, case, profile in profiled
+    ]
+
+
+def _answer(result: Result) -> list[str]:
+    """Of several cases, in the form of a block's lines."""
+    if len(result.cases) < 2:
+        return []
+    lines = answer.of(result, answer.steps_in(result))
+    headings = pairwise(["", *(line.heading for line in lines)])
+    return [
+        text.field(heading, line.text) if heading != before else f"{'':12}{line.text}"
+        for line, (before, heading) in zip(lines, headings, strict=True)
+    ]
 
 
 def _measurements(result: Result, labels: list[str], folder: Path | None, few: bool) -> list[str]:
@@ -85,8 +118,8 @@ def _measurements(result: Result, labels: list[str], folder: Path | None, few: b
 def _causes(result: Result) -> list[list[str]]:
     """What `history` or `bisect` has found."""
     if result.bisect:
-        answer, *commits = causes.of_bisection(result.bisect)
-        return [[answer, *(f"  {line}" for line in commits)]]
+        first, *commits = causes.of_bisection(result.bisect)
+        return [[first, *(f"  {line}" for line in commits)]]
     sections = []
     for heading, shifts in causes.of_history(result):
         lines = causes.sentences(shifts) + (
@@ -96,18 +129,22 @@ def _causes(result: Result) -> list[list[str]]:
     return [*sections, [causes.overview(result)]] if result.series else []
 
 
-def _warnings(found: Sequence[tuple[str, Notice]]) -> list[str]:
+def _warnings(found: Sequence[tuple[str, Notice]], every: set[str]) -> list[str]:
+    """A line for each message, or one for all of a code where they are many."""
     by_code: defaultdict[str, dict[str, list[str]]] = defaultdict(dict)
     for name, notice in found:
         by_code[notice.code].setdefault(notice.message, []).append(name)
     lines = []
     for code, messages in by_code.items():
-        groups = list(messages.items())
-        most = len(groups) if code == "option-unused" else _MOST_ALIKE  # none goes in silence
-        for message, names in groups[:most]:
-            lines.append(f"Warning [{code}] {_about(names)}{message}")
-        if rest := sum(len(names) for _, names in groups[most:]):
-            lines.append(f"Warning [{code}] {rest} more like these: see result.json.")
+        (message, (name, *_)), *others = messages.items()
+        named = {name for names in messages.values() for name in names}
+        if len(named) > _MOST_ALIKE and (named == every or len(messages) > _MOST_ALIKE):
+            who = "Every case" if named == every else f"{len(named)} cases"
+            lines.append(
+                f"Warning [{code}] {who}{f', such as {name}' if others else ''}: {message}"
+            )
+        else:
+            lines += (f"Warning [{code}] {_about(own)}{said}" for said, own in messages.items())
     return lines
 
 
@@ -119,7 +156,7 @@ def _failures(found: Sequence[tuple[str, Failure]]) -> list[list[str]]:
         [
             f"Error [{code}] {_about([name for name, _ in group])}{message}",
             f"  {hint}",
-            *(f"    | {line.expandtabs()}" for line in group[0][1].splitlines()),
+            *(f"    | {line.expandtabs()}" for line in findings.telling(group[0][1])),
         ]
         for (code, message, hint), group in alike.items()
     ]

@@ -22,7 +22,7 @@ from benchtasks.results.escaping import printable
 from benchtasks.results.model import CaseResult
 from benchtasks.results.summary import text
 from benchtasks.results.summary.text import field
-from benchtasks.units import millis, plural
+from benchtasks.units import first_few, millis, plural
 
 _WITH_THE_NUMBERS = ("Threads", "Accuracy")
 _THERMAL = ("none", "light", "moderate", "severe", "critical", "emergency", "shutdown")
@@ -82,8 +82,11 @@ def files(case: CaseResult, folder: Path | None) -> list[str]:
 def table(cases: Sequence[CaseResult], labels: Sequence[str]) -> list[str]:
     several = len({naming.device_name(case.device) for case in cases}) > 1
     rows = [["Case", "Device", *released.SUMMARY_TABLE, "Vs fastest", ""]]
+    done = [case for case in cases if case.status == "ok"]
+    everywhere = findings.shared_warnings(done)
     for case, label, ratio in zip(cases, labels, standings.against_fastest(cases), strict=True):
-        notes = naming.warning_codes(case) + findings.caveats(case)
+        notes = [code for code in naming.warning_codes(case) if code not in everywhere]
+        notes += findings.caveats(case)
         rows.append(
             [
                 naming.beside_device(label, case),
@@ -93,10 +96,9 @@ def table(cases: Sequence[CaseResult], labels: Sequence[str]) -> list[str]:
                 ", ".join(notes) if case.status == "ok" else _status(case),
             ]
         )
-    done = [case for case in cases if case.status == "ok"]
     lines = [] if several else [field("Device", cases[0].device.id)]
     lines += [field("Cases", f"{len(done)} of {len(cases)} measured"), ""]
-    lines += text.table(rows, f"<<{'>' * len(released.SUMMARY_TABLE)}><")
+    lines += text.table(rows, f"<<{'>' * len(released.SUMMARY_TABLE)}><", 2)
     titles, *others = findings.other_metrics(cases, released.SUMMARY_TABLE)
     if titles:
         named = zip(labels, others, strict=True)
@@ -118,10 +120,11 @@ def _setups(named: Sequence[tuple[str, CaseResult]]) -> list[str]:
         for title, said in first.items()
         if all(own.get(title) == said for _, own in each)
     }
-    rows = [
-        [label, findings.in_a_line({k: said for k, said in own.items() if k not in shared})]
-        for label, own in each
-    ]
+    alike: dict[str, list[str]] = {}
+    for label, own in each:
+        rest = findings.in_a_line({k: said for k, said in own.items() if k not in shared})
+        alike.setdefault(rest, []).append(label)
+    rows = [[first_few(labels, 3, "; "), rest] for rest, labels in alike.items()]
     lines = ["", *(field(title, said) for title, said in shared.items())] if shared else []
     if rows := [row for row in rows if row[1]]:
         lines += ["", *text.table([["Case", "Setup"], *rows], "<<")]

@@ -53,7 +53,7 @@ def lines(comparison: Comparison, baseline: str, candidate: str) -> list[str]:
 def ranking(shown: standings.Shown, labels: list[str]) -> list[str]:
     rows = [["", "Variant", *standings.COLUMNS]]
     rows += [[str(at), labels[row.case], *row.cells] for at, row in enumerate(shown.rows, 1)]
-    out = ["Ranking, fastest first:", *text.table(rows, f"><{'>' * len(standings.NUMBERS)}<<")]
+    out = ["Ranking, fastest first:", *text.table(rows, f"><{'>' * len(standings.NUMBERS)}<<", 2)]
     out += [f"  {note}" for note in shown.notes]
     return out + (["", *(text.field(*line) for line in shown.advice)] if shown.advice else [])
 
@@ -69,7 +69,7 @@ def detail(table: details.Table) -> list[str]:
     align = "".join(">" if title.endswith(":") else "<" for title in table.columns)
     titles = [title.rstrip(":") for title in table.columns]
     heading = f"{table.title}, for {names[0]}:" if is_alone else f"{table.title}:"
-    return [heading, *text.table([titles, *rows], align)]
+    return [heading, *text.table([titles, *rows], align, 2)]
 
 
 def _sentence(comparison: Comparison, baseline: str, candidate: str) -> str:

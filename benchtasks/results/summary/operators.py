@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 from collections import defaultdict
+from collections.abc import Sequence
 
+from benchtasks import units
 from benchtasks.results.model import Profile
 from benchtasks.results.summary import text
 from benchtasks.results.summary.text import field
@@ -40,17 +42,35 @@ def lines(profile: Profile, top: int) -> list[str]:
         share = sum(op.share for op in rest)
         rows.append([f"({len(rest)} more)", "", str(calls), millis(ms), percent(share)])
     out += text.table(rows, "<<>>>")
-    shares: defaultdict[str, float] = defaultdict(float)
-    for op in profile.operators:
-        shares[op.kind or op.name] += op.share
-    if rest and len(shares) < len(profile.operators):
-        largest = sorted(shares.items(), key=lambda item: -item[1])[:_KINDS]
-        out += ["", "  By kind: " + "; ".join(f"{kind} {percent(s)}" for kind, s in largest)]
+    if rest and len({op.kind or op.name for op in profile.operators}) < len(profile.operators):
+        out += ["", f"  By kind: {_by_kind(profile, _KINDS)}"]
     if profile.modules:
         from benchtasks.results.summary import layers
 
         out += ["", *layers.lines(profile, top, millis)]
     return out
+
+
+def of_many(named: Sequence[tuple[str, Profile]]) -> list[str]:
+    """A row for each profile, with the kinds of operator that take most of its time."""
+    rows = [["Case", "Traced ms", "Delegated", "Slowest operators"]]
+    for name, one in named:
+        total, delegated = one.total_ms, one.delegated_ms
+        share = percent(delegated / total) if total and delegated is not None else ""
+        rows.append([name, units.millis(total) if total else "", share, _by_kind(one, 2)])
+    return [
+        "Profiles:",
+        *text.table(rows, "<>><"),
+        "  The HTML report has every operator, and each case's folder has its trace.",
+    ]
+
+
+def _by_kind(profile: Profile, most: int) -> str:
+    shares: defaultdict[str, float] = defaultdict(float)
+    for op in profile.operators:
+        shares[op.kind or op.name] += op.share
+    largest = sorted(shares.items(), key=lambda item: -item[1])[:most]
+    return "; ".join(f"{kind} {percent(share)}" for kind, share in largest)
 
 
 def _basis(profile: Profile) -> str:

@@ -11,7 +11,9 @@ function pickedSection(title, explanation, cases, show, ...children) {
   const choose = (one) => {
     select.selectedIndex = cases.indexOf(one);
     show(one);
+    history.pushState(null, "", `#${node.id}`); // so that Back returns
     node.scrollIntoView();
+    select.focus({ preventScroll: true });
   };
   pickers.set(title, { cases, choose });
   show(cases[0]);
@@ -29,7 +31,7 @@ function toggleFacts(button, one) {
 }
 
 function resultSections() {
-  if (!data.cases.length) return null;
+  if (!data.cases.length) return [];
   const slowest = largest(data.cases.map((one) => one.latency?.ms));
   const columnOf = (part) => (title) =>
     numberColumn(title, (one) => one[part][title]?.value, (_, one) => one[part][title]?.text ?? UNKNOWN);
@@ -37,34 +39,39 @@ function resultSections() {
     el("button.name", { ariaExpanded: "false", onclick: (event) => toggleFacts(event.target, one) }, one.name);
   const latency = (ms, one) => ms == null ? UNKNOWN : [
     one.latency.statistic === "mean" && el("span.muted", one.timed ? `${one.timed} ` : "mean "), el("strong", millis(ms)), bar(ms / slowest)];
-  const problem = (one) => (one.status === "ok" ? null : one.error ?? one.status);
-  const notes = (one) => [problem(one), ...one.warnings].filter(Boolean).join(" ");
-  const places = [textColumn("Device", (one) => one.device), textColumn("Runtime", (one) => one.runtime)];
+  const standing = (one) => one.standing && chip(one.standing, "good");
+  const warnings = (one) => one.warnings.filter((code) => !data.sharedWarnings.includes(code));
+  const problem = (one) => (one.status !== "ok" ? one.error ?? one.status : one.withinBudget ? null : "not within budget");
+  const notes = (one) => [problem(one), ...warnings(one)].filter(Boolean).join(" ");
+  const [device, runtime] = [textColumn("Device", (one) => one.device), textColumn("Runtime", (one) => one.runtime)];
   const isShared = (column) => new Set(listed.map(column.value)).size === 1;
-  const shared = places.filter(isShared).map((column) => column.value(listed[0])).filter(Boolean);
+  const shared = [device, runtime].filter(isShared).map((column) => column.value(listed[0])).filter(Boolean);
   const columns = [
-    textColumn("Case", (one) => one.name, name),
-    ...places.filter((column) => !isShared(column)),
-    numberColumn(data.columns[0], (one) => one.latency?.ms, latency),
-    ...data.columns.slice(1).map(columnOf("cells")),
+    textColumn("Case", (one) => one.name, (one) => [name(one), !isShared(device) && el("div.muted", one.device), standing(one)]),
+    numberColumn(data.columns.cells[0], (one) => one.latency?.ms, latency),
+    ...data.columns.cells.slice(1).map(columnOf("cells")),
+    ...data.columns.metrics.map(columnOf("metrics")),
+    ...(isShared(runtime) ? [] : [runtime]),
     textColumn("Notes", notes, (one) =>
-      [problem(one) && chip(problem(one), one.status), one.warnings.map((code) => chip(code, "warn"))]),
+      [problem(one) && chip(problem(one), one.status === "pending" ? "warn" : "bad"), warnings(one).map((code) => chip(code, "warn"))]),
   ];
   const distributions = distributionSection();
   const rows = table(columns, listed, { onPage: distributions?.show });
-  const others = table([textColumn("Case", (one) => one.label), ...data.otherMetrics.map(columnOf("metrics"))],
-    listed.filter((one) => data.otherMetrics.some((title) => one.metrics[title])));
+  const otherColumns = Object.entries(data.otherColumns).flatMap(([part, titles]) => titles.map(columnOf(part)));
+  const measured = listed.filter((one) => one.status === "ok");
+  const others = table([textColumn("Case", (one) => one.label), ...otherColumns], measured);
   const oninput = (event) => {
     const words = event.target.value.toLowerCase().split(/\s+/);
-    const text = (one) => [one.label, one.device, one.runtime, one.status, notes(one)].join(" ").toLowerCase();
+    const text = (one) => [one.label, one.device, one.runtime, one.status, one.standing, one.words, notes(one)].join(" ").toLowerCase();
     for (const each of [rows, others]) each.keep((one) => words.every((word) => text(one).includes(word)));
   };
-  const filter = el("input", { type: "search", placeholder: "Filter by name, device or note", ariaLabel: "Filter", oninput });
+  const filter = el("input", { type: "search", placeholder: "Filter by name, device, shape or tag", ariaLabel: "Filter", oninput });
   return [
     section("Results",
-      "Unless it is marked otherwise, latency is the median; with an interval, that of the typical process. Click a heading to sort, or a case for its details.",
-      el("div.controls", listed.length > 5 && filter, el("span", shared.map((text) => chip(text)))), rows),
-    data.otherMetrics.length > 0 && section("Metrics", "What else was measured of the same cases.", others),
+      "Latency is the time of a typical inference. The fastest is marked among cases that do the same work on one device. Click a heading to sort, or a case for its details.",
+      el("div.controls", listed.length > 5 && filter, el("span", shared.map((text) => chip(text))),
+        data.sharedWarnings.length > 0 && el("a.muted", { href: "#warnings" }, `On every case: ${data.sharedWarnings.join(", ")}`)), rows),
+    measured.length > 0 && section("Metrics", "What else was measured of the same cases.", others),
     distributions,
   ];
 }
@@ -78,7 +85,7 @@ function distributionSection() {
     const part = (index) => values.map((box) => box[index]);
     const y = cases.map((_, index) => index);
     const text = cases.map(({ label, distribution: { box, extremes } }) => hover(label,
-      `median ${millis(box[2])} ms`, `middle half ${millis(box[1])} to ${millis(box[3])}`,
+      `median of all samples ${millis(box[2])} ms`, `middle half ${millis(box[1])} to ${millis(box[3])}`,
       `min ${millis(extremes[0])}, max ${millis(extremes[1])}`));
     return {
       traces: [
@@ -124,7 +131,7 @@ function timelineFigure({ points, processes, means }) {
   });
   const kept = processes.filter((one) => one.kept);
   const medians = {
-    name: "Median of the process", mode: "lines", hoverinfo: "skip", line: { color: colour("ink"), width: 1.2 },
+    name: "Latency of the process", mode: "lines", hoverinfo: "skip", line: { color: colour("ink"), width: 1.2 },
     x: kept.flatMap((one) => [one.last - one.count + 0.5, one.last + 0.5, null]),
     y: kept.flatMap((one) => [one.median, one.median, null]),
   };
@@ -161,7 +168,7 @@ function iterationSection() {
     numberColumn("Process", (one) => one.number, whole),
     numberColumn("Started", (one) => one.started, moment),
     numberColumn("Load, ms", (one) => one.load),
-    numberColumn("Median, ms", (one) => one.median),
+    numberColumn("Latency, ms", (one) => one.median),
     numberColumn("Samples", (one) => one.count, whole),
     numberColumn("Peak memory, MB", (one) => one.memory && one.memory / 1e6, fixed(1)),
     numberColumn("°C before", (one) => one.heat[0], fixed(1)),
@@ -172,7 +179,6 @@ function iterationSection() {
   const show = ({ status, timeline: own, distribution }) => {
     timeline.show(() => timelineFigure(own));
     histogram.show(() => histogramFigure(distribution));
-    histogram.style.visibility = distribution ? "" : "hidden";
     const drawn = Object.values(own.points).flat().length;
     fill(remarks,
       status !== "ok" && [chip(status, status), "These processes finished, but the case has no result. "],

@@ -13,43 +13,33 @@ function findingSection(title, findings, tone) {
 function provenanceSection() {
   const column = (title, items) => items.length > 0 && el("div", el("h3", title),
     pagedList(items, 10, ({ name, command, facts: own }) =>
-      folded(name, () => [command && el("pre", command), facts(own)], items.length === 1)));
+      folded(name, () => [command && copyable(command), facts(own)], items.length === 1)));
   return section("Provenance", "Where these numbers come from. A run's command repeats it.",
     el("div.columns", column("Runs", data.runs), column("Devices", data.devices), column("Runners", data.runners)));
 }
 
 function overview() {
-  const count = (items, key, value) => items.filter((item) => item[key] === value).length;
-  const tile = (figure, text, target, tone = "plain") =>
-    figure !== 0 && el(`a.tile.${tone}`, { href: `#${target}` }, el("strong", figure.toLocaleString("en")), text);
-  const measured = count(data.cases, "status", "ok");
-  const only = data.cases.length === 1 && data.cases[0].latency;
-  const missing = count(data.failures, "code", "missing-shard");
-  const warned = data.cases.filter((one) => one.warnings.length).length;
+  const tile = (figure, text) => el("a.tile", { href: "#results" }, el("strong", figure), text);
+  const [only] = data.cases.length === 1 && data.cases[0].latency ? data.cases : [];
+  const tiles = only && [
+    tile(`${millis(only.latency.ms)} ms`, only.timed ? `for ${only.timed}` : "latency"),
+    data.columns.metrics.map((title) => tile(only.metrics[title].text.split(" (")[0], title.toLowerCase())),
+  ];
+  const measured = data.cases.filter((one) => one.status === "ok").length;
   const about = [
     data.runs.length === 1 ? `Run ${data.runs[0].name}` : plural(data.runs.length, "run"),
-    plural(data.devices.length, "device"),
+    `${whole(measured)} of ${plural(data.cases.length, "case")} measured`,
+    data.devices.length > 2 ? plural(data.devices.length, "device") : data.devices.map((one) => one.name).join(" and "),
     data.started && `started ${moment(data.started)}`,
   ];
+  const line = ({ heading, tone, section: target, text, why }, index) => el(`li.${tone}`,
+    el(`a.chip.${tone}`, { href: `#${target}`, hidden: heading === data.answer[index - 1]?.heading }, heading),
+    el("p", text, " ", el("span.muted", why)));
   return el("header", el("h1", data.title), data.description && el("p", data.description),
-    data.answer.map((line, index) => el("p", index ? line : el("strong", line))),
     el("p.muted", about.filter(Boolean).join(" · "), " ", Object.entries(data.tags).map(([key, value]) => chip(`${key}=${value}`))),
-    el("div.tiles",
-      only && tile(`${millis(only.ms)} ms`, data.cases[0].timed ? `for ${data.cases[0].timed}` : `${only.statistic} latency`, "results"),
-      only && ["Prefill", "Decode"].filter((title) => data.cases[0].metrics[title]).map((title) =>
-        tile(data.cases[0].metrics[title].value.toFixed(1), `tokens/s in ${title.toLowerCase()}`, "metrics")),
-      tile(data.cases.length && `${whole(measured)} of ${whole(data.cases.length)}`, "cases measured", "results"),
-      tile(count(data.comparisons, "verdict", "slower"), "slower", "comparisons", "bad"),
-      tile(count(data.comparisons, "worse", true), "worse in another metric", "against-the-baseline", "bad"),
-      tile(data.cases.filter((one) => !one.withinBudget).length, "not within budget", "budgets", "bad"),
-      tile(count(data.comparisons, "verdict", "faster"), "faster", "comparisons", "good"),
-      tile(count(data.comparisons, "verdict", "equivalent"), "equivalent", "comparisons"),
-      tile(count(data.comparisons, "verdict", "inconclusive"), "inconclusive", "comparisons", "warn"),
-      tile(count(data.cases, "status", "failed"), "failed", "failures", "bad"),
-      tile(data.errors, data.errors === 1 ? "run with an error" : "runs with an error", "failures", "bad"),
-      tile(missing, missing === 1 ? "shard missing" : "shards missing", "failures", "bad"),
-      tile(count(data.cases, "status", "pending"), "not finished", "results", "warn"),
-      tile(warned, "with warnings", "warnings", "warn")));
+    el("ul", { id: "answer" }, data.answer.map(line)),
+    data.withoutSensors.length > 0 && note(`No temperature sensor could be read on ${data.withoutSensors.join(", ")}, so heat may have gone unseen there.`),
+    tiles && el("div.tiles", tiles));
 }
 
 const prefersDark = matchMedia("(prefers-color-scheme: dark)");
@@ -62,18 +52,21 @@ function setTheme(dark) {
   return drawAll();
 }
 
+const [results, trends] = [resultSections(), trendSection()];
+const hasSteps = data.trends.some((one) => one.steps.length);
 const sections = [
   findingSection("Failures", data.failures, "bad"),
   rankingSection(),
   comparisonSection(),
   data.details.map(detailSection),
-  resultSections(),
+  hasSteps && trends,
+  results,
   decodeSection(),
   iterationSection(),
   sweepSection(),
   operatorSection(),
   layerSection(),
-  trendSection(),
+  !hasSteps && trends,
   conditionSection(),
   findingSection("Warnings", data.warnings, "warn"),
   provenanceSection(),

@@ -65,8 +65,10 @@ function plot() {
 function draw(node) {
   const { traces, x, y, height = 360, ...layout } = node.figure();
   node.style.height = `${height}px`;
+  node.hidden = !traces.some((trace) => (trace.y ?? []).some((value) => value != null));
   return Plotly.react(node, traces.map((trace) => ({ hoverinfo: "text", ...trace })), {
     xaxis: axis(x), yaxis: axis(y), height, showlegend: false, hovermode: "closest",
+    dragmode: matchMedia("(any-pointer: coarse)").matches ? false : "zoom", // a swipe scrolls the page
     margin: { l: 10, r: 16, t: 28, b: 10 }, paper_bgcolor: colour("card"), plot_bgcolor: colour("card"),
     font: { family: colour("font"), size: 12, color: colour("muted") },
     legend: { orientation: "h", x: 0, y: 1.02, yanchor: "bottom" },

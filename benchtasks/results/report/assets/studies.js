@@ -1,15 +1,11 @@
-// The sections across cases: rankings, comparisons, sweeps, trends and conditions.
+// The sections across cases: rankings, comparisons and conditions.
 
 const TONES = { slower: "bad", failed: "bad", faster: "good", inconclusive: "warn", equivalent: "muted" };
+/** Only a gain without a catch is green. */
+const toneOf = (one) => (one.verdict === "faster" && (one.worse || one.outputsDiffer) ? "warn" : TONES[one.verdict]);
 
-/** "conv · a → b" for "conv · a" and "conv · b". */
-function versus(names) {
-  const [from, to] = names.map((name) => name.split(" · "));
-  const same = to.filter((part) => from.includes(part));
-  const rest = (parts) => parts.filter((part) => !same.includes(part)).join(" · ") || "default";
-  const step = `${rest(from)} → ${rest(to)}`;
-  return (from[0] === to[0] ? [...same, step] : [step, ...same]).join(" · ");
-}
+/** "conv · threads=1 → threads=2". */
+const versus = ({ names, shared }) => [shared, names.join(" → ")].filter(Boolean).join(" · ");
 
 /** Round changes, outwards from none, that stay apart on an axis of log ratios. */
 function changeTicks([low, high]) {
@@ -32,7 +28,7 @@ function changeTicks([low, high]) {
 /** Drawn in log ratios, so that twice as slow and twice as fast are equally far from no change. */
 function forestFigure(rows) {
   const log = (ratio) => Math.log(Math.max(ratio, 1e-12));
-  const names = rows.map((one) => versus(one.names));
+  const names = rows.map((one) => versus(one));
   const needed = rows.flatMap((one) => [log(one.ratio), ...[-2, 2].map((n) => n * log(1 + one.threshold)), -0.01, 0.01]);
   const all = [...needed, ...rows.flatMap((one) => one.ci?.map(log) ?? [])];
   // One very wide interval runs off the edge, so as not to squash the others.
@@ -41,7 +37,7 @@ function forestFigure(rows) {
   const range = [low - (high - low) / 30, high + (high - low) / 30];
   return {
     traces: rows.map((one, y) => {
-      const [x, color] = [log(one.ratio), colour(TONES[one.verdict])];
+      const [x, color] = [log(one.ratio), colour(toneOf(one))];
       return {
         mode: "markers", x: [x], y: [y], marker: { color, size: 9 },
         error_x: errorBars([x], [one.ci?.map(log)], { color, thickness: 2, width: 5 }),
@@ -89,15 +85,13 @@ function comparisonSection() {
   if (!data.comparisons.length) return null;
   const forest = data.comparisons.some((one) => one.ratio != null) ? plot() : null;
   const operators = el("div");
-  const side = (title, index) => textColumn(title, (one) => one.names[index], (one) => {
-    const latency = data.cases[one.cases[index]]?.latency;
-    return [el("span.name", one.names[index]), latency && el("span.muted", `${millis(latency.ms)} ms`)];
-  });
+  const latencies = (one) => one.cases.map((index) => data.cases[index]?.latency);
   const columns = [
-    textColumn("Verdict", (one) => one.verdict, (one) => chip(one.verdict, one.verdict)),
-    side("Baseline", 0),
-    side("Candidate", 1),
-    numberColumn("Change", (one) => one.ratio, (ratio) => el("strong", change(ratio))),
+    textColumn("Baseline → candidate", versus, (one) =>
+      [el("span.name", one.names.join(" → ")), el("div.muted", one.shared), chip(one.verdict, toneOf(one)),
+        one.worse && chip("worse in another metric", "bad"), one.outputsDiffer && chip("outputs differ", "warn")]),
+    numberColumn("Change", (one) => one.ratio, (ratio, one) => [el("strong", change(ratio)),
+      latencies(one).every(Boolean) && el("div.muted", `${latencies(one).map(({ ms }) => millis(ms)).join(" → ")} ms`)]),
     numberColumn("Interval", (one) => one.ci?.[0], (_, one) =>
       [span(change)(one.ci), one.ci && el("div.muted", `${level(one.confidence)} confidence`)]),
     numberColumn("Threshold", (one) => one.threshold, (share) => `±${level(share)}`),
@@ -106,93 +100,12 @@ function comparisonSection() {
   const onPage = (page) => {
     forest?.show(() => forestFigure(page.filter((one) => one.ratio != null)));
     fill(operators, page.filter((one) => one.operators.length).map((one) =>
-      folded(`Operators that changed: ${versus(one.names)}`, () =>
+      folded(`Operators that changed: ${versus(one)}`, () =>
         [operatorChanges(one.operators), one.more_operators > 0 && note(`And ${one.more_operators} more that changed less, or within noise.`)])));
   };
   return section("Comparisons",
     "Each candidate against its baseline. The grey band is the threshold: an interval inside it means equivalent.",
     forest, table(columns, data.comparisons, { size: 12, onPage }), operators);
-}
-
-/** One metric over lines of [x, case] points: its values, or their change from each line's first. */
-function lineFigure(lines, { metric, relative }, x, dash = "solid") {
-  const traces = lines.map(({ name, points }, index) => {
-    const cases = points.map((point) => data.cases[point[1]]);
-    const measured = cases.map((one) => one.metrics[metric]);
-    const base = measured.find(Boolean)?.value;
-    const ratio = (value) => (base > 0 ? value / base : null);
-    const convert = (value) => (!relative ? value : base > 0 ? ratio(value) - 1 : null);
-    const y = measured.map((one) => one && convert(one.value));
-    const color = seriesColour(index);
-    return {
-      name: legendName(name), mode: "lines+markers", x: points.map((point) => point[0]), y,
-      line: { color, width: 1.8, dash }, marker: { size: 7 },
-      error_y: errorBars(y, measured.map((one) => one?.ci?.map(convert)), { color }),
-      text: measured.map((one, at) => one && hover(cases[at].label, one.text, `${change(ratio(one.value))} on the first point`)),
-    };
-  });
-  const values = traces.flatMap((trace) => trace.y);
-  const { unit, better } = data.cases.find((one) => one.metrics[metric]).metrics[metric];
-  const y = relative
-    ? { title: `Change from the first point (${better} is better)`, tickformat: "+.1~%", zeroline: true, zerolinecolor: colour("muted") }
-    : scale(`${metric}${["1", "share"].includes(unit) ? "" : ` in ${unit}`} (${better} is better)`, values, { rangemode: "tozero" });
-  // Two processes can give an interval so wide that it would flatten every line.
-  const [low, high] = [smallest(values), largest(values)];
-  const autorangeoptions = relative
-    ? { clipmin: low - 0.2 - (high - low) / 5, clipmax: high + 0.2 + (high - low) / 5 }
-    : { clipmax: high + Math.abs(high) * 0.6, ...(y.type && { clipmin: low / 1.6 }) };
-  return { traces, x, y: { ...y, autorangeoptions }, showlegend: true, height: 420 };
-}
-
-/** A plot of `figure(lines, view)` with switches for the view, some lines at a time. */
-function linePlot(scales) {
-  const [chart, foot, view] = [plot(), el("div"), {}];
-  let figure;
-  const redraw = (chosen) => {
-    Object.assign(view, chosen);
-    if (figure) chart.show(() => figure(view));
-  };
-  return {
-    views: [
-      switcher([...new Set(data.cases.flatMap((one) => Object.keys(one.metrics)))], (metric) => redraw({ metric })),
-      switcher(scales, (name) => redraw({ relative: name === "Change" })),
-    ],
-    nodes: [chart, foot],
-    show: (lines, build) => fill(foot, pager(lines, LINES, (page) => {
-      figure = (view) => build(page, view);
-      redraw();
-    })),
-  };
-}
-
-function sweepFigure(title, lines, view) {
-  const values = [...new Set(lines.flatMap((line) => line.points.map((point) => point[0])))].sort(naturally);
-  const placed = lines.map(({ name, points }) => ({
-    name, points: points.map(([value, index]) => [values.indexOf(value), index]).sort((a, b) => a[0] - b[0]),
-  }));
-  const ordered = title === "shape" || values.every((value) => Number.isFinite(Number(value)));
-  return lineFigure(placed, view, namedTicks(values, { title }), ordered ? "solid" : "dot");
-}
-
-function sweepSection() {
-  if (!data.sweeps.length) return null;
-  const chart = linePlot(["Value", "Change"]);
-  const axes = switcher(data.sweeps.map((sweep) => sweep.axis), (name) => {
-    const { lines } = data.sweeps.find((sweep) => sweep.axis === name);
-    chart.show(lines, (page, view) => sweepFigure(name, page, view));
-  });
-  return section("Sweeps", "A line joins cases that differ in one setting only. Bars are 95% intervals.",
-    el("div.controls", el("span.muted", "Across"), axes, el("span.muted", "Show"), chart.views), chart.nodes);
-}
-
-function trendSection() {
-  if (!data.trends.length) return null;
-  const chart = linePlot(["Change", "Value"]);
-  const lines = data.trends.map(({ name, points }) => ({ name, points: points.map(([time, index]) => [clock(time), index]) }));
-  chart.show(lines, (page, view) => lineFigure(page, view, { title: "Start of the run (UTC)", type: "date" }));
-  return section("Trends",
-    "The same case from run to run, the largest latest change first. A gap is a run without a result. Runs aren't interleaved, so confirm a step with compare.",
-    el("div.controls", chart.views), chart.nodes);
 }
 
 function conditionSection() {

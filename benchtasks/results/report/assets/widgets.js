@@ -1,4 +1,4 @@
-// The scripts are joined into one module, in this order: widgets, plots, cases, studies, gates, main.
+// The scripts are joined into one module, in this order: widgets, plots, cases, studies, lines, gates, tokens, main.
 // Text reaches the page only through `el`, as text nodes, and a plot only through `plain`.
 
 const data = JSON.parse(document.getElementById("data").textContent);
@@ -48,13 +48,23 @@ const note = (...text) => el("p.note", ...text);
 
 function section(title, explanation, ...children) {
   const id = title.toLowerCase().replaceAll(" ", "-");
-  return el("section", { id }, el("h2", title), explanation && note(explanation), children);
+  return el("section", { id, tabIndex: -1 }, el("h2", title), explanation && note(explanation), children);
 }
 
 function bar(share) {
   const node = el("div.bar");
   node.style.width = `${share * 100}%`;
   return node;
+}
+
+/** A command with a button that copies it. Browsers have no clipboard for a page from plain http. */
+function copyable(command) {
+  const onclick = async () => {
+    await navigator.clipboard.writeText(command);
+    fill(button, "Copied");
+  };
+  const button = el("button", { onclick, onblur: () => fill(button, "Copy") }, "Copy");
+  return el("div.command", el("pre", command), navigator.clipboard && button);
 }
 
 /** Folded content, built when it is first opened. */
@@ -79,30 +89,40 @@ function facts(value) {
   return rows.length ? el("dl", rows.map(([key, item]) => [el("dt", key), el("dd", item)])) : null;
 }
 
-/** Buttons of which one is pressed. `choose(name)` runs at once for the first. */
-function switcher(names, choose) {
+/** Buttons of which one is pressed. `choose(name)` runs at once, for `pressed` or else the first. */
+function switcher(names, choose, pressed) {
   const press = (chosen) => {
     buttons.forEach((button, index) => (button.ariaPressed = String(index === chosen)));
     choose(names[chosen]);
   };
   const buttons = names.map((name, index) => el("button", { onclick: () => press(index) }, name));
-  press(0);
+  press(Math.max(names.indexOf(pressed), 0));
   return el("span.group", buttons);
 }
 
 /** Calls `show(page)` with one page of the items at a time, so that the DOM stays small. */
 function pager(items, size, show) {
-  const node = el("div.pager");
-  const turn = (start) => {
+  let start = 0;
+  const [place, previous, next] = [el("span.muted"), el("button", "Previous"), el("button", "Next")];
+  const node = el("div.pager", items.length > size && [place, previous, next]);
+  const turn = () => {
     const end = Math.min(start + size, items.length);
-    fill(node, items.length > size && [
-      el("span.muted", `${whole(start + 1)} to ${whole(end)} of ${whole(items.length)}`),
-      el("button", { disabled: start === 0, onclick: () => turn(start - size) }, "Previous"),
-      el("button", { disabled: end === items.length, onclick: () => turn(end) }, "Next"),
-    ]);
+    fill(place, `${whole(start + 1)} to ${whole(end)} of ${whole(items.length)}`);
+    // A button that is really disabled would lose the keyboard's focus.
+    previous.ariaDisabled = String(start === 0);
+    next.ariaDisabled = String(end === items.length);
     show(items.slice(start, end));
   };
-  turn(0);
+  for (const [button, step] of [[previous, -size], [next, size]]) {
+    button.onclick = () => {
+      if (button.ariaDisabled === "true") return;
+      const before = node.getBoundingClientRect().top;
+      start += step;
+      turn();
+      scrollBy(0, node.getBoundingClientRect().top - before); // the button stays under the finger
+    };
+  }
+  turn();
   return node;
 }
 

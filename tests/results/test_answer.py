@@ -1,0 +1,179 @@
+"""What a result says first, and the report as someone on a phone or at a keyboard meets it."""
+
+import pytest
+
+from benchtasks.results import answer
+from benchtasks.results import model as m
+from benchtasks.results.merge import merge
+from tests.devices.watching import eventually
+from tests.results import examples
+from tests.results.examples import case, comparison, failed, run
+
+IS_IN_SIGHT = "(box => box.left >= 0 && box.right <= innerWidth)(node.getBoundingClientRect())"
+
+
+def said(result):
+    return [(one.heading, one.text) for one in answer.of(result, answer.steps_in(result))]
+
+
+def test_when_nothing_is_wrong_that_is_said():
+    old, new = case("old"), case("new")
+    new.budgets = [m.Budget(metric="p99", limit=33, value=3, met=True, unit="ms")]
+    assert said(run(old, new, comparisons=[comparison(old, new, "equivalent", 1.0)])) == [
+        ("Passed", "Nothing failed, every budget is met and nothing was shown to be worse."),
+        ("Equivalent", "new against old: latency +0.0% (-2.0% to +2.0%)."),
+    ]
+
+
+def test_the_fastest_comes_with_its_ties():
+    assert said(examples.ranked())[1] == ("Fastest", "best.pte, with 2.000 ms; tied with twin.pte.")
+
+
+def test_cases_that_do_other_work_are_not_ranked_together():
+    cases = [case(params={"shape": shape}) for shape in ("1x8", "1x64")]
+    assert said(run(*cases)) == [("Passed", "Nothing failed.")]
+
+
+def test_an_earlier_night_s_failure_is_no_news_but_is_not_hidden():
+    runs = [run(failed("net.pte"), run_id="a", day=1), run(case("net.pte"), run_id="b", day=2)]
+    assert said(merge(runs, "m"))[1:] == [("Earlier", "In earlier runs, 1 case failed.")]
+
+
+def test_many_of_a_kind_are_cut_short():
+    pairs = [(case(f"old{at}"), case(f"new{at}")) for at in range(9)]
+    result = run(*sum(pairs, ()), comparisons=[comparison(*pair) for pair in pairs])
+    assert said(result)[3:] == [("Worse", "And 6 more.")]
+
+
+def test_a_comparison_s_names_show_what_differs_between_its_sides_alone(show):
+    old, new = (case(name, params={"warmup": 5, "threads": 2}) for name in ("old", "new"))
+    others = (
+        case("old", params={"warmup": 1, "threads": 2}),
+        case("new", params={"warmup": 5, "threads": 4}),
+    )
+    page = show(
+        run(old, new, *others, comparisons=[comparison(old, new), comparison(new, others[1])])
+    )
+    assert page.each("#comparisons td .name") == ["old → new", "threads=2 → threads=4"]
+
+
+@pytest.mark.parametrize("width", [390, 1280])
+def test_the_first_screen_tells_all_that_went_wrong(show, width):
+    page = show(examples.troubled(), width=width)
+    assert page.each("#answer", "node.getBoundingClientRect().bottom < innerHeight") == [True]
+    crashed, budget, step, outputs, heat, best, faster = page.each("#answer li")
+    assert crashed == "Failedbad.pte · Galaxy S24 [runner-crashed]. The runner crashed."
+    assert "net_fp32.pte · Pixel 8: p99 is 41.000 ms against a budget of 33.000 ms" in budget
+    assert "net_fp32.pte · Pixel 8, lasting since run night-7" in step
+    assert "+30.0%" in step
+    assert "What differed: the runtime's commit" in step
+    assert "give different outputs" in outputs
+    assert "ran on a throttled device" in heat
+    assert best.startswith("Fastestnet_int8.pte · Pixel 8")
+    assert "but with other outputs" in faster
+    assert page.each("#comparisons td .chip", "node.className") == ["chip warn"] * 2
+    assert "No temperature sensor could be read on Galaxy S24," in page.each("header")[0]
+    assert "R58M123" not in page.js("document.body.innerText")
+
+
+def test_two_phones_of_one_model_keep_their_serials(show):
+    cases = [case(device=serial) for serial in "AB"]
+    for one in cases:
+        one.device.facts = {"model": "Pixel 8"}
+    assert show(run(*cases)).each("#results td div.muted") == ["Pixel 8 (A)", "Pixel 8 (B)"]
+
+
+def test_results_has_what_decides_and_marks_the_best_and_its_ties(show):
+    result = examples.ranked()
+    for one in result.cases:
+        one.model.bytes = 5_000_000
+        one.metrics["cosine"] = m.Measurement(0.99, "1", "higher")
+        for process in one.processes:
+            process.load_ms, process.warmup_ms, process.peak_rss_bytes = 1.0, [5.0], 9_000_000
+    page = show(result)
+    assert page.each("#results th")[-4:] == ["Memory", "Cold start", "Size", "Cosine"]
+    assert page.each("#results td:first-child") == ["slow.pte", "best.ptefastest", "twin.ptetied"]
+
+
+def test_trends_mark_the_step_and_have_commits_on_their_axis(show):
+    page = show(examples.troubled())
+    assert page.each("#trends .annotation-text") == ["+30.0%"]
+    assert "9d6cdf72026-03-07" in page.each("#trends .xtick")
+    (story,) = page.each("#trends .finding")
+    assert "b1c2a1a3b1c2 -> 9d6cdf7e9d6c" in story
+
+
+def test_sweeps_and_the_filter_take_shapes_and_tags(show):
+    cases = [
+        case(f"{bits}.pte", [ms * size], params={"shape": f"1x{size}"}, tags={"bits": bits})
+        for bits, ms in (("eight", 1.0), ("sixteen", 2.0))
+        for size in (16, 64)
+    ]
+    page = show(run(*cases))
+    assert page.each("#sweeps .xtick") == ["1x16", "1x64"]
+    page.click("#sweeps button", "tag bits")
+    assert page.each("#sweeps .plot", "node.data.map(one => one.y)") == [[[16, 32], [64, 128]]]
+    page = show(run(*cases, case("other"), case("another")))
+    typed = "(node.value = 'bits=eight 1x64', node.dispatchEvent(new Event('input')))"
+    page.each("#results input", typed)
+    assert page.each("#results td strong") == ["64.000"]
+
+
+def test_only_one_figure_of_a_case_is_called_the_median(show):
+    page = show(run(case("net.pte", [1.0, 2.0, 9.0], [3.0, 4.0, 5.0])))
+    page.click("#distributions button", "Milliseconds")
+    text = page.js("document.body.innerText").replace("Relative to the median", "")
+    assert "median" not in text.lower()
+
+
+def test_on_a_phone_a_name_and_its_number_are_in_sight_together(show):
+    page = show(examples.troubled(), width=390, touch=True)
+    assert page.js("document.documentElement.scrollWidth <= innerWidth")
+    assert all(page.each("#results td strong, #comparisons td strong, td .name", IS_IN_SIGHT))
+    page.each(".scroll", "node.scrollLeft = 9999")
+    assert all(page.each("td:first-child", IS_IN_SIGHT))
+
+
+def test_a_swipe_over_a_chart_scrolls_the_page(show):
+    page = show(examples.troubled(), width=390, touch=True)
+    page.each("#trends .plot", "node.scrollIntoView({block: 'center'})")
+    before, ranges = page.js("scrollY"), page.each("#trends .plot", "node.layout.yaxis.range")
+    assert page.js("!!document.elementFromPoint(220, 560).closest('#trends .plot')")
+    for kind, y in [("touchStart", 560), *(("touchMove", y) for y in range(540, 380, -20))]:
+        page.call("Input.dispatchTouchEvent", type=kind, touchPoints=[{"x": 220, "y": y}])
+    page.call("Input.dispatchTouchEvent", type="touchEnd", touchPoints=[])
+    eventually(lambda: page.js("scrollY") > before + 100)
+    assert page.each("#trends .plot", "node.layout.yaxis.range") == ranges
+
+
+def test_paging_keeps_the_place_and_the_focus(show):
+    page, last = show(examples.troubled()), "#results .pager button:last-child"
+    page.each(last, "node.focus()")
+    (top,) = page.each(last, "node.getBoundingClientRect().top")
+    page.click(last, "Next")
+    assert "26 to 41 of 41" in page.each("#results .pager")[0]
+    assert page.each(last, "node.getBoundingClientRect().top") == [pytest.approx(top, abs=1)]
+    assert page.each(last, "node === document.activeElement") == [True]
+
+
+def test_a_jump_takes_the_focus_along_and_back_returns(show):
+    page = show(examples.troubled())
+    page.click("nav a", "Results")
+    assert page.js("document.activeElement.id") == "results"
+    page.click("#results button.name", "net_fp32")
+    before = page.js("scrollY")
+    page.click("tr.opened button", "Iterations")
+    assert page.each("#iterations select", "node === document.activeElement") == [True]
+    page.js("history.back(), new Promise(go => addEventListener('hashchange', go))")
+    page.js("new Promise(requestAnimationFrame)")
+    assert page.js("scrollY") == before
+
+
+def test_a_command_can_be_copied(show):
+    page = show(run(case(), command="benchtasks bench 'my net.pte'"))
+    page.call(
+        "Browser.grantPermissions", permissions=["clipboardReadWrite", "clipboardSanitizedWrite"]
+    )
+    page.call("Emulation.setFocusEmulationEnabled", enabled=True)
+    page.click(".command button", "Copy")
+    assert page.js("navigator.clipboard.readText()") == "benchtasks bench 'my net.pte'"
