@@ -110,4 +110,5 @@ def describe(folder: str | Path) -> dict[str, Any] | None:
         "commit": headers["branch.oid"],
         "branch": None if headers["branch.head"] == "(detached)" else headers["branch.head"],
         "dirty": len(lines) > len(headers),
+        "folder": os.path.relpath(os.path.abspath(folder), top),  # within the repository
     }

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import random
+from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 from itertools import pairwise
 from typing import Generic
@@ -14,7 +15,15 @@ from benchtasks.results.model import Process, Side
 
 _ALPHA = 0.01  # for one commit, of the few that a search tries
 _NEAR_AN_END = 0.25  # of the way from one end's figure to the other's
-_MOST_UNDECIDED = 3
+_PAST_AN_END = 0.5
+_MOST_IN_VAIN: dict[Side, int] = {"between": 3, "unclear": 3, "beyond": 8}
+# To be on a side, a commit must be clearly apart from these positions.
+_CLEAR_OF: dict[Side, tuple[float, ...]] = {
+    "good": (0.5,),
+    "bad": (0.5,),
+    "between": (_NEAR_AN_END / 2, 1 - _NEAR_AN_END / 2),
+    "beyond": (-_NEAR_AN_END, 1 + _NEAR_AN_END),
+}
 
 
 class Search:
@@ -27,7 +36,10 @@ class Search:
         self._commits = list(parents)
         self._bits = {commit: 1 << place for place, commit in enumerate(self._commits)}
         self._has: dict[str, int] = {}  # each commit with its ancestors, as a set of bits
+        self._after_good = {good}
         for commit, own in parents.items():
+            if self._after_good.intersection(own):
+                self._after_good.add(commit)
             self._has[commit] = self._bits[commit]
             for parent in own:
                 self._has[commit] |= self._has.get(parent, 0)
@@ -53,9 +65,12 @@ class Search:
     def next(self) -> str | None:
         suspects = self.suspects
         untried = [one for one in suspects[:-1] if one not in self._passed_over]
-        if not untried or sum(side != "skipped" for side in self.obstacles) >= _MOST_UNDECIDED:
+        counts = Counter(self.obstacles)
+        if not untried or any(counts[side] >= most for side, most in _MOST_IN_VAIN.items()):
             return None
         if not self.obstacles:
+            # A branch that forked before the good end may have been slow for an older reason.
+            untried = [one for one in untried if one in self._after_good] or untried
             return min(untried, key=lambda one: abs(2 * self._count(one) - len(suspects)))
         # A commit that doesn't build is seldom alone, so go to the middle of the widest gap.
         tried = (place for place, one in enumerate(suspects) if one in self._passed_over)
@@ -77,9 +92,11 @@ class Search:
 
 def side_of(position: float) -> Side:
     """The side of an exact figure that lies so far from the good end's (0) to the bad end's (1)."""
-    return (
-        "good" if position <= _NEAR_AN_END else "bad" if position >= 1 - _NEAR_AN_END else "between"
-    )
+    if not -_PAST_AN_END <= position <= 1 + _PAST_AN_END:
+        return "beyond"  # another change is at work, which a later commit undoes
+    if position <= _NEAR_AN_END:
+        return "good"
+    return "bad" if position >= 1 - _NEAR_AN_END else "between"
 
 
 class Placing(Generic[T]):
@@ -138,9 +155,7 @@ class Placing(Generic[T]):
             return "unclear"
         self.position = 0.5 + stats.mean(self._offsets) / stats.mean(self._gaps)
         side = side_of(self.position)
-        # To be at an end it must be clearly off the middle, and the other way round.
-        clear_of = (_NEAR_AN_END / 2, 1 - _NEAR_AN_END / 2) if side == "between" else (0.5,)
-        return side if all(map(self._is_clear_of, clear_of)) else "unclear"
+        return side if all(map(self._is_clear_of, _CLEAR_OF[side])) else "unclear"
 
     def _is_clear_of(self, position: float) -> bool:
         both = zip(self._offsets, self._gaps, strict=True)

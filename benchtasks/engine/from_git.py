@@ -59,11 +59,17 @@ def _fetch(model: ModelSpec, request: Request, progress: Progress, may_export: b
             "model-not-found",
             f"{ref} has no {name}.",
             "The path starts at the repository's top, unless it begins with ./ as in git. For a "
-            "model that isn't committed, give --export the command that makes it.",
+            "model that isn't committed, give --export the command that makes it. A renamed file "
+            "isn't followed.",
         )
     moved = {
         one: str(folder / own) for one, own in within.items() if own and (folder / own).exists()
     }
+    head = repository.commit("HEAD")
+    for one, own in within.items():
+        if own and one not in moved and repository.files(head, own):
+            hint = f"Give each side its own files in an experiment, as {ref}'s have another name."
+            raise BenchError("data-not-found", f"{ref} has no {own}.", hint)
     values = {key: tuple(moved.get(one, one) for one in paths) for key, paths in given.items()}
     unnamed = [str(folder / one) for one in _weights(folder, name) if one.endswith(".ptd")]
     if "data" not in asked and (found := tuple(filter(os.path.exists, unnamed))):

@@ -258,9 +258,9 @@ GROUPS: dict[str, tuple[Option, ...]] = {
         Option("seed", ("--seed",), o.integer(0, 2**53), "N",
                "for the order within pairs (default: random, and recorded)"),
         Option("fail_on_regression", ("--fail-on-regression",), o.SWITCH, "",
-               "exit non-zero on the verdict 'slower'"),
+               "exit non-zero if a candidate, or a history's newest run, is slower"),
         Option("metrics", ("--metric",), gates.GATED, "NAME[=PERCENT]",
-               "do that, and also if this metric is worse; it may have its own threshold", "list"),
+               "a further metric to gate on, or the one that bisect follows", "list"),
     ),
     "finding a commit": (
         Option("good", ("--good",), o.TEXT, "REF", "a commit from before the change"),

@@ -59,7 +59,7 @@ def of(result: Result, steps: Sequence[Shift], named: Result | None = None) -> l
     bad = [
         *_failures(result, labels, newest),
         *_budgets(result, labels, newest),
-        *(line for line in (*verdicts, *stepped) if line.tone == "bad"),
+        *sorted((line for line in (*verdicts, *stepped) if line.tone == "bad"), key=_urgency),
     ]
     others = [
         *(line for one in compared for line in _differing_outputs(*one)),
@@ -82,6 +82,10 @@ def steps_in(result: Result) -> list[Shift]:
 
 def _heading(line: Line) -> str:
     return line.heading
+
+
+def _urgency(line: Line) -> int:
+    return ("Failed", "Worse", "Trade-off").index(line.heading)
 
 
 def _shortened(lines: Sequence[Line]) -> Iterator[Line]:
@@ -148,7 +152,8 @@ def _verdict(one: Comparison, names: findings.Versus) -> Iterator[Line]:
         why = f"It is also worse in {worse}." if (worse := findings.worse(one)) else ""
         yield Line("Worse", "bad", "comparisons", f"{about}: {change}.", why)
     elif worse := findings.worse(one):
-        yield Line("Worse", "bad", "comparisons", f"{about}: {change}, but worse in {worse}.")
+        heading = "Trade-off" if one.verdict == "faster" else "Worse"
+        yield Line(heading, "bad", "comparisons", f"{about}: {change}, but worse in {worse}.")
     elif one.verdict == "inconclusive":
         yield Line("Undecided", "warn", "comparisons", f"{about}: {change}.")
     elif any(notice.code == "outputs-differ" for notice in one.warnings):

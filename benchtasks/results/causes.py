@@ -12,10 +12,11 @@ SHORT = 12  # of a commit's hash
 def size(one: Shift) -> str:
     """How far a metric moved, with the interval."""
     old, new = (units.quantity(value, one.unit) for value in (one.before, one.after))
-    if one.ratio is None or not one.ci or one.unit == "1":
+    if one.ratio is None or one.unit == "1":
         return f"{old} to {new}"
-    ends = " to ".join(units.percent(end - 1, "+") for end in one.ci)
-    return f"{old} to {new}, {units.percent(one.ratio - 1, '+')} (95% interval {ends})"
+    ends = " to ".join(units.percent(end - 1, "+") for end in one.ci or ())
+    interval = f" (95% interval {ends})" if ends else ""
+    return f"{old} to {new}, {units.percent(one.ratio - 1, '+')}{interval}"
 
 
 def by_place(shifts: list[Shift]) -> list[list[Shift]]:
@@ -67,7 +68,8 @@ def of_bisection(found: Bisection) -> list[str]:
     change = f" ({units.percent(found.ratio - 1, '+')} in all)" if found.ratio else ""
     if found.culprit:
         named = f"{found.culprit[:SHORT]} {subjects[found.culprit]}"
-        return [f"The commit that changed {found.metric}{change} is {named}"]
+        own = f" by {units.percent(found.own_ratio - 1, '+')}" if found.own_ratio else ""
+        return [f"The commit that changed {found.metric}{own}{change} is {named}"]
     if not found.suspects:
         return [f"No commit is named: {found.reason or 'the search did not finish'}."]
     count = units.plural(len(found.suspects), "commit")

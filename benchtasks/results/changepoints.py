@@ -56,7 +56,7 @@ def find(series: Sequence[float], least: float, alpha: float) -> Levels:
     edges = [0, len(values)]
     if len(values) >= 2 * _AT_AN_END:
         rough = max(float(np.median(np.abs(np.diff(values)))) / _DIFFERENCE_PER_STDEV, floor)
-        places = places[np.abs(values - _running_median(values)) <= _SPIKE * rough]
+        places = places[~_spikes(values, rough)]
         values, alpha = values[places], alpha / (_TESTS_PER_PLACE * len(series))
         bar = _WORTH_A_TEST * -NormalDist().inv_cdf(alpha / 2) * rough
         edges = [0, *_candidates(values, bar), len(values)]
@@ -68,6 +68,14 @@ def find(series: Sequence[float], least: float, alpha: float) -> Levels:
         if (weakest := _weakest(found, least, alpha)) is None:
             return found
         del edges[weakest]
+
+
+def _spikes(values: Values, stdev: float) -> NDArray[np.bool_]:
+    """Which values stand alone. Near a step it takes more, as the new level may be noisier."""
+    medians = _running_median(values)
+    nearby = sliding_window_view(np.pad(medians, _BETWEEN_STEPS, "edge"), 2 * _BETWEEN_STEPS + 1)
+    allowed = np.maximum(_SPIKE * stdev, 2 * np.ptp(nearby, axis=1))
+    return np.asarray(np.abs(values - medians) > allowed)
 
 
 def _running_median(values: Values) -> Values:

@@ -11,7 +11,7 @@ SCHEMA = 1
 
 Verdict = Literal["slower", "faster", "equivalent", "inconclusive"]
 Better = Literal["lower", "higher"]
-Side = Literal["good", "bad", "between", "unclear", "skipped"]  # where a commit stands
+Side = Literal["good", "bad", "between", "beyond", "unclear", "skipped"]  # where a commit stands
 Change = Literal["worse", "better", "equivalent", "inconclusive"]
 
 
@@ -458,6 +458,7 @@ class Bisection(Struct, kw_only=True):
     verdict: Change | None = None  # these two of `bad` against `good`
     ratio: float | None = None
     culprit: str | None = None
+    own_ratio: float | None = None  # of the culprit against its parent
     suspects: list[Commit] = []  # the culprit, or the range that holds the change, oldest first
     reason: str | None = None  # why there is no culprit
     steps: list[Trial] = []  # the two ends, and then each commit as it was tried

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import hashlib
+import re
 from typing import Any
 
 import msgspec
@@ -33,6 +34,7 @@ LATER = (
     *("model_path", "model_commit"),
 )
 RAW = ("warmup_ms", "samples_ms")
+_COPY_FROM_GIT = re.compile(r"^.*/models/[0-9a-f]{32}/files/")  # its folder in the cache
 _FIXED = {*COLUMNS, *LATER, *RAW}
 
 
@@ -158,7 +160,7 @@ def _inputs(case: CaseResult, run: Result) -> Row:
     for role, prefix in (("inputs", "input"), ("data", "data"), ("expect", "expect")):
         files = case.files.get(role, [])
         paths = (_from_cwd(file.path or file.name, run) for file in files)
-        row[f"{prefix}_files"] = "; ".join(paths) or None
+        row[f"{prefix}_files"] = "; ".join(_COPY_FROM_GIT.sub("", one) for one in paths) or None
         row[f"{prefix}_sha256"] = _digest([file.sha256 or "" for file in files])
     return row
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterable, Iterator, Sequence
 from functools import cache
 
@@ -18,6 +19,7 @@ _CAUSES = {
     "source_commit": "the runtime's commit",
     "model_commit": "the model's commit",
     "repo_commit": "commit",
+    "model_path": "the model's path",
     "model_sha256": "model",
     "data_sha256": "weights",
     "input_sha256": "inputs",
@@ -29,6 +31,7 @@ _CAUSES = {
     "processes": "processes",
 }
 _SHORT_HASH = 12
+_IN_A_COMMIT = re.compile(r"^git:\w+:")
 
 
 def of(rows: Sequence[Row]) -> list[Series]:
@@ -94,7 +97,7 @@ def differences(before: Row, after: Row) -> list[str]:
 
 def _setup(row: Row) -> Iterator[tuple[str, str]]:
     for column, name in _CAUSES.items():
-        if text := naming.spell(row.get(column)):
+        if text := _IN_A_COMMIT.sub("", naming.spell(row.get(column))):
             yield name, text[:_SHORT_HASH] if column.endswith(("_commit", "_sha256")) else text
     yield from _prefixed(row, "tags_", "tag ")
     yield from (asked := settings(row)).items()

@@ -135,7 +135,7 @@ def _shift(track: _Track, levels: Levels, old: Level, new: Level) -> Found:
         after=stats.exp(new.mean) if track.are_logs else new.mean,
         unit=metric.unit,
         ratio=stats.exp(step.value) if has_ratio else None,
-        ci=step.exp_interval(stats.ALPHA) if has_ratio else None,
+        ci=step.exp_interval(stats.ALPHA) if has_ratio and not metric.exact else None,
         runs=(old.count, new.count),
         differences=series.differences(before, after),
     )

@@ -29,6 +29,7 @@ from benchtasks.steps.trials import Trials
 
 _REASONS: dict[Side, str] = {
     "between": "the change is spread over several",
+    "beyond": "some lie far outside both ends",
     "unclear": "some could not be told from either end within --max-time",
     "skipped": "some don't build or run",
 }
@@ -118,13 +119,15 @@ class _Bisect:
         with task.working():
             change = self._across(list(dict.fromkeys(before)), search.bad)
         task.finish("ran", change.verdict + _by(change))
-        if change.verdict != found.verdict:
+        if change.verdict == "inconclusive":
+            found.reason = "the last comparison had no verdict within --max-time"
+        elif change.verdict != found.verdict:
             suspects = list(self._parents)
             found.reason = (
                 f"the search ended at {search.bad[:SHORT]}, where no change was confirmed"
             )
         elif len(suspects) == 1:
-            found.culprit = search.bad
+            found.culprit, found.own_ratio = search.bad, change.ratio
         else:
             found.reason = " and ".join(_REASONS[side] for side in sorted(set(search.obstacles)))
         found.suspects = list(map(Commit, suspects, self._repository.subjects(suspects)))

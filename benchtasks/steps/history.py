@@ -2,10 +2,9 @@
 
 from __future__ import annotations
 
-import os
-import shlex
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from contextlib import ExitStack
+from itertools import takewhile
 from pathlib import Path
 
 from msgspec.structs import replace
@@ -13,11 +12,9 @@ from msgspec.structs import replace
 from benchtasks import units
 from benchtasks.errors import BenchError
 from benchtasks.log import Log
-from benchtasks.options import IN_GIT
 from benchtasks.private import public
 from benchtasks.request import gates
 from benchtasks.request.base import Request
-from benchtasks.request.table import CASE_KEYS, OPTIONS
 from benchtasks.results import (
     causes,
     gathering,
@@ -33,11 +30,9 @@ from benchtasks.results import (
 )
 from benchtasks.results.escaping import printable
 from benchtasks.results.model import Notice, Result, Shift
+from benchtasks.steps import bisect_command
 from benchtasks.steps.lifecycle import destinations
 from benchtasks.steps.run import as_failure, promoted
-
-# What a search chooses for itself, or takes from other columns.
-_NOT_REPEATED = {"ref", "source", "warmup", "iterations", "cooldown", "runner", "build_dir"}
 
 
 def perform(request: Request, log: Log) -> None:
@@ -58,10 +53,8 @@ def perform(request: Request, log: Log) -> None:
         warnings=list(series.restarts(every)),
         runs=runs,
     )
-    program = _program(runs[-1])
-    found = shifts.lasting(every, threshold, gated)
-    result.changes = [_with_command(one, program, request.cwd) for one in found]
-    error = _gate(result, every, program, request) if request.fail_on_regression else None
+    result.changes = _with_commands(shifts.lasting(every, threshold, gated), runs, request.cwd)
+    error = _gate(result, every, table, request) if request.fail_on_regression else None
     error = error or promoted(result.warnings, request)
     result.error, result.finished = as_failure(error) if error else None, units.now()
 
@@ -97,16 +90,20 @@ def _read(paths: list[Path], request: Request, log: Log) -> tuple[list[Result], 
 
 
 def _gate(
-    result: Result, every: Sequence[series.Series], program: list[str], request: Request
+    result: Result, every: Sequence[series.Series], table: list[rows.Row], request: Request
 ) -> BenchError | None:
     """Judge the newest run. Returns the error, if it is worse than those before."""
-    gated, newest = gates.thresholds(request.metrics), _newest(result.runs)
+    gated, newest = gates.thresholds(request.metrics), _newest(result.runs, table)
     worse, judged, too_new = shifts.of_newest(every, newest, request.threshold / 100, gated)
-    result.newest = [_with_command(one, program, request.cwd) for one in worse]
+    result.newest = _with_commands(worse, result.runs, request.cwd)
     rows_of_newest = [own[-1] for own in every if own[-1]["run_id"] in newest]
     if absent := [n for n in gated if all(row.get(n) is None for row in rows_of_newest)]:
         cause = f"--metric names {' and '.join(absent)}, which the newest run didn't measure."
         return BenchError("metric-not-measured", cause, "Measure it, or leave it out.")
+    if failed := [r["model_name"] for r in table if r["run_id"] in newest and r["status"] != "ok"]:
+        names = units.first_few(list(dict.fromkeys(failed)), 3)
+        message = f"The newest run has no number for {names}, so that wasn't judged."
+        result.warnings.append(Notice("inconclusive", message))
     if too_new or not judged:
         why = f"{too_new} of its figures have fewer than {shifts.FEWEST_EARLIER_RUNS} earlier runs"
         why = why if too_new else "it has no figures"
@@ -120,13 +117,20 @@ def _gate(
     return BenchError("regression", cause, hint)
 
 
-def _newest(runs: Sequence[Result]) -> set[str]:
-    """The newest run, with the other jobs of its workflow run or else its other shards."""
-    last = runs[-1]
-    if workflow := _workflow_run(last):
+def _newest(runs: Sequence[Result], table: list[rows.Row]) -> set[str]:
+    """The last run, with the other jobs of its workflow run.
+
+    Without a workflow, it is all the runs since one last measured any of that run's cases.
+    """
+    if workflow := _workflow_run(runs[-1]):
         return {run.run_id for run in runs if _workflow_run(run) == workflow}
-    shards = {(run.runner_label, run.shard): run.run_id for run in runs if run.shard}
-    return set(shards.values()) if last.shard else {last.run_id}
+    cases: dict[str, set[tuple[str, str]]] = {run.run_id: set() for run in runs}
+    for row in table:
+        cases[row["run_id"]].add((row["case_id"], series.device(row)))
+    *earlier, last = cases
+    if not cases[last]:
+        return {last}
+    return {last, *takewhile(lambda run_id: not cases[run_id] & cases[last], reversed(earlier))}
 
 
 def _workflow_run(run: Result) -> object:
@@ -134,57 +138,11 @@ def _workflow_run(run: Result) -> object:
     return recorded.get("GITHUB_RUN_ID") if isinstance(recorded, dict) else None
 
 
-def _program(run: Result) -> list[str]:
-    """How these users ask for a session."""
-    is_nox = (run.command or "").startswith("nox -s")
-    return ["nox", "-s", "bisect", "--"] if is_nox else ["benchtasks", "bisect"]
+def _with_commands(found: list[shifts.Found], runs: Sequence[Result], cwd: str) -> list[Shift]:
+    by_id = {run.run_id: run for run in runs}
 
+    def command(one: shifts.Found) -> str | None:
+        run = by_id[one.shift.after_run]
+        return bisect_command.of(one.before, one.after, one.shift.metric, run, cwd)
 
-def _with_command(found: shifts.Found, program: list[str], cwd: str) -> Shift:
-    """The shift, with the command that searches its commits if they are known."""
-    before, after = found.before, found.after
-
-    def differs(column: str) -> bool:
-        return bool(before.get(column) and after.get(column) and before[column] != after[column])
-
-    model, words = str(after.get("model_path") or after["model_name"]), []
-    if differs("source_commit"):
-        column, words = "source_commit", ["--source", _near(str(after["source"]), cwd)]
-    elif differs("model_sha256") or differs("data_sha256"):
-        column = "model_commit" if differs("model_commit") else "repo_commit"
-    else:
-        return found.shift
-    if not differs(column):
-        return found.shift
-    if model.startswith(IN_GIT) and not words:
-        model = f"{IN_GIT}HEAD:{model.split(':', 2)[-1]}"
-    words += ["--good", str(before[column]), "--bad", str(after[column])]
-    words += [] if found.shift.metric == "latency" else ["--metric", found.shift.metric]
-    command = shlex.join([*program, _near(model, cwd), *words, *_options(after)])
-    return replace(found.shift, command=command)
-
-
-def _options(row: rows.Row) -> Iterator[str]:
-    """The words that ask for a row's case again, but for its model and its runner's source."""
-    yield from ("--device", str(row["device_id"]), "--runtime", str(row["runtime"]))
-    for key, text in series.settings(row).items():
-        if key == "defines":
-            yield from (f"-D{name}={value}" for name, value in row["param_defines"].items())
-        elif key in ("input_files", "data_files"):
-            flag = "--input" if key == "input_files" else "--data"
-            yield from (word for path in text.split("; ") for word in (flag, path))
-        elif key in CASE_KEYS and key not in {*_NOT_REPEATED, "runtime"}:
-            yield from _words(key, row.get(f"param_{key}", text))
-
-
-def _words(key: str, value: object) -> list[str]:
-    option = OPTIONS[key]
-    if not option.metavar:  # a switch
-        return [option.flag] if value else []
-    parts = value if option.many == "list" and isinstance(value, list) else [value]
-    return [word for part in parts for word in (option.flag, naming.spell(part))]
-
-
-def _near(path: str, cwd: str) -> str:
-    """A path from the user's folder, if it lies in there."""
-    return os.path.relpath(path, cwd) if Path(path).is_relative_to(cwd) else path
+    return [replace(one.shift, command=command(one)) for one in found]

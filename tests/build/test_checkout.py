@@ -67,7 +67,12 @@ def test_a_run_s_own_files_count_only_if_tracked_or_named_by_a_define(top, tmp_p
 
 def test_describe_gives_commit_branch_and_dirt_from_any_folder(top, tmp_path):
     head = commit(top)
-    assert git.describe(top / "kernels") == {"commit": head, "branch": "main", "dirty": False}
+    assert git.describe(top / "kernels") == {
+        "commit": head,
+        "branch": "main",
+        "dirty": False,
+        "folder": "kernels",
+    }
     write(top, f"{SUBMODULE}/flags.c")
     assert git.describe(top)["dirty"]
     assert git.describe("/") is None

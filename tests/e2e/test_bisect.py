@@ -62,7 +62,10 @@ def test_it_names_the_model_s_commit_and_confirms_it_against_its_parent(models):
     assert (ran.result["bisect"]["culprit"], suspects(ran)) == (commits[3], [commits[3]])
     assert [case["model"]["commit"] for case in ran.cases] == commits[2:4]
     assert ran.result["comparisons"][0]["ratio"] == pytest.approx(1.2)
-    assert f"The commit that changed latency (+20.0% in all) is {commits[3][:12]}" in ran.output
+    assert (
+        f"The commit that changed latency by +20.0% (+20.0% in all) is {commits[3][:12]}"
+        in ran.output
+    )
     assert state(models.top) == before
 
 
@@ -101,6 +104,11 @@ def test_a_change_that_is_spread_out_gives_a_range(models):
     ran = models.bisect(commits[0], "--fail-on", "no-culprit").refused("no-culprit")
     assert (ran.result["bisect"]["culprit"], suspects(ran)) == (None, commits[2:5])
     assert "spread over several" in ran.output
+
+
+def test_a_larger_change_that_was_undone_is_not_the_culprit(models):
+    commits = models.commit(100, 100, *[200] * 4, 100, 120)
+    assert models.bisect(commits[0]).ok().result["bisect"]["culprit"] == commits[-1]
 
 
 def test_an_interrupted_search_goes_on_where_it_was(models, bench):

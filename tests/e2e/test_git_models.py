@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import shlex
 import shutil
 
 import pytest
@@ -62,6 +63,26 @@ def test_its_weights_come_from_the_same_commit(bench, top, data):
     assert [file["sha256"] for file in ran.case["files"]["data"]] == [
         sha256(MODELS / "external.ptd")
     ]
+
+
+def test_weights_that_the_commit_lacks_are_not_taken_from_the_working_tree(bench, top):
+    put(top, MODELS / "external.pte")
+    put(top, MODELS / "external.ptd", "nets/new.ptd")
+    bench("git:HEAD~:nets/net.pte", "--data=nets/new.ptd", *LOCAL, cwd=top).refused(
+        "data-not-found"
+    )
+
+
+@pytest.mark.parametrize("given", ["net.pte", "git:HEAD:./net.pte"])
+def test_the_command_that_history_prints_works_from_another_folder(bench, top, tmp_path, given):
+    sink = f"--sink=sqlite={tmp_path}/h.db"
+    for model in (MODELS / "add.pte", FAST):  # the second is larger, and needs another backend
+        culprit = put(top, model)
+        for _ in range(2):
+            bench(given, *LOCAL, sink, cwd=top / "nets").ok()
+    changes = bench(tmp_path / "h.db", session="history", cwd=top).ok().result["changes"]
+    _, session, *words = shlex.split(next(c["command"] for c in changes if c["metric"] == "size"))
+    assert bench(*words, session=session, cwd=top).ok().result["bisect"]["culprit"] == culprit
 
 
 def test_a_git_lfs_file_comes_from_the_store_or_else_the_remote(bench, top, tmp_path, cache_dir):

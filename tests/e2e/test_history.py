@@ -88,6 +88,14 @@ def test_the_gate_judges_every_job_of_the_newest_workflow_run(bench, stored):
     bench(stored(runs), "--fail-on-regression", session="history").refused("regression")
 
 
+def test_the_gate_judges_each_of_a_night_s_commands_and_names_a_case_that_failed(bench, stored):
+    runs = [nights.night(n, nights.case(15 if n == 11 else 10, "ab"[n % 2])) for n in range(1, 13)]
+    gate = (stored(runs), "--fail-on-regression")
+    assert "latency of b" in bench(*gate, session="history").refused("regression").output
+    stored([nights.night(13, examples.failed("a"), nights.case(10, "b"))])
+    assert "no number for a, so" in bench(*gate, session="history").ok().output
+
+
 def test_a_released_history_gains_columns_and_loses_nothing(bench, tmp_path):
     path = shutil.copy(RELEASED, tmp_path / "history.db")
     before = tables(path)

@@ -70,6 +70,13 @@ def test_commits_that_do_not_build_widen_the_answer_only_beside_the_culprit(seed
     assert set(search.suspects[:-1]) <= set(broken)
 
 
+def test_a_branch_from_before_the_good_end_does_not_mislead():
+    side = {f"s{at}": [f"s{at - 1}"] for at in range(1, 9)}  # all slow, as their old base was
+    parents = side | line(3) | {"merge": ["3", "s8"]}
+    search, _ = searched(parents, lambda one: "good" if one == "1" else "bad")
+    assert search.suspects == ["2"]
+
+
 def test_a_change_that_is_spread_out_ends_in_a_range_that_holds_it():
     search, tried = searched(
         line(64), lambda one: "good" if int(one) < 20 else "bad" if int(one) > 44 else "between"
@@ -91,7 +98,9 @@ def placed(seed, own, bad=1.1, noise=0.02, seconds=60):
     return placing
 
 
-@pytest.mark.parametrize(("own", "side"), [(1.0, "good"), (1.1, "bad"), (1.05, "between")])
+@pytest.mark.parametrize(
+    ("own", "side"), [(1.0, "good"), (1.1, "bad"), (1.05, "between"), (1.5, "beyond")]
+)
 def test_a_commit_is_placed_despite_drift(own, side):
     sides = [placed(seed, own).side for seed in range(200)]
     assert sides.count(side) >= 196

@@ -25,6 +25,17 @@ def test_when_nothing_is_wrong_that_is_said():
     ]
 
 
+def test_a_gain_that_costs_something_is_a_trade_off():
+    old, new = case("old"), case("new")
+    memory = m.MetricChange(
+        verdict="worse", baseline=1e6, candidate=2e6, unit="bytes", threshold=0.03
+    )
+    gain = comparison(old, new, "faster", 0.5, metrics={"memory": memory})
+    ((heading, text),) = said(run(old, new, comparisons=[gain]))
+    assert heading == "Trade-off"
+    assert text.endswith("-48.0%), but worse in memory (1.0 MB to 2.0 MB).")
+
+
 def test_the_fastest_comes_with_its_ties():
     assert said(examples.ranked())[1] == ("Fastest", "best.pte, with 2.000 ms; tied with twin.pte.")
 

@@ -63,6 +63,11 @@ def test_a_lone_spike_is_no_step(at, size):
     assert starts(nights.logs(3, (at, 10), (1, 10 * size), (29 - at, 10))) == []
 
 
+@pytest.mark.parametrize("new", [(20, 22), (0.6, 0.5), (20, 24, 22, 10, 10, 10)])
+def test_a_new_level_may_be_noisier_than_the_old(new):
+    assert starts(nights.logs(1, (8, 10), noise=0.005) + list(map(math.log, new)))[0] == 8
+
+
 def test_a_step_that_was_undone_is_two_steps():
     assert starts(nights.logs(1, (50, 10), (5, 12), (45, 10))) == [50, 55]
 
