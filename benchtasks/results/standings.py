@@ -64,7 +64,7 @@ def leaders(result: Result) -> Iterator[Leaders]:
 
 
 def _work(case: CaseResult) -> str:
-    return f"{case.params.get('shape')} {tokens.timed(case)}"
+    return str([tokens.timed(case), *map(case.params.get, ("shape", *tokens.COUNTS))])
 
 
 def _may_tie(best: metrics.Headline, other: metrics.Headline) -> bool:

@@ -40,8 +40,9 @@ def test_the_fastest_comes_with_its_ties():
     assert said(examples.ranked())[1] == ("Fastest", "best.pte, with 2.000 ms; tied with twin.pte.")
 
 
-def test_cases_that_do_other_work_are_not_ranked_together():
-    cases = [case(params={"shape": shape}) for shape in ("1x8", "1x64")]
+@pytest.mark.parametrize("key", ["shape", "depth", "prompt_tokens"])
+def test_cases_that_do_other_work_are_not_ranked_together(key):
+    cases = [case(params={key: size}) for size in (8, 64)]
     assert said(run(*cases)) == [("Passed", "Nothing failed.")]
 
 
