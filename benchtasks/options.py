@@ -105,9 +105,10 @@ def suggest(word: str, known: Iterable[str]) -> str:
         own, other = (
             [p for p in parts(a) if p not in parts(b)] for a, b in permutations((word, name))
         )
-        return not (own and other) or bool(
-            difflib.get_close_matches("".join(own), ["".join(other)])
-        )
+        typed, meant = "".join(own), "".join(other)
+        if not typed or not meant:
+            return True
+        return typed[0] == meant[0] and bool(difflib.get_close_matches(typed, [meant]))
 
     word, names = word.lower(), {name.lower(): name for name in known}
     begun = [name for name in names if len(word.strip("-")) > 2 and name.startswith(word)]

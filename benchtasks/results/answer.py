@@ -12,23 +12,26 @@ from typing import Literal
 from msgspec import Struct
 
 from benchtasks import units
-from benchtasks.results import budgets, causes, findings, metrics, naming, standings
-from benchtasks.results.model import Comparison, Result, Shift
+from benchtasks.results import budgets, causes, findings, metrics, movements, naming, standings
+from benchtasks.results.model import Comparison, Result
+from benchtasks.results.movements import Movements
 
 Tone = Literal["bad", "warn", "good", "plain"]
 
 _MOST_ALIKE = 3  # lines under one heading
-_FEWEST_RUNS = 4  # that can show a step
+_TROUBLES = ("Failed", "Unfinished", "Budget", "Worse", "Trade-off", "Slower?", "Late")
+_ORDER: tuple[str, ...] = ("Commit", *_TROUBLES, "Passed", "In doubt", "Undecided", "Tuned")
+_ORDER += ("Fastest", "Faster", "Better", "Equivalent", "Aside", "Earlier")
 _TOLD_BY_OTHER_LINES = ("over-budget", "budget-not-measured", "regression")
 # The warnings that put a number itself in doubt.
 _DOUBTS = {
     "throttled": "ran on a throttled device",
     "still-hot": "started before the device had cooled",
-    "disturbed": "was disturbed by other work",
+    "disturbed": "ran while other work disturbed the device",
     "emulator": "ran on an emulator",
     "cpu-fallback": "fell back to the CPU",
     "non-finite-output": "gave a NaN or an infinity",
-    "outputs-differ": "gave other outputs than its reference",
+    "outputs-differ": "gave other outputs than the reference",
 }
 
 
@@ -40,11 +43,8 @@ class Line(Struct, frozen=True):
     why: str = ""  # for where that evidence isn't in sight
 
 
-def of(result: Result, steps: Sequence[Shift], named: Result | None = None) -> list[Line]:
-    """The worst news first. `steps` are those between its runs.
-
-    `named` is the same result with other names for its devices.
-    """
+def of(result: Result, moved: Movements, named: Result | None = None) -> list[Line]:
+    """The worst news first. `named` is the same result with other names for its devices."""
     named, newest = named or result, naming.newest(result)
     labels = naming.labels(named.cases)
     compared = [
@@ -54,38 +54,23 @@ def of(result: Result, steps: Sequence[Shift], named: Result | None = None) -> l
     ]
     for index, label in zip(newest, naming.labels([named.cases[at] for at in newest]), strict=True):
         labels[index] = label  # among the newest, none needs its run's id
-    stepped = list(_steps(steps, result, labels))
-    verdicts = [line for one in compared for line in _verdict(*one)]
-    bad = [
+    lines = [
+        *_commit(result),
         *_failures(result, labels, newest),
         *_budgets(result, labels, newest),
-        *sorted((line for line in (*verdicts, *stepped) if line.tone == "bad"), key=_urgency),
-    ]
-    others = [
-        *(line for one in compared for line in _differing_outputs(*one)),
+        *(line for one in compared for line in (*_verdict(*one), *_differing_outputs(*one))),
+        *_steps(result, moved, labels),
         *_doubts(result, labels, newest),
         *_best(result, labels, newest),
-        *sorted((line for line in (*verdicts, *stepped) if line.tone != "bad"), key=_heading),
         *_earlier(result, newest),
     ]
-    return [*_commit(result), *_shortened(bad or [_all_well(result, newest)]), *_shortened(others)]
-
-
-def steps_in(result: Result) -> list[Shift]:
-    """The lasting steps between a merged result's runs."""
-    if len(result.runs) < _FEWEST_RUNS or not result.cases:
-        return []
-    from benchtasks.results import shifts  # it imports NumPy
-
-    return shifts.of_result(result)
+    if not any(line.heading in _TROUBLES for line in lines):
+        lines.append(_all_well(result, newest))
+    return list(_shortened(sorted(lines, key=lambda line: _ORDER.index(line.heading))))
 
 
 def _heading(line: Line) -> str:
     return line.heading
-
-
-def _urgency(line: Line) -> int:
-    return ("Failed", "Worse", "Trade-off").index(line.heading)
 
 
 def _shortened(lines: Sequence[Line]) -> Iterator[Line]:
@@ -99,8 +84,9 @@ def _shortened(lines: Sequence[Line]) -> Iterator[Line]:
 
 def _all_well(result: Result, newest: Sequence[int]) -> Line:
     said = ["Nothing failed"]
-    if any(result.cases[index].budgets for index in newest):
-        said.append("every budget is met")
+    if budgeted := [index for index in newest if result.cases[index].budgets]:
+        are_met = all(one.met for index in budgeted for one in result.cases[index].budgets)
+        said.append("every budget is met" if are_met else "every budget that counts is met")
     if result.comparisons or len(newest) < len(result.cases):
         said.append("nothing was shown to be worse")
     text = f"{', '.join(said[:-1])} and {said[-1]}" if said[1:] else said[0]
@@ -135,9 +121,22 @@ def _failures(result: Result, labels: Sequence[str], newest: Sequence[int]) -> I
 
 
 def _budgets(result: Result, labels: Sequence[str], newest: Sequence[int]) -> Iterator[Line]:
+    """A baseline's budgets don't count, nor those of the settings that `tune` passed over."""
+    baselines = {one.baseline for one in findings.sides(result)}
+    advised = {one.use.case for one in result.tuned}
+    tuned_runs = {one.run_id for one in result.tuned}
     for index in newest:
-        if unmet := [budgets.sentence(one) for one in result.cases[index].budgets if not one.met]:
-            yield Line("Budget", "bad", "budgets", f"{labels[index]}: {'; '.join(unmet)}.")
+        case, label = result.cases[index], labels[index]
+        counts = case.id in advised if case.run_id in tuned_runs else index not in baselines
+        unmet = "; ".join(budgets.sentence(one) for one in case.budgets if not one.met)
+        if unmet and counts:
+            yield Line("Budget", "bad", "budgets", f"{label}: {unmet}.")
+        elif unmet:
+            yield Line("Aside", "plain", "budgets", f"{label}, which isn't gated: {unmet}.")
+        missed = metrics.of(case).get("missed")
+        if missed and missed.value and all(one.metric != "missed" for one in case.budgets):
+            share = units.number(missed.value, "share")
+            yield Line("Late", "warn", "sustained", f"{label} missed {share} of its deadlines.")
 
 
 def _verdict(one: Comparison, names: findings.Versus) -> Iterator[Line]:
@@ -152,8 +151,12 @@ def _verdict(one: Comparison, names: findings.Versus) -> Iterator[Line]:
         why = f"It is also worse in {worse}." if (worse := findings.worse(one)) else ""
         yield Line("Worse", "bad", "comparisons", f"{about}: {change}.", why)
     elif worse := findings.worse(one):
-        heading = "Trade-off" if one.verdict == "faster" else "Worse"
-        yield Line(heading, "bad", "comparisons", f"{about}: {change}, but worse in {worse}.")
+        text = f"{about}: {change}, but worse in {worse}."
+        is_gated = any(own.gated and own.verdict == "worse" for own in one.metrics.values())
+        if one.verdict == "faster" and not is_gated:
+            yield Line("Trade-off", "warn", "comparisons", text)
+        else:
+            yield Line("Worse", "bad", "comparisons", text)
     elif one.verdict == "inconclusive":
         yield Line("Undecided", "warn", "comparisons", f"{about}: {change}.")
     elif any(notice.code == "outputs-differ" for notice in one.warnings):
@@ -170,39 +173,52 @@ def _differing_outputs(one: Comparison, names: findings.Versus) -> Iterator[Line
             yield Line("In doubt", "warn", "comparisons", text)
 
 
-def _steps(steps: Sequence[Shift], result: Result, labels: Sequence[str]) -> Iterator[Line]:
-    names = {
-        (result.cases[index].run_id, result.cases[index].id): labels[indices[-1]]
-        for indices in naming.histories(result).values()
-        for index in indices
-    }
-    for own in causes.by_place(list(steps)):
-        one = next((one for one in own if one.verdict == "worse"), own[0])
-        name = names[one.after_run, one.case]
-        text = f"{name}, lasting since run {one.after_run}: {one.metric} {causes.size(one)}."
+def _steps(result: Result, moved: Movements, labels: Sequence[str]) -> Iterator[Line]:
+    for step in movements.steps(result, moved):
+        one, label = step.shifts[0], labels[step.case]
+        when = "lasting since" if step.is_lasting else "in its latest"
+        what = f"{one.metric} {causes.size(one)}"
+        if step.undone_by:
+            text = f"{label}, from run {one.after_run} until {step.undone_by}: {what}."
+            yield Line("Earlier", "plain", "trends", text)
+            continue
+        if opposed := [other.metric for other in step.shifts if other.verdict != one.verdict]:
+            what += (
+                f", but {'better' if one.verdict == 'worse' else 'worse'} in {', '.join(opposed)}"
+            )
         tone: Tone = "bad" if one.verdict == "worse" else "good"
+        text = f"{label}, {when} run {one.after_run}: {what}."
         yield Line(one.verdict.capitalize(), tone, "trends", text, causes.cause(one))
+    compared = {at for one in findings.sides(result) for at in (one.baseline, one.candidate)}
+    for index, before, after in movements.unjudged(result):
+        if index not in compared:
+            times = f"{units.millis(after)} ms, after {units.millis(before)} ms in the run before"
+            text = f"{labels[index]} took {times}. It takes four runs to tell that from noise."
+            yield Line("Slower?", "warn", "trends", text)
 
 
 def _doubts(result: Result, labels: Sequence[str], newest: Sequence[int]) -> Iterator[Line]:
     for code, what in _DOUBTS.items():
         if own := [at for at in newest if code in naming.warning_codes(result.cases[at])]:
-            who = _some(own, labels) if len(own) == 1 else f"Each of {_some(own, labels)}"
-            who = "Every case" if len(own) == len(newest) > 1 else who
+            who = "Every case" if len(own) == len(newest) > 1 else _some(own, labels)
             yield Line("In doubt", "warn", "warnings", f"{who} {what}.")
 
 
 def _best(result: Result, labels: Sequence[str], newest: Sequence[int]) -> Iterator[Line]:
     for shown in standings.of(result, labels):
         if shown.advice and shown.rows[0].case in newest:
-            text = " ".join(f"{title}: {said}." for title, said in shown.advice[:2])
+            advice = dict(shown.advice)
+            text = f"Use {advice['Use']}. The gain is {advice['Gain']}."
             yield Line("Tuned", "good", "rankings", text)
     for group in standings.leaders(result):
         if (top := metrics.headline(result.cases[group.best])) and not group.is_a_pair:
             text = f"{labels[group.best]}, with {units.millis(top.ms)} ms"
             text += f"; tied with {_some(group.tied, labels)}." if group.tied else "."
             text += "" if group.is_interleaved else " To confirm it, use compare."
-            yield Line("Fastest", "good", "results", text)
+            case = result.cases[group.best]
+            is_sound = all(one.met for one in case.budgets)
+            is_sound &= not _DOUBTS.keys() & naming.warning_codes(case)
+            yield Line("Fastest", "good" if is_sound else "warn", "results", text)
 
 
 def _earlier(result: Result, newest: Sequence[int]) -> Iterator[Line]:

@@ -56,10 +56,11 @@ def of_history(result: Result) -> list[tuple[str, list[Shift]]]:
 def overview(result: Result) -> str:
     """What `history` has found, in a sentence."""
     places = by_place(result.changes)
-    worse = sum(any(one.verdict == "worse" for one in own) for own in places)
+    worse = sum(own[0].verdict == "worse" for own in places)
     found = f"{units.plural(len(places), 'lasting step')}, {worse} for the worse,"
     cases, runs = units.plural(result.series or 0, "case"), units.plural(len(result.runs), "run")
-    return f"{found if places else 'No lasting step'} in {cases} over {runs}."
+    too_few = " It takes four runs to show one." if len(result.runs) < 4 else ""
+    return f"{found if places else 'No lasting step'} in {cases} over {runs}.{too_few}"
 
 
 def of_bisection(found: Bisection) -> list[str]:

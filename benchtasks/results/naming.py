@@ -240,9 +240,18 @@ def histories(result: Result) -> dict[str, list[int]]:
     return found
 
 
+def over_time(result: Result) -> list[list[int]]:
+    """As `histories`, but a case stays one where its model went to another backend."""
+    runs = origins(result)
+    found: dict[str, list[int]] = {}
+    for name, indices in histories(result).items():
+        found.setdefault(name.rpartition(" on ")[2], []).extend(indices)
+    return [sorted(own, key=lambda at: instant(runs[at].started) or 0) for own in found.values()]
+
+
 def newest(result: Result) -> list[int]:
-    """Each series' newest case, as indices into `result.cases` in their order."""
-    return sorted(indices[-1] for indices in histories(result).values())
+    """Each case's newest measurement, as indices into `result.cases` in their order."""
+    return sorted(indices[-1] for indices in over_time(result))
 
 
 def latest(result: Result) -> dict[str, CaseResult]:

@@ -54,7 +54,7 @@ SUMMARY_TABLE |= {"Per second": "{throughput:.1f}", "Memory": "{memory:size}"}
 _SPREAD = {**_INTERVAL, "Mean": "{mean:ms}", "p90": "{p90:ms}"}
 _AMOUNTS = {"Per second": "{throughput:,.1f}", "Samples": "{count:,}"}
 MARKDOWN_TABLE: Labels = {"Latency (ms)": "**{latency:ms}**", **_SPREAD, **_AMOUNTS}
-REPORT_TABLE: Labels = {"Latency, ms": "{latency:ms}", **_INTERVAL, "p99": "{p99:ms}"}
+REPORT_TABLE: Labels = {"Latency, ms": "{latency:ms}", **_INTERVAL, "p99, ms": "{p99:ms}"}
 REPORT_REST: Labels = {"Mean, ms": "{mean:ms}", "p90, ms": "{p90:ms}", **_AMOUNTS}
 
 

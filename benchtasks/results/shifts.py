@@ -64,10 +64,12 @@ def lasting(every: Sequence[Series], threshold: float, gated: Gated) -> list[Fou
     return sorted(found, key=lambda one: str(one.after["started"]), reverse=True)
 
 
-def of_result(result: Result) -> list[Shift]:
-    """The steps between a merged result's runs, at the default threshold."""
+def of_result(result: Result) -> tuple[list[Shift], list[Shift]]:
+    """A merged result's lasting steps, and where a case's last run is worse than those before."""
     table = sorted(rows_of(result), key=lambda row: naming.instant(row["started"]) or 0)
-    return [one.shift for one in lasting(series.of(table), _THRESHOLD, {})]
+    every = series.of(table)
+    last, _, _ = of_newest(every, {one[-1]["run_id"] for one in every}, _THRESHOLD, {})
+    return [one.shift for one in lasting(every, _THRESHOLD, {})], [one.shift for one in last]
 
 
 def of_newest(

@@ -101,7 +101,7 @@ def against_fastest(cases: Sequence[CaseResult]) -> list[str]:
     found = [case.stats if case.status == "ok" and case.stats else Stats() for case in cases]
     by_median = all(one.median_ms for one in found if one.mean_ms)
     times = [
-        one.median_ms if by_median and not tokens.timed(case) else one.mean_ms
+        top.ms if by_median and (top := metrics.headline(case)) else one.mean_ms
         for case, one in zip(cases, found, strict=True)
     ]
     shapes = list(map(_work, cases))

@@ -223,5 +223,5 @@ def test_a_terminal_gets_live_progress(tmp_path):
         with contextlib.suppress(OSError), open(leader, "rb", buffering=0) as screen:
             while chunk := screen.read(4096):
                 shown += chunk
-    assert re.search(rb"process 1 of 1, iteration \d+ of 11\r\n\r\x1b\[1A", shown)
+    assert re.search(rb"process 1 of 1, iteration \d+ of 11 \(.*\r\n\r\x1b\[1A", shown)
     assert b"Average:" in shown

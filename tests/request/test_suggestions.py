@@ -17,6 +17,7 @@ from benchtasks.request import arguments
         ("--num-gpus", None),
         ("--no-colour", None),
         ("--quiet", None),
+        ("--runs", "--num_runs"),
     ],
 )
 def test_a_suggestion_helps_or_stays_silent(typed, meant):

@@ -2,18 +2,18 @@
 
 import pytest
 
-from benchtasks.results import answer
+from benchtasks.results import answer, movements
 from benchtasks.results import model as m
 from benchtasks.results.merge import merge
 from tests.devices.watching import eventually
-from tests.results import examples
+from tests.results import examples, nights
 from tests.results.examples import case, comparison, failed, run
 
 IS_IN_SIGHT = "(box => box.left >= 0 && box.right <= innerWidth)(node.getBoundingClientRect())"
 
 
 def said(result):
-    return [(one.heading, one.text) for one in answer.of(result, answer.steps_in(result))]
+    return [(one.heading, one.text) for one in answer.of(result, movements.of(result))]
 
 
 def test_when_nothing_is_wrong_that_is_said():
@@ -28,7 +28,7 @@ def test_when_nothing_is_wrong_that_is_said():
 def test_a_gain_that_costs_something_is_a_trade_off():
     old, new = case("old"), case("new")
     memory = m.MetricChange(
-        verdict="worse", baseline=1e6, candidate=2e6, unit="bytes", threshold=0.03
+        verdict="worse", ratio=2, ci=None, baseline=1e6, candidate=2e6, unit="bytes", threshold=0.03
     )
     gain = comparison(old, new, "faster", 0.5, metrics={"memory": memory})
     ((heading, text),) = said(run(old, new, comparisons=[gain]))
@@ -49,6 +49,41 @@ def test_cases_that_do_other_work_are_not_ranked_together(key):
 def test_an_earlier_night_s_failure_is_no_news_but_is_not_hidden():
     runs = [run(failed("net.pte"), run_id="a", day=1), run(case("net.pte"), run_id="b", day=2)]
     assert said(merge(runs, "m"))[1:] == [("Earlier", "In earlier runs, 1 case failed.")]
+
+
+def over_nights(*stretches):
+    return said(merge(nights.of(1, *stretches, noise=0.01), "m"))
+
+
+def test_a_last_run_that_is_far_slower_is_never_passed():
+    ((heading, text),) = over_nights((4, 10), (1, 200))
+    assert (heading, text.partition(":")[0]) == ("Worse", "net.pte, in its latest run night-5")
+    assert [heading for heading, _ in over_nights((1, 10), (1, 200))] == ["Slower?"]
+    assert [heading for heading, _ in over_nights((6, 10), (2, 200))] == ["Worse"]
+
+
+def test_a_step_that_was_mended_is_past():
+    found = over_nights((4, 10), (4, 200), (3, 10))
+    assert [heading for heading, _ in found] == ["Passed", "Better", "Earlier"]
+    assert found[2][1].startswith("net.pte, from run night-5 until night-9")
+
+
+def test_a_model_that_went_to_another_backend_is_still_one_case():
+    old, new = failed("net.pte", backends=["portable"], id="net-1"), case("net.pte", id="net-1")
+    runs = [run(old, run_id="a", day=1), run(new, run_id="b", day=2)]
+    assert [heading for heading, _ in said(merge(runs, "m"))] == ["Passed", "Earlier"]
+
+
+def test_missed_deadlines_are_told_without_a_budget():
+    late = case(metrics={"missed": m.Measurement(0.5, "share", "lower")})
+    assert said(run(late)) == [("Late", "net.pte missed 50% of its deadlines.")]
+
+
+def test_a_baseline_s_budget_fails_nothing():
+    old, new = case("old"), case("new")
+    old.budgets = [m.Budget(metric="p99", limit=1, value=3, met=False, unit="ms")]
+    found = said(run(old, new, comparisons=[comparison(old, new, "faster", 0.5)]))
+    assert [heading for heading, _ in found] == ["Passed", "Faster", "Aside"]
 
 
 def test_many_of_a_kind_are_cut_short():

@@ -138,6 +138,10 @@ def test_many_cases_make_a_table_and_what_they_share_is_said_once():
     assert "bad0 · local; bad1 · local; bad2 · local and 17 more" in text
 
 
+def test_the_ratio_to_the_fastest_is_that_of_the_latencies_beside_it():
+    assert "Vs fastest: 2.00x" in render(case([1.0], [1.0], [8.0]), case([1.0], name="b"))
+
+
 def profiled(count):
     noisy = [Notice("noisy", "Iterations vary by " + "a good deal, " * 12 + "so be careful.")]
     return [

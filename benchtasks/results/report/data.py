@@ -12,6 +12,7 @@ from benchtasks.results import (
     details,
     findings,
     metrics,
+    movements,
     naming,
     released,
     setups,
@@ -32,7 +33,7 @@ _DECIDING = ("prefill", "decode", "memory", "cold_start", "size", "cosine")
 def build(result: Result) -> dict[str, Any]:
     budget = min(max(_POINTS // max(len(result.cases), 1), _FEWEST), _MOST)
     result = _with_the_run_s_tags(result)
-    named, steps = _with_device_names(result), answer.steps_in(result)
+    named, moved = _with_device_names(result), movements.of(result)
     labels = naming.labels(named.cases)
     others = findings.other_metrics(result.cases, _CELLS)[0]
     deciding = [title for title in map(findings.metric_title, _DECIDING) if title in others]
@@ -42,7 +43,7 @@ def build(result: Result) -> dict[str, Any]:
     return {
         "title": printable(findings.title(result)),
         "description": result.description,
-        "answer": answer.of(result, steps, named),
+        "answer": answer.of(result, moved, named),
         "started": naming.instant(result.started),
         "tags": result.tags,
         "failures": findings.failures(result),
@@ -64,7 +65,7 @@ def build(result: Result) -> dict[str, Any]:
         "sharedWarnings": sorted(findings.shared_warnings(result.cases)),
         "order": _order(result),
         "sweeps": studies.sweeps(result, named),
-        "trends": studies.trends(result, steps, named),
+        "trends": studies.trends(result, moved.lasting, named),
         "conditions": studies.conditions(named),
         "withoutSensors": studies.without_sensors(named),
         "runs": [_run(run) for run in result.runs or [result]],
@@ -101,7 +102,7 @@ def _order(result: Result) -> list[int]:
     """The table's order: each case's newest measurement first, then the one before."""
     ages = {
         index: age
-        for indices in naming.histories(result).values()
+        for indices in naming.over_time(result)
         for age, index in enumerate(reversed(indices))
     }
     return sorted(range(len(result.cases)), key=ages.__getitem__)

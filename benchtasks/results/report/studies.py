@@ -15,7 +15,7 @@ _READINGS = 500  # drawn per device
 
 def sweeps(result: Result, named: Result) -> list[dict[str, Any]]:
     """For each setting and each tag, the lines of cases that differ in that alone."""
-    histories = naming.histories(result).values()
+    histories = naming.over_time(result)
     places = {
         index: naming.dimensions(case)
         for index, case in enumerate(named.cases)
@@ -59,7 +59,7 @@ def trends(result: Result, steps: Sequence[Shift], named: Result) -> list[dict[s
     starts = [naming.instant(run.started) for run in naming.origins(result)]
     dated = (
         [index for index in indices if starts[index] is not None]
-        for indices in naming.histories(result).values()
+        for indices in naming.over_time(result)
     )
 
     def latencies(indices: list[int]) -> list[float]:

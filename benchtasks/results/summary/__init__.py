@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from itertools import pairwise
 from pathlib import Path
 
-from benchtasks.results import answer, causes, details, findings, naming, standings
+from benchtasks.results import answer, causes, details, findings, movements, naming, standings
 from benchtasks.results.model import Failure, Notice, Result
 from benchtasks.results.summary import cases, comparisons, operators, text
 from benchtasks.units import first_few
@@ -86,10 +86,10 @@ def _profiles(
 
 
 def _answer(result: Result) -> list[str]:
-    """Of several cases, in the form of a block's lines."""
-    if len(result.cases) < 2:
+    """Of several cases or one with budgets, in the form of a block's lines."""
+    if len(result.cases) < 2 and not any(case.budgets for case in result.cases):
         return []
-    lines = answer.of(result, answer.steps_in(result))
+    lines = answer.of(result, movements.of(result))
     headings = pairwise(["", *(line.heading for line in lines)])
     return [
         text.field(heading, line.text) if heading != before else f"{'':12}{line.text}"
@@ -138,7 +138,7 @@ def _warnings(found: Sequence[tuple[str, Notice]], every: set[str]) -> list[str]
     for code, messages in by_code.items():
         (message, (name, *_)), *others = messages.items()
         named = {name for names in messages.values() for name in names}
-        if len(named) > _MOST_ALIKE and (named == every or len(messages) > _MOST_ALIKE):
+        if len(named) >= _MOST_ALIKE and (named == every or len(messages) > _MOST_ALIKE):
             who = "Every case" if named == every else f"{len(named)} cases"
             lines.append(
                 f"Warning [{code}] {who}{f', such as {name}' if others else ''}: {message}"

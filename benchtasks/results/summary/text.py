@@ -18,7 +18,7 @@ RULE = "=" * 41
 _GAP = 2
 _NARROWEST = 40
 _LEAST_FOR_WORDS = 24  # of a column that is wrapped
-_LABEL = re.compile(r"(?=.{11} \S)[A-Z][\w ]*: +")  # as `field` writes it
+_LABEL = re.compile(r"(?=.{11} \S)([A-Z][\w ?-]*:)? +")  # as `field` writes it
 _COMMAND = re.compile(r"[\w ]*:? *(nox|benchtasks) -*[a-z]+ ")
 
 
@@ -35,6 +35,8 @@ def wrapped(line: str, indent: int | None = None) -> str:
         return line
     if indent is None:
         indent = 12 if _LABEL.match(line) else len(line) - len(line.lstrip()) + _GAP
+    if len(line.split()) <= 2:  # such as a label and a path
+        return line
     hanging = " " * min(indent, width // 2)
     return textwrap.fill(
         line, width, subsequent_indent=hanging, break_long_words=False, break_on_hyphens=False

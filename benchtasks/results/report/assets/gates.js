@@ -5,6 +5,9 @@ function detailSection({ title, columns: titles, rows }) {
   const columns = titles.map((heading, at) => heading.endsWith(":")
     ? numberColumn(heading.slice(0, -1), (row) => (row[at] ? parseFloat(row[at]) : null), (_, row) => row[at])
     : textColumn(heading, (row) => row[at], (row) => (at ? alarm(row[at]) : el("span.name", row[at]))));
+  // On a phone only one number fits beside the name, and that must be the case's own.
+  const isOthers = (column) => innerWidth < 800 && ["Baseline", "Limit"].includes(column.title);
+  columns.sort((a, b) => isOthers(a) - isOthers(b));
   return section(title, null, table(columns, rows), title === "Sustained" && sustainedPlots());
 }
 
