@@ -8,9 +8,11 @@ from collections.abc import MutableMapping, Sequence
 from pathlib import Path
 from typing import Any, BinaryIO
 
-import structlog
-
+from benchtasks import startup
 from benchtasks.errors import BenchError
+
+with startup.deferring("asyncio"):  # only structlog's async methods use it
+    import structlog
 
 Event = MutableMapping[str, Any]
 

@@ -29,3 +29,15 @@ assert used is requests.get
 """
     done = subprocess.run([sys.executable, "-c", script], cwd=ROOT, capture_output=True, text=True)
     assert (done.returncode, done.stderr) == (0, "")
+
+
+def test_structlog_gets_asyncio_only_when_it_uses_it():
+    script = """
+import sys
+import benchtasks.log
+assert "asyncio" not in sys.modules
+import asyncio, structlog
+asyncio.run(structlog.get_logger().ainfo("it works"))
+"""
+    done = subprocess.run([sys.executable, "-c", script], cwd=ROOT, capture_output=True, text=True)
+    assert (done.stderr, "it works" in done.stdout) == ("", True)
