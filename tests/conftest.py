@@ -9,7 +9,13 @@ from tests import wheelhouse
 from tests.needs import need
 from tests.rig import NO_SCANNING, Rig, unavailable
 
-HIDDEN = ("CI", "COLUMNS", "EXECUTORCH_ROOT", "BENCHTASKS_RUNNER_CACHE")
+HIDDEN = (
+    "BENCHTASKS_RUNNER_CACHE",
+    "CI",
+    "COLUMNS",
+    "EXECUTORCH_ROOT",
+    "PYTHONDONTWRITEBYTECODE",  # or every command that a test starts compiles benchtasks again
+)
 
 pytest_plugins = ["tests.devices.sdb_fixture", "tests.devices.sshd_fixture", "tests.http_fixture"]
 
