@@ -36,14 +36,14 @@ jobs:
         with:
           persist-credentials: false
       - uses: mamba-org/setup-micromamba@d7c9bd84e824b79d2af72a2d4196c7f4300d3476 # v3.0.0
-        id: actionlint
+        id: tools
         with:
-          environment-name: actionlint
-          create-args: --override-channels --channel=conda-forge actionlint
+          environment-name: tools
+          create-args: --override-channels --channel=conda-forge actionlint llama.cpp=9222
           init-shell: none
       - name: Install Nox
         run: python3 -m venv /opt/nox && /opt/nox/bin/pip install --quiet nox
       - name: Check
         env:
-          TOOLS: ${{ steps.actionlint.outputs.environment-path }}
+          TOOLS: ${{ steps.tools.outputs.environment-path }}
         run: PATH="$PATH:$TOOLS/bin" exec /opt/nox/bin/nox -s ci
