@@ -73,7 +73,8 @@ class Store:
         trees = list(trees)
         upkeep = each("touch -c", [_seal(tree) for tree in trees])
         upkeep.append(f"[ ! -e {_INCOMING} ] || rm -rf {_INCOMING}")
-        output = self._read([*self._look(trees), *(upkeep if use else [])]) if trees else ""
+        look = [*_print_seals(trees), *self._stat_folders(list(dict.fromkeys(map(_name, trees))))]
+        output = self._read([*look, *(upkeep if use else [])]) if trees else ""
         return self._stale(trees, output, verify)
 
     def check(self, trees: Iterable[Tree], first: str = "") -> str:
@@ -84,7 +85,9 @@ class Store:
         trees = list(trees)
         if not trees and not first:
             return ""
-        output = self._read(self._look(trees), f"{first}\necho {_DIVIDER}")
+        pushed = sorted({f"{_name(tree)}/{file.name}" for tree in trees for file in tree.files})
+        look = [*_print_seals(trees), *each(f"TZ=UTC0 {self._stat}", pushed)]
+        output = self._read(look, f"{first}\necho {_DIVIDER}")
         theirs, _, ours = output.partition(f"{_DIVIDER}\n")
         stale = self._stale(trees, ours, verify=False)
         for tree in (tree for tree in trees if tree.key in stale):
@@ -153,14 +156,8 @@ class Store:
                 (local / name).parent.mkdir(parents=True, exist_ok=True)
                 self._device.pull(f"{self.scratch}/{name}", local / name)
 
-    def _look(self, trees: list[Tree]) -> list[str]:
-        """The commands that print the trees' seals and their files' stat."""
-        named = {_name(tree): _seal(tree) for tree in trees}
-        seals = each("for seal in", list(named.values()), _PRINT_SEAL)
-        return [*seals, *self._stat_files(list(named))]
-
     def _stale(self, trees: list[Tree], output: str, verify: bool) -> dict[str, str]:
-        """Why each stale tree is stale, from what the commands of `_look` printed."""
+        """Why each stale tree is stale, from the printed seals and their files' stat."""
         sealed = dict(re.findall(r"@seal (\S+) (\w{64})\n", output))
         stats = _stats(output)
         stale = {}
@@ -226,7 +223,7 @@ class Store:
             with interrupts.shielded(), suppress(BenchError):
                 shell.run(self._device, f"{enter} && rm -rf {_INCOMING}", timeout=10)
             raise
-        publish = [enter, f"rm -rf {name}", f"mv {_INCOMING} {name}", *self._stat_files([name])]
+        publish = [enter, f"rm -rf {name}", f"mv {_INCOMING} {name}", *self._stat_folders([name])]
         digest = _digest(_stats(transfer.change(self._device, self.root, publish)).get(name, []))
         seal = [enter, f"rm -rf {_seal(tree)}", f"echo @seal {name} {digest} >{_seal(tree)}"]
         return transfer.change(self._device, self.root, [*seal, f"TZ=UTC0 {self._stat} ."])
@@ -241,7 +238,8 @@ class Store:
         ours |= {_INCOMING, _SCRATCH}.intersection(output.splitlines())
         return sizes, sorted(ours.difference(_with_seals(sizes)))
 
-    def _stat_files(self, names: list[str]) -> list[str]:
+    def _stat_folders(self, names: list[str]) -> list[str]:
+        """The commands that print the stat of every file in these folders, pushed or not."""
         return each("find", names, f"! -type d -print0 | TZ=UTC0 xargs -0 {self._stat}")
 
     def _read(self, commands: list[str], first: str = ":") -> str:
@@ -273,6 +271,10 @@ def _name(tree: Tree) -> str:
 
 def _seal(tree: Tree) -> str:
     return f"{_name(tree)}.{tree.size}.seal"
+
+
+def _print_seals(trees: list[Tree]) -> list[str]:
+    return each("for seal in", list(dict.fromkeys(map(_seal, trees))), _PRINT_SEAL)
 
 
 def _with_seals(sizes: dict[str, int]) -> list[str]:
