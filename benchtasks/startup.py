@@ -23,17 +23,21 @@ def importing() -> Iterator[None]:
 
 
 @contextmanager
-def deferring(name: str) -> Iterator[None]:
+def deferring(name: str, *annotations: str) -> Iterator[None]:
     """Have `import name` inside this block put the work off until the module is first used.
 
     `importlib.util.LazyLoader` can't: an import statement already counts as a use.
+    `annotations` are those of its names that the block's imports mention only as types.
     """
     placeholder = _Deferred(name)
+    vars(placeholder).update(dict.fromkeys(annotations, Any))
     sys.modules.setdefault(name, placeholder)
     try:
         yield
     finally:
         placeholder.withdraw()
+        for annotation in annotations:
+            delattr(placeholder, annotation)
 
 
 class _Deferred(ModuleType):

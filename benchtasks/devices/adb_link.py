@@ -18,7 +18,8 @@ SILENCE_SECONDS = 60.0  # where an answer is due
 # adbutils reads the port as it is imported, and crashes on one that is no number.
 _port = os.environ.pop(PORT_VARIABLE, None)
 try:
-    with startup.deferring("requests"):  # most of the import's time, and only for installing APKs
+    # These are most of the import's time, and only for installing APKs and taking screenshots.
+    with startup.deferring("requests"), startup.deferring("PIL.Image", "Image"):
         from adbutils import AdbClient, AdbConnection, AdbError, adb_path
 finally:
     if _port is not None:

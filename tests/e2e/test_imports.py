@@ -31,6 +31,21 @@ assert used is requests.get
     assert (done.returncode, done.stderr) == (0, "")
 
 
+def test_adbutils_gets_pillow_only_when_it_uses_it():
+    script = """
+import sys
+import benchtasks.devices.adb_link
+assert not {"PIL.Image", "PIL._imaging"} & sys.modules.keys()
+import adbutils.screenshot
+used = adbutils.screenshot.Image
+picture = used.new("RGB", (2, 3))
+from PIL import Image
+assert (type(picture), used.Image, picture.size) == (Image.Image, Image.Image, (2, 3))
+"""
+    done = subprocess.run([sys.executable, "-c", script], cwd=ROOT, capture_output=True, text=True)
+    assert (done.returncode, done.stderr) == (0, "")
+
+
 def test_structlog_gets_asyncio_only_when_it_uses_it():
     script = """
 import sys

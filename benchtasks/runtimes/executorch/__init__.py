@@ -39,21 +39,25 @@ class ExecuTorch(Runtime):
         self, settings: Settings, target: Target, traced: bool, installed: frozenset[str]
     ) -> Build:
         from benchtasks.build import prebuilt
-        from benchtasks.runtimes.executorch import source, wheel_runner
+        from benchtasks.runtimes.executorch import wheel_runner
 
         names = ("executor_runner", wheel_runner.EXECUTABLE)
         if supplied := prebuilt.supplied(settings, target, names):
             return supplied
+        from benchtasks.runtimes.executorch import source
+
         settings = replace(settings, backends=backends.checked(settings.backends or ("xnnpack",)))
         if source.wanted(settings, target):
             return source.build(settings, target, traced)
         return wheel_runner.build(settings, target)
 
     def idle_options(self, settings: Settings, target: Target) -> dict[str, str]:
+        idle = super().idle_options(settings, target)
+        if settings.runner or settings.build_dir:
+            return idle
         from benchtasks.runtimes.executorch import source
 
-        idle = super().idle_options(settings, target)
-        if source.wanted(settings, target) and not (settings.runner or settings.build_dir):
+        if source.wanted(settings, target):
             del idle["python"]
         return idle
 

@@ -12,13 +12,14 @@ from pathlib import Path
 
 from benchtasks.cache import folder
 from benchtasks.errors import BenchError
-from benchtasks.request import keywords, replay
+from benchtasks.request import keywords
 from benchtasks.request.base import RUN_SETTINGS, Texts
 from benchtasks.results.model import Result
 
 _KEY_BYTES = 32
-# None of these runs a program, writes outside the run's folder or reaches another machine.
-_INERT = replay.HARMLESS | {
+# Like the options that a replay takes, none of these runs a program, writes outside the run's
+# folder or reaches another machine.
+_INERT = {
     *RUN_SETTINGS,
     *("models", "inputs", "data", "expect", "bridge", "repeats", "seed", "shard", "target"),
     *("verify", "cleanup", "fail_on", "rebuild", "output", "tags", "runner_label", "log_format"),
@@ -39,7 +40,10 @@ def is_own(result: Result) -> bool:
 
 def refuse_effects(texts: Texts, found: list[str], cwd: str) -> None:
     """Raise, and show them, if these stored options would do more than measure."""
-    acting = {key: said for key, said in texts.items() if key not in _INERT and key != "devices"}
+    from benchtasks.request import replay
+
+    inert = {*_INERT, *replay.HARMLESS, "devices"}
+    acting = {key: said for key, said in texts.items() if key not in inert}
     named = texts.get("devices")
     devices = [*(named if isinstance(named, list) else ()), *found]
     if remote := [name for name in devices if "://" in name]:
