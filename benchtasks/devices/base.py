@@ -144,7 +144,7 @@ class Ended(Struct, frozen=True, kw_only=True):
     seconds: float = 0.0
     peak_rss_bytes: int | None = None  # with `Command.observe`
     usage: Usage | None = None  # likewise
-    cpus: tuple[int, ...] | None = None  # the cores it was allowed at its start, as read back
+    cpus: tuple[int, ...] | None = None  # if it was pinned, the cores it got, as read back
     cpuset: str | None = None  # on Android, the group that it was scheduled in
 
     @property

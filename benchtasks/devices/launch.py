@@ -117,7 +117,7 @@ def _script(
         path = "DYLD_LIBRARY_PATH" if macos else "LD_LIBRARY_PATH"
         exports.append(f'{path}={shlex.quote(":".join(libraries))}"${{{path}:+:${path}}}"')
     start = [
-        _AFFINITY,
+        *([_AFFINITY] if cpus else []),
         *([_CPUSET] if facts.target.system == "android" else []),
         f"echo {_MARK} pid $$",
         "read -r _ || exit",

@@ -83,7 +83,8 @@ def test_the_cores_are_read_back_rather_than_taken_from_the_request(phone):
     allowed = sorted(os.sched_getaffinity(0))
     with phone.hold() as held:
         assert phone.launch(held, "true", cpus=[allowed[-1], 1000])[0].cpus == (allowed[-1],)
-        assert phone.launch(held, "true")[0].cpus == tuple(allowed)
+        assert phone.launch(held, "true", cpus=[*allowed, 1000])[0].cpus == tuple(allowed)
+        assert phone.launch(held, "true")[0].cpus is None
 
 
 # As on a Qualcomm kernel, whose isolated core comes back once something is busy beside the caller.
