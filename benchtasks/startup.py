@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import atexit
 import gc
 import importlib
 import sys
@@ -14,6 +15,7 @@ from typing import Any
 @contextmanager
 def importing() -> Iterator[None]:
     """Pause the garbage collector: what exists by the end lives as long as the process."""
+    atexit.register(gc.freeze)  # or its last collection goes through all that came later
     gc.disable()
     try:
         yield
