@@ -45,7 +45,8 @@ def _install(session: nox.Session, *groups: str) -> None:
 @nox.session(reuse_venv=True)
 def lint(session: nox.Session) -> None:
     """Check style, the direction of imports, and the workflows."""
-    _install(session, "lint")
+    project = nox.project.load_toml("pyproject.toml")
+    session.install("--quiet", *nox.project.dependency_groups(project, "lint"))
     session.run("ruff", "check", ".")
     session.run("ruff", "format", "--check", ".")
     session.run("lint-imports", "--no-cache")
