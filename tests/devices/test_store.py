@@ -61,6 +61,18 @@ def test_damage_on_the_device_is_named_and_repaired(bench):
         assert {p.name: p.read_bytes() for p in folder.iterdir()} == {"a": b"one", "b": b"two"}
 
 
+def test_a_check_passes_over_added_files_in_one_trip_and_refuses_damage(bench, monkeypatch):
+    tree = bench.tree({"a": b"one", ODD_NAME: b"odd", "lib/-n": b"", "@seal x\n@stat": b"more"})
+    folder = bench.host(bench.store.place([tree], SILENT)[0].folder)
+    (folder / "a.cache").touch()
+    scripts = counting_scripts(bench, monkeypatch)
+    assert (bench.store.check([tree, tree], "echo first"), len(scripts)) == ("first\n", 1)
+    for damage in (lambda: rewrite_keeping_size_and_mtime(folder), (folder / "a").unlink):
+        damage()
+        with pytest.raises(BenchError, match=r"store-changed.* a changed"):
+            bench.store.check([tree])
+
+
 def test_one_damaged_seal_costs_only_its_own_entry(bench):
     trees = [bench.tree({"m": bytes([n])}) for n in range(3)]
     bench.store.place(trees, SILENT)
