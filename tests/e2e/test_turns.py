@@ -5,6 +5,7 @@ import re
 import signal
 import subprocess
 import sys
+from contextlib import suppress
 
 import pytest
 
@@ -94,8 +95,9 @@ def test_a_pause_is_named(bench, tmp_path):
     def pause():
         for pid, _, args in runners(store):
             if "3000" in args:
-                os.kill(pid, signal.SIGSTOP)
-                os.kill(pid, signal.SIGCONT)
+                with suppress(ProcessLookupError):  # it has ended since it was listed
+                    os.kill(pid, signal.SIGSTOP)
+                    os.kill(pid, signal.SIGCONT)
 
     eventually(lambda: pause() or ran.process.poll() is not None or "Results:" in ran.output)
     assert "a signal stopped it" in ran.wait().ok().output
