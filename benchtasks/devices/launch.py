@@ -130,7 +130,7 @@ def _script(
         argv = ["taskset", mask(cpus), *argv]
     # Inside time, because toybox's exits with 9 and not 137 after a kill.
     argv = ["sh", "-c", f'"$@"; echo {_MARK} status $? >&2', "sh", *argv]
-    if command.observe and "time" in facts.tools:
+    if command.observe and "time" in facts.tools:  # through env, as mksh has a `time` too
         argv = ["/usr/bin/time", "-l", *argv] if macos else ["env", "time", "-v", *argv]
     folder = shlex.quote(cwd)
     return (

@@ -16,7 +16,8 @@ folder=${BENCHTASKS_LOCK_DIR:-$folder}
 exec 9<"$folder" || exit
 exec 2>/dev/null
 # Two lines: the holder's name and its runner. Each user has one, as /tmp is sticky.
-note=$folder/benchtasks-lease.$(id -u)
+user=${KSH_VERSION:+$USER_ID} # mksh knows it without a fork
+note=$folder/benchtasks-lease.${user:-$(id -u)}
 mine= pid= was= boot=
 read -r boot </proc/sys/kernel/random/boot_id
 umask 022

@@ -53,10 +53,9 @@ if [ -e /system/bin/linker64 ] || [ -e /system/bin/linker ]; then
 else
   getconf GNU_LIBC_VERSION || for t in /lib*/libc.so.6 /lib/*/libc.so.6; do "$t" && break; done
   for t in /lib/ld-* /lib64/ld-*; do [ ! -e "$t" ] || echo "@loader ${t##*/}"; done
-  grep -h ^PRETTY_NAME= /etc/os-release
+  grep -h -m 1 -e ^PRETTY_NAME= -e '^model name' /etc/os-release /proc/cpuinfo
   line model /proc/device-tree/model
   line model /sys/class/dmi/id/product_name
-  grep -m 1 '^model name' /proc/cpuinfo
 fi
 getprop
 line meminfo /proc/meminfo
