@@ -11,6 +11,8 @@ from contextlib import contextmanager
 from types import ModuleType
 from typing import Any
 
+_OBJECTS_PER_COLLECTION = 50_000  # Python's 700 would collect dozens of times in the later imports
+
 
 @contextmanager
 def importing() -> Iterator[None]:
@@ -21,6 +23,7 @@ def importing() -> Iterator[None]:
         yield
     finally:
         gc.freeze()
+        gc.set_threshold(_OBJECTS_PER_COLLECTION)
         gc.enable()
 
 
