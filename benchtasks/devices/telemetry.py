@@ -13,7 +13,8 @@ from benchtasks.results.model import Conditions
 # Only dumpsys, grep and vcgencmd fork. A phone has dozens of slow zones and its trip points mean
 # something else, so there the HAL speaks for all but the processors' zones.
 # The power service's dump is long, so it is asked only when deviceidle's one word isn't "on". It is
-# read to its end, or Android would still be writing it while the runner starts.
+# read to its end, or Android would still be writing it while the runner starts. The pipe lets
+# Android answer about the screen and about heat at once, and keeps the answers apart.
 SCRIPT = """\
 row() {
   line=$1 dir=$2; shift 2
@@ -23,11 +24,14 @@ row() {
 {
   phone=
   if command -v dumpsys >/dev/null; then
-    phone=1; dumpsys thermalservice; echo; dumpsys battery; echo
+    phone=1
     case $(dumpsys deviceidle get screen) in
     true) echo mWakefulness=Awake ;;
     *) dumpsys power | grep Wakefulness ;;
-    esac
+    esac | {
+      { dumpsys thermalservice; echo; dumpsys battery; echo; } </dev/null
+      while read -r screen; do echo "$screen"; done
+    }
   fi
   for c in /sys/devices/system/cpu/cpu[0-9]*; do
     row "@cpu|${c##*cpu}" "$c" cpufreq/scaling_cur_freq cpufreq/scaling_max_freq \\
