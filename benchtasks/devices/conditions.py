@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import math
 import time
-from collections.abc import Callable, Iterable
-from contextlib import AbstractContextManager, nullcontext
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import AbstractContextManager, closing, contextmanager, nullcontext
 from itertools import pairwise
 
 from msgspec.structs import replace
@@ -41,6 +41,13 @@ class Sensors:
     def read(self) -> Conditions:
         return self.interpret(self._ask())
 
+    @contextmanager
+    def reading_meanwhile(self) -> Iterator[None]:
+        """Make a reading for `just_read` while the block has a round trip of its own."""
+        with closing(self.device.start(self.script)) as channel:
+            yield
+            self.interpret(shell.finish(self.device, channel, shell.TIMEOUT_SECONDS).stdout)
+
     def read_gently(self) -> Conditions:
         """A reading that gives way to the runner, for use while that is measured."""
         return self.interpret(shell.run(self.device, _GIVING_WAY + self.script).stdout)
@@ -64,10 +71,14 @@ class Sensors:
             return self._last[1]
         return None
 
+    def forget_reading(self) -> None:
+        """Note that the last reading no longer holds, however recent it is."""
+        self._last = None
+
     def accept_limits(self) -> None:
         """Take the clock limits of the next reading as this device's normal ones."""
         self._ceilings.clear()
-        self._last = None
+        self.forget_reading()
 
     def _ask(self) -> str:
         return shell.run(self.device, self.script).stdout if self.script else ""

@@ -17,6 +17,7 @@ from benchtasks.errors import BenchError
 # It forks twice, so that a program which the script becomes has no child of ours.
 TETHER = "( { trap '' HUP; read -r _ <&3; kill -9 0; } >/dev/null 2>&1 & ) 3<&0"
 
+TIMEOUT_SECONDS = 30.0
 _LONGEST_COMMAND = 60_000  # adb spells a command's length in four hex digits
 
 
@@ -26,7 +27,7 @@ class Completed(Struct, frozen=True):
     stderr: str
 
 
-def run(device: Device, script: str, timeout: float | None = 30.0) -> Completed:
+def run(device: Device, script: str, timeout: float | None = TIMEOUT_SECONDS) -> Completed:
     with closing(device.start(script)) as channel:
         return finish(device, channel, timeout)
 

@@ -93,7 +93,8 @@ class Held:
         new = {tree.key for tree in wanted} - known.placed
         known.left |= {use.tree.key: use.tree for use in uses if use.role not in RUNNER_ROLES}
         verify = self._bench.request.verify and bool(new)
-        stale = store.survey(wanted, verify, use=bool(new))
+        with launcher.readiness.looking_ahead():
+            stale = store.survey(wanted, verify, use=bool(new))
         for use in uses:
             tree = use.tree
             if tree.key in stale and use.role not in RUNNER_ROLES:

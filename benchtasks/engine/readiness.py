@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import time
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 
 from benchtasks import interrupts
 from benchtasks.devices import conditions, performance
@@ -24,6 +24,7 @@ class Readiness:
         self._mode_notices: list[Notice] = []
         self._preflight: list[Notice] | None = None
         self._idle_since: float | None = None
+        self._is_steady = False
         self.still_hot: Notice | None = None  # it was waited for in vain, and still throttles
         self._stays_warm: Notice | None = None  # likewise, for --max-temperature
 
@@ -34,13 +35,20 @@ class Readiness:
         notices: list[Notice] = []
         try:
             with self._mode.set(self._request.fixed_performance, marked) as notices:
-                self._mode_notices = list(notices)
+                self._mode_notices, self._is_steady = list(notices), True
                 yield
         finally:
+            self._is_steady = False
             warn([notice for notice in notices if notice not in self._mode_notices])
+
+    def looking_ahead(self) -> AbstractContextManager[None]:
+        """Read the conditions during the block, if a process may be about to start."""
+        wanted = self._is_steady and self.sensors.script
+        return self.sensors.reading_meanwhile() if wanted else nullcontext()
 
     def rest(self) -> None:
         """Note that a process has just ended."""
+        self.sensors.forget_reading()
         self._idle_since = time.monotonic()
 
     def preflight(self, cooldown: float, progress: Progress) -> list[Notice | None]:
@@ -49,14 +57,10 @@ class Readiness:
             return self.settle(cooldown, progress)[1]
         return [*self._preflight, *self._mode_notices]
 
-    def settle(
-        self, cooldown: float, progress: Progress, known: Conditions | None = None
-    ) -> tuple[Conditions, list[Notice | None]]:
-        """Sit out the cool-down and any heat. Returns the conditions after them, and warnings.
-
-        `known` saves the first reading.
-        """
+    def settle(self, cooldown: float, progress: Progress) -> tuple[Conditions, list[Notice | None]]:
+        """Sit out the cool-down and any heat. Returns the conditions after them, and warnings."""
         if self._idle_since is not None and time.monotonic() - self._idle_since < cooldown:
+            self.sensors.forget_reading()
             with self._mode.paused():
                 while (idle := time.monotonic() - self._idle_since) < cooldown:
                     progress.update("cooling down", idle, cooldown, "s")
@@ -69,7 +73,7 @@ class Readiness:
             deadline=0 if self.still_hot else self._request.cool_timeout,
             progress=progress,
             rest=self._mode.paused,
-            known=known,
+            known=self.sensors.just_read(),
         )
         gave_up = notice if notice and notice.code == "still-hot" else None
         self.still_hot = (self.still_hot or gave_up) if now.throttled else None

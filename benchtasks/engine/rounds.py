@@ -169,7 +169,7 @@ class Rounds:
     def _conduct(self, sizes: Mapping[Variant, Size], index: int, doing: str) -> Taken:
         first = next(iter(sizes))
         launcher, task = self._bench.launcher(first), self._observer.case_task(first.planned)
-        before, unfit = launcher.readiness.settle(0, task, launcher.readiness.sensors.just_read())
+        before, unfit = launcher.readiness.settle(0, task)
         task.update(doing)
         started = units.now()
         parts = turns.run(

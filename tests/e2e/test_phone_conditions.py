@@ -17,6 +17,8 @@ SCREEN = "/data/rig/dumpsys/deviceidle"
 # Runs the command, and prints how many services it started on the device.
 COUNTING = """
 import atexit, runpy, adbutils
+from benchtasks.devices import conditions
+conditions._JUST_NOW_SECONDS = 600  # however busy this machine is
 opened, original = [], adbutils.AdbDevice.open_transport
 def counted(device, command=None):
     opened.append(command)
@@ -53,6 +55,21 @@ def test_a_screen_that_goes_off_and_one_that_stays_off_are_warned_of(bench, phon
     assert ran.case["processes"][0]["after"]["wakefulness"] == "Dozing"
     assert {"screen-off", "screen-changed"} & ran.warnings == {"screen-changed"}
     bench(ADD, "--runner", runner, "--fail-on", "screen-off").refused("screen-off")
+
+
+def test_each_process_starts_from_the_conditions_that_the_one_before_left(bench, phone, tmp_path):
+    battery, level = "/data/rig/dumpsys/battery", "/data/rig/level"
+    drain = (
+        f"read -r n <{level}; echo $((n -= 1)) >{level}; "
+        f'printf "Current Battery Service state:\\n  level: $n\\n" >{battery}'
+    )
+    phone.shell(0, f"echo 100 >{level}")
+    ran = bench(ADD, "--runner", scripted.runner(tmp_path, before=drain), "--repeats=3").ok()
+    left = int(phone.shell(0, f"cat {level}"))
+    assert [
+        [process[when]["battery_percent"] - left for when in ("before", "after")]
+        for process in ran.case["processes"]
+    ] == [[3, 2], [2, 1], [1, 0]]
 
 
 def test_the_mode_is_left_while_the_phone_cools_and_is_on_for_the_runner(bench, phone, tmp_path):
