@@ -33,6 +33,8 @@ def isolated(tmp_path_factory):
             **NO_SCANNING,
             "BENCHTASKS_CACHE_DIR": str(shared / "cache"),  # each runner is built once
             "BENCHTASKS_LOCK_DIR": str(shared),  # guards the local store in that cache
+            "CCACHE_BASEDIR": str(shared),  # and a test with its own cache gets ccache's objects
+            "CCACHE_NOHASHDIR": "1",
             "ANDROID_ADB_SERVER_PORT": str(closed.getsockname()[1]),
             "ADBUTILS_ADB_PATH": str(shared / "no-adb"),
         }
