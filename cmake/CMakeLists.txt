@@ -16,6 +16,10 @@ include(harness/sources.cmake)
 add_executable(${runner} ${BENCHTASKS_HARNESS} "adapters/${BENCHTASKS_ADAPTER}.cpp")
 target_include_directories(${runner} PRIVATE harness)
 
+# As one unit the harness compiles in half the time, beside the adapter.
+set_target_properties(${runner} PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0)
+set_property(SOURCE "adapters/${BENCHTASKS_ADAPTER}.cpp" PROPERTY SKIP_UNITY_BUILD_INCLUSION ON)
+
 # No path of this machine may reach the file: equal sources then give equal bytes, which a
 # device already has. The libraries lie beside the runner in its bundle.
 target_compile_options(${runner} PRIVATE -Wall -Wextra "-ffile-prefix-map=${PROJECT_SOURCE_DIR}=.")
