@@ -76,11 +76,15 @@ def test_a_killed_run_leaves_no_stopped_process(bench, rig, tmp_path, where, end
     eventually(lambda: not alive())
 
 
-def test_a_busy_loop_on_the_pinned_core_is_named_and_measured_again(bench):
+def test_a_busy_loop_on_the_pinned_core_is_named_and_measured_again(bench, tmp_path, monkeypatch):
     core = max(os.sched_getaffinity(0))
+    # With its own store and lease, the loop doesn't spin while other tests have their turn.
+    monkeypatch.setenv("BENCHTASKS_LOCK_DIR", str(tmp_path))
+    given = (WORK, *LOCAL, "--push-dir", tmp_path / "store")
+    bench(*given, session="push").ok()
     with subprocess.Popen(["taskset", "-c", str(core), "sh", "-c", "while :; do :; done"]) as busy:
         try:
-            ran = bench(WORK, *LOCAL, f"--cpus={core},", "--num-threads=1", "--iterations=300").ok()
+            ran = bench(*given, f"--cpus={core},", "--num-threads=1", "--iterations=300").ok()
         finally:
             busy.kill()
     assert re.search(r"Warning \[disturbed\].*waited for a core \d+% of the time", ran.output)

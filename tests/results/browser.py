@@ -12,6 +12,7 @@ FLAGS = [
     *("--headless", "--disable-gpu", "--disable-quic", "--no-first-run", "--disable-sync"),
     *("--disable-background-networking", "--disable-component-update", "--remote-debugging-pipe"),
     "--host-resolver-rules=MAP * ~NOTFOUND",
+    "--js-flags=--no-opt --no-maglev --single-threaded",  # no page lives long enough to gain
     *(["--no-sandbox"] if os.geteuid() == 0 else []),  # as root, it starts no other way
 ]
 PATIENCE = 180
