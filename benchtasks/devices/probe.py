@@ -5,7 +5,7 @@ from __future__ import annotations
 import posixpath
 import re
 import shlex
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from typing import Literal
 
 from benchtasks.cache import folder
@@ -26,6 +26,7 @@ _SYSTEMS: dict[Literal["android", "linux", "macos"], str] = {
     "linux": r"(?:unknown-|pc-)?linux(?:-gnu(?:eabihf)?)?",
     "macos": r"macos|(?:apple-)?darwin",
 }
+_OWN_SPELLINGS = {f"{system}-{cpu}": Target(system, cpu) for system in _SYSTEMS for cpu in _CPUS}
 _NEEDED = (("sha256sum", "shasum"), ("flock", "perl"), ("stat",), ("find",), ("xargs",))
 _WANTED = ("bash", "taskset", "logcat", "dumpsys", "getprop")
 
@@ -66,12 +67,15 @@ echo "@store /tmp/benchtasks"
 """
 
 
-def probe(device: Device, paths: Iterable[str] = ()) -> Facts:
+def probe(
+    device: Device, paths: Iterable[str] = (), meanwhile: Callable[[], None] = lambda: None
+) -> Facts:
     asked = list(dict.fromkeys(paths))
     tools = " ".join([*(tool for choices in _NEEDED for tool in choices), *_WANTED])
     looks = "".join(f"[ ! -e {shlex.quote(p)} ] || echo @found {i}\n" for i, p in enumerate(asked))
     script = [_SCRIPT, identity.SCRIPT, identity.INSTANCE_SCRIPT, looks, cpus.SCRIPT]
-    output = shell.run(device, f"tools='{tools}'{''.join(script)}").stdout
+    whole = f"tools='{tools}'{''.join(script)}"
+    output = shell.run(device, whole, shell.TIMEOUT_SECONDS, meanwhile).stdout
 
     def every(key: str) -> list[str]:
         return re.findall(rf"^@{key} (.+)$", output, re.MULTILINE)
@@ -132,6 +136,8 @@ def probe(device: Device, paths: Iterable[str] = ()) -> Facts:
 
 def parse_target(text: str) -> Target:
     """Our own spelling, an Android ABI after `android-`, or a compiler's triple."""
+    if text in _OWN_SPELLINGS:  # the usual case, which needs no pattern compiled
+        return _OWN_SPELLINGS[text]
     for system, systems in _SYSTEMS.items():
         for cpu, names in _CPUS.items():
             either = f"(?:{systems})-(?:{names})|(?:{names})-(?:{systems})"

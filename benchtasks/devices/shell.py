@@ -27,8 +27,15 @@ class Completed(Struct, frozen=True):
     stderr: str
 
 
-def run(device: Device, script: str, timeout: float | None = TIMEOUT_SECONDS) -> Completed:
+def run(
+    device: Device,
+    script: str,
+    timeout: float | None = TIMEOUT_SECONDS,
+    meanwhile: Callable[[], None] = lambda: None,
+) -> Completed:
+    """Run a script to its end. `meanwhile` is work for this machine while the device does that."""
     with closing(device.start(script)) as channel:
+        meanwhile()
         return finish(device, channel, timeout)
 
 

@@ -21,7 +21,7 @@ from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, contextmanager
 from functools import cache
 from pathlib import Path
-from typing import Self
+from typing import TYPE_CHECKING, Self
 
 from msgspec.structs import replace
 
@@ -31,8 +31,6 @@ from benchtasks.devices.base import DeviceSpec
 from benchtasks.engine import found, planning, recognising, variants
 from benchtasks.engine.folders import CaseFolders
 from benchtasks.engine.found import FoundDevice
-from benchtasks.engine.held import Held
-from benchtasks.engine.leases import DeviceInUse
 from benchtasks.engine.observer import Observer
 from benchtasks.engine.planning import Plan, PlannedCase
 from benchtasks.engine.variants import Runner, Variant
@@ -41,6 +39,10 @@ from benchtasks.errors import BenchError
 from benchtasks.progress import SILENT, Progress
 from benchtasks.request.base import Request
 from benchtasks.runtimes import RUNTIMES
+
+if TYPE_CHECKING:  # these load while a device answers its probe
+    from benchtasks.engine.held import Held
+    from benchtasks.engine.leases import DeviceInUse
 
 
 class Engine:
@@ -80,6 +82,8 @@ class Engine:
         devices = recognising.each_once(devices, progress)
         for device in devices:
             if device.connection:
+                from benchtasks.engine.leases import DeviceInUse
+
                 self._devices[device] = DeviceInUse(
                     device.connection, self._request, self._observer
                 )
@@ -139,6 +143,8 @@ class Engine:
         With `steady`, they are in the performance mode that the request asks for. The `last`
         lease tidies up, and so does one that is interrupted.
         """
+        from benchtasks.engine.held import Held
+
         with ExitStack() as stack:
             # Always in one order, so that two runs over the same two devices can't deadlock.
             ordered = sorted(set(devices), key=lambda device: device.id)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import importlib
 import os
 import socket
 from pathlib import Path
@@ -23,6 +24,14 @@ from benchtasks.results.model import DeviceInfo
 from benchtasks.runtimes import RUNTIMES
 
 _NOT_RECORDED = ("tools", "found", "push_dir", "identity", "instance")
+# What nearly every run needs after the probe.
+_NEEDED_NEXT = (
+    "engine.held",
+    "engine.leases",
+    "build.prebuilt",
+    "build.harness",
+    "runtimes.harness",
+)
 
 
 class Connection(Struct, frozen=True, eq=False):
@@ -90,7 +99,8 @@ def _examine(spec: DeviceSpec, device: Device | BenchError, request: Request) ->
     info = DeviceInfo(id=device.id, kind=device.kind, host=socket.gethostname())
     by_wildcard = spec.name in WILDCARDS
     try:
-        facts = probe.probe(device, [path for r in RUNTIMES.values() for path in r.INSTALLED])
+        installed = [path for runtime in RUNTIMES.values() for path in runtime.INSTALLED]
+        facts = probe.probe(device, installed, meanwhile=_import_ahead)
         store = Store(device, facts, spec.push_dir or request.push_dir, request.store_cap)
     except (BenchError, OSError) as error:
         device.close()
@@ -100,6 +110,11 @@ def _examine(spec: DeviceSpec, device: Device | BenchError, request: Request) ->
     info.facts = {key: value for key, value in known.items() if key not in _NOT_RECORDED}
     connection = Connection(device, facts, store)
     return FoundDevice(info, facts.target, connection, by_wildcard=by_wildcard)
+
+
+def _import_ahead() -> None:
+    for name in _NEEDED_NEXT:
+        importlib.import_module(f"benchtasks.{name}")
 
 
 def _may_fall_back(request: Request) -> bool:

@@ -4,17 +4,20 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from typing import TYPE_CHECKING
 
 from msgspec import Struct
 
 from benchtasks.engine.folders import CaseFolders
 from benchtasks.engine.found import FoundDevice
 from benchtasks.engine.observer import Observer, Task
-from benchtasks.engine.processes import Launcher
 from benchtasks.engine.sizing import Size
 from benchtasks.engine.variants import Variant
 from benchtasks.request.base import Request
 from benchtasks.results.model import Process
+
+if TYPE_CHECKING:
+    from benchtasks.engine.processes import Launcher
 
 
 class Workbench(Struct, frozen=True):
