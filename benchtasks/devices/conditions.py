@@ -22,6 +22,7 @@ _GIVING_WAY = "renice -n 19 -p $$ >/dev/null 2>&1\n"
 _SCREEN_OFF = ("Asleep", "Dozing")
 _KEEP_AWAKE = "Unlock the device, and switch on Stay awake in its developer options."
 _JUST_NOW_SECONDS = 0.05
+_LONGEST_MEANWHILE_SECONDS = 0.5
 
 
 class Sensors:
@@ -44,9 +45,13 @@ class Sensors:
     @contextmanager
     def reading_meanwhile(self) -> Iterator[None]:
         """Make a reading for `just_read` while the block has a round trip of its own."""
+        started = time.monotonic()
         with closing(self.device.start(self.script)) as channel:
             yield
+            is_old = time.monotonic() - started > _LONGEST_MEANWHILE_SECONDS
             self.interpret(shell.finish(self.device, channel, shell.TIMEOUT_SECONDS).stdout)
+        if is_old:  # hashing a large model, say, has warmed the device since
+            self.forget_reading()
 
     def read_gently(self) -> Conditions:
         """A reading that gives way to the runner, for use while that is measured."""

@@ -130,6 +130,19 @@ def test_only_a_screen_that_went_on_or_off_has_changed(words, changed):
     assert bool(conditions.screen_changed(readings)) == changed
 
 
+@pytest.mark.parametrize(("longest", "status"), [(600, 3), (0, None)])
+def test_a_reading_beside_other_work_counts_unless_that_took_long(
+    phone, monkeypatch, longest, status
+):
+    monkeypatch.setattr(conditions, "_JUST_NOW_SECONDS", 600)
+    monkeypatch.setattr(conditions, "_LONGEST_MEANWHILE_SECONDS", longest)
+    phone.heat(3)
+    with phone.sensors.reading_meanwhile():
+        phone.rig.shell(0, ":")
+    now = phone.sensors.just_read()
+    assert (now and now.thermal_status) == status
+
+
 def test_ctrl_c_ends_the_wait(phone):
     phone.heat(3)
     with interrupts.catching(), pytest.raises(interrupts.Interrupted):

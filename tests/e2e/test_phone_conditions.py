@@ -18,7 +18,7 @@ SCREEN = "/data/rig/dumpsys/deviceidle"
 COUNTING = """
 import atexit, runpy, adbutils
 from benchtasks.devices import conditions
-conditions._JUST_NOW_SECONDS = 600  # however busy this machine is
+conditions._JUST_NOW_SECONDS = conditions._LONGEST_MEANWHILE_SECONDS = 600  # whatever the load
 opened, original = [], adbutils.AdbDevice.open_transport
 def counted(device, command=None):
     opened.append(command)
