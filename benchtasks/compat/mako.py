@@ -52,8 +52,9 @@ def _metadata(case: CaseResult) -> tuple[str, str | None]:
 
 def _means(case: CaseResult) -> Iterator[float]:
     """Means of many calls, as the script's samples were: single calls can't stand beside them."""
+    as_the_script = case.params.get("min_time")  # even where one call has filled that time
     for process in case.processes:
-        if process.samples_ms and process.sample_kind == "mean":
+        if process.samples_ms and (process.sample_kind == "mean" or as_the_script):
             yield from process.samples_ms
         elif process.samples_ms:
             yield mean(process.samples_ms)

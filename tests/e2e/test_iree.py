@@ -15,7 +15,6 @@ from tests.standins.checkout import make_ndk
 CPU = MLP / "mlp-llvm-cpu.vmfb"
 FUNCTIONS = DATA / "iree/functions.vmfb"
 FLAGS = "--function=main\n--input=1x64xf32=1\n"
-QUICK = ("--min-time", "0.005")
 
 
 @pytest.fixture
@@ -29,7 +28,10 @@ def mako(path):
     return [(float(time), tag) for time, tag in samples], text[text.index("metadata") :]
 
 
-def test_the_scripts_command_line_works_on_what_it_left_on_the_device(bench, rig, tool, tmp_path):
+@pytest.mark.parametrize("min_time", ["0.005", "0.000001"], ids=["many calls", "one call"])
+def test_the_scripts_command_line_works_on_what_it_left_on_the_device(
+    bench, rig, tool, tmp_path, min_time
+):
     phone = rig(android=True)
     (folder := phone.data() / "local/tmp/benchmark_tmpdir").mkdir()
     shutil.copy(tool, folder)
@@ -38,13 +40,16 @@ def test_the_scripts_command_line_works_on_what_it_left_on_the_device(bench, rig
     (folder / "flagfile").write_text(FLAGS)
 
     script = ("--model=mlp", "--targets=dylib-llvm-aot,vmla", "--benchmark_key=123")
-    ran = bench(*script, "--git_hash=abc", *QUICK).ok()
+    ran = bench(*script, "--git_hash=abc", "--min-time", min_time).ok()
 
     samples, metadata = mako(tmp_path / f"mako-{phone.serials[0]}-abc.log")
     assert [tag for _, tag in samples] == ["cpu"] * 10 + ["vmla"] * 10
     processes = [case["processes"][0] for case in ran.cases]
     assert [time for time, _ in samples] == [ms for p in processes for ms in p["samples_ms"]]
-    assert {process["sample_kind"] for process in processes} == {"mean"}
+    for process in processes:  # on a busy machine one call can fill any time
+        log = (ran.folder / process["log"]).read_text()
+        calls = int(re.search(r'^"BM_main[^"]*",(\d+),', log, re.MULTILINE)[1])
+        assert process["sample_kind"] == ("mean" if calls > 1 else "call")
     assert re.search(r'git_hash: "abc"\n  timestamp_ms: \d{13}\n  benchmark_key: "123"', metadata)
     assert "BM_main" in (tmp_path / "test_output_files/mlp-vmla_output.txt").read_text()
     assert ran.steps["push"]["bytes_pushed"] == 0
