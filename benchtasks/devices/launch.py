@@ -32,6 +32,11 @@ _AFFINITY = (
     f"echo {_MARK} cpus $_mask; break;; esac; done </proc/self/status"
 )
 _CPUSET = f'{{ read -r _set </proc/self/cpuset && echo {_MARK} cpuset "$_set"; }} 2>/dev/null'
+# A measured process leaves no files, and built-ins see that sooner than rm and mkdir can start.
+_IS_EMPTY = (
+    'is_empty() { [ -d "$1" ] && [ -w "$1" ] && [ ! -h "$1" ] && set -- "$1"/* "$1"/.[!.]* && '
+    '[ ! -e "$1" ] && [ ! -e "$2" ]; }'
+)
 # toybox and GNU count KiB; macOS counts bytes.
 _PEAK = re.compile(
     r"(?:Max RSS \(KiB\)|Maximum resident set size \(kbytes\)): (\d+)|(\d+) +maximum resident"
@@ -128,13 +133,15 @@ def _script(
     argv = ["sh", "-c", "; ".join(start), "sh", *command.argv]
     if cpus:
         argv = ["taskset", mask(cpus), *argv]
-    # Inside time, because toybox's exits with 9 and not 137 after a kill.
-    argv = ["sh", "-c", f'"$@"; echo {_MARK} status $? >&2', "sh", *argv]
-    if command.observe and "time" in facts.tools:  # through env, as mksh has a `time` too
+    if command.observe and "time" in facts.tools:
+        # The status is told inside time, because toybox's exits with 9 and not 137 after a kill.
+        argv = ["sh", "-c", f'"$@"; echo {_MARK} status $? >&2', "sh", *argv]
+        # Through env, as mksh has a `time` too.
         argv = ["/usr/bin/time", "-l", *argv] if macos else ["env", "time", "-v", *argv]
     folder = shlex.quote(cwd)
+    afresh = f"{{ [ ! -e {folder} ] || rm -rf {folder}; }} && mkdir -p {folder}"
     return (
-        f"{{ [ ! -e {folder} ] || rm -rf {folder}; }} && mkdir -p {folder} && cd {folder} && "
+        f"{_IS_EMPTY}; {{ is_empty {folder} || {{ {afresh}; }}; }} && cd {folder} && "
         f"{shlex.join(argv)}; s=$?; echo {_MARK} end $s; echo {_MARK} end $s >&2"
     )
 
@@ -246,7 +253,7 @@ class _Watch:
         else:
             self._open_streams -= 1
             if not self._open_streams and self._status is None:
-                self._status = int(value)  # the shell that waited for it was killed too
+                self._status = int(value)  # there was no time command, or it was killed too
 
     def _add(self, stream: Stream, text: str) -> None:
         if stream == "stderr" and self._status is not None:

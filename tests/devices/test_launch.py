@@ -69,6 +69,17 @@ def test_arguments_and_environment_stay_text_in_an_emptied_folder(bench):
     assert "\n".join(text for _, text in lines) == f"{ODD_NAME}|{ODD_NAME}"
 
 
+@pytest.mark.parametrize(
+    "left",
+    ["mkdir {0}", "mkdir {0}; touch {0}/.stale", "touch {0}", "mkdir {0}-2; ln -s {0}-2 {0}"],
+)
+def test_whatever_was_left_it_starts_in_an_empty_folder_of_its_own(bench, left):
+    bench.sh(f"mkdir -p {bench.store.root}; {left.format(bench.store.scratch)}")
+    with bench.hold() as held:
+        _, lines = bench.launch(held, "ls -A; pwd -P")
+    assert [text.rpartition("/")[2] for _, text in lines] == ["benchtasks-scratch"]
+
+
 def test_it_gets_its_libraries_and_cores(phone):
     cpu = max(os.sched_getaffinity(0))
     script = 'echo "$LD_LIBRARY_PATH"; grep Cpus_allowed_list /proc/self/status'
