@@ -34,6 +34,7 @@ DEFAULT_CAP = 10_000_000_000
 _INCOMING, _SCRATCH = "benchtasks-incoming", "benchtasks-scratch"
 _ABSENT = "not on the device"
 _DIVIDER = "@store"  # ends another script's output
+_FILES = "@files"  # before and after the names in a listing
 _PRINT_SEAL = '; do read -r line <"$seal" && echo "$line"; done'  # built-ins, so nothing forks
 _BLOCK = 4096
 _HEADROOM = 256_000_000  # for outputs and for the system; eviction aims for it, a push doesn't
@@ -52,6 +53,11 @@ class Store:
     def __init__(self, device: Device, facts: Facts, root: str | None, cap: int | None) -> None:
         self.root = _checked_root(device, root or facts.push_dir or "")
         self.scratch = posixpath.join(self.root, _SCRATCH)
+        # Lists the working folder for `collect`, in a round trip of the caller's.
+        self.listing = (
+            f"{{ cd {shlex.quote(self.scratch)} && {_df('.')} && echo {_FILES} && "
+            f"find . -type f -print0 && echo {_FILES}; }} 2>&1"
+        )
         self._device = device
         self._facts = facts
         self._cap = DEFAULT_CAP if cap is None else cap
@@ -140,18 +146,17 @@ class Store:
         """Remove the working folder and whatever a killed run left."""
         self._delete(self._list(f"rm -rf {_SCRATCH} {_INCOMING}")[1])
 
-    def collect(self, local: Path) -> None:
-        """Copy the files in the working folder to `local`."""
-        script = f"cd {shlex.quote(self.scratch)} && {_df('.')} >&2 && find . -type f -print0"
-        found = shell.run(self._device, script)
-        if found.status:
-            raise pull_failed(self._device.id, self.scratch, found.stderr)
-        if (free := _free(found.stderr)) is not None and free <= _BLOCK:  # few runners would say
+    def collect(self, local: Path, listed: str) -> None:
+        """Copy the files in the working folder to `local`. `listed` is what `listing` printed."""
+        df, _, names = listed.partition(f"{_FILES}\n")
+        if not names.endswith(f"{_FILES}\n"):
+            raise pull_failed(self._device.id, self.scratch, (names or df).rpartition("\0")[2])
+        if (free := _free(df)) is not None and free <= _BLOCK:  # few runners would say
             raise device_full(
                 f"{self._device.id} ran out of room in {self.root} for the runner's files."
             )
         local.mkdir(parents=True, exist_ok=True)
-        for name in re.findall(r"\./([^\0]+)\0", found.stdout):
+        for name in re.findall(r"\./([^\0]+)\0", names):
             if not name.startswith("/") and ".." not in name.split("/"):
                 (local / name).parent.mkdir(parents=True, exist_ok=True)
                 self._device.pull(f"{self.scratch}/{name}", local / name)

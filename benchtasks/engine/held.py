@@ -52,7 +52,6 @@ class Held:
             ran, notices = launcher.execute(
                 variant, job, folder / "check.log", progress, "first run"
             )
-            launcher.connection.store.collect(folder)
         self._bench.first_runs[variant] = ran
         given = checks.collect(variant, job, folder)
         checked = checks.apply(variant, ran, given, folder, progress)
@@ -83,7 +82,6 @@ class Held:
             else:
                 message = f"A traced process was disturbed: {disturbed}. {disturbance.REMEDY}"
                 self._observer.warn(planned, [Notice("disturbed", message)])
-            launcher.connection.store.collect(folder)
         return self._folders.locate(variant.runners["traced"].tool.profile(job, folder), folder)
 
     def _push(self, launcher: Launcher, variants: list[Variant]) -> None:

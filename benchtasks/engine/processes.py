@@ -22,7 +22,7 @@ from benchtasks.engine.watching import Watcher
 from benchtasks.errors import BenchError
 from benchtasks.options import ON_DEVICE
 from benchtasks.progress import Progress
-from benchtasks.results.model import Conditions, Notice, Process
+from benchtasks.results.model import Notice, Process
 from benchtasks.runtimes import assumptions
 from benchtasks.runtimes.base import Job, Reader
 
@@ -77,7 +77,10 @@ class Launcher(Struct, frozen=True):
         doing: str,
         with_conditions: bool = True,
     ) -> tuple[Process, list[Notice]]:
-        """Run the job and check its files. A measured process also gets the conditions after it."""
+        """Run the job and check its files.
+
+        A measured process gets the conditions after it. What any other wrote is put beside `log`.
+        """
         runner = _runner(variant, job.purpose)
         reader, total = runner.tool.reader(job), job.warmup + job.iterations
         asked, shown = variant.settings, 0.0
@@ -101,9 +104,16 @@ class Launcher(Struct, frozen=True):
         where = library_dirs(variant, runner), variant.planned.cores
         command, timeout = runner.tool.command(job), variant.settings.timeout
         ended = self.launch(command, *where, timeout, log, total, on_line)
-        after = self.look_back([variant], with_conditions and job.purpose == "measure")
+        store, sensors = self.connection.store, self.readiness.sensors
+        writes_files = job.purpose != "measure"
+        telemetry = sensors.script if with_conditions else ""
+        said = self.look_back([variant], store.listing if writes_files else telemetry)
         process, notices = measurement(variant, reader, ended)
-        process.started, process.after = started, after
+        process.started = started
+        if writes_files:
+            store.collect(log.parent, said)
+        elif with_conditions:
+            process.after = sensors.interpret(said)
         if process.sustained:
             process.sustained.readings = watcher.readings
         return process, notices
@@ -147,14 +157,14 @@ class Launcher(Struct, frozen=True):
         finally:
             self.readiness.rest()
 
-    def look_back(self, variants: Sequence[Variant], with_conditions: bool) -> Conditions | None:
-        """Raise unless the lease and the variants' files have lasted. It takes one round trip."""
+    def look_back(self, variants: Sequence[Variant], script: str) -> str:
+        """Raise unless the lease and the variants' files have lasted.
+
+        `script` shares the round trip, and its output is returned.
+        """
         self.lease.check()
-        sensors = self.readiness.sensors
         trees = {key: tree for variant in variants for key, tree in variant.needs.items()}
-        telemetry = sensors.script if with_conditions else ""
-        said = self.connection.store.check(trees.values(), first=telemetry)
-        return sensors.interpret(said) if with_conditions else None
+        return self.connection.store.check(trees.values(), first=script)
 
 
 def measurement(variant: Variant, reader: Reader, ended: Ended) -> tuple[Process, list[Notice]]:

@@ -175,7 +175,8 @@ class Rounds:
         parts = turns.run(
             launcher, sizes, index, self._bench.folders.of(first.planned) / "turns.log"
         )
-        after = launcher.look_back(list(sizes), with_conditions=True)
+        sensors = launcher.readiness.sensors
+        after = sensors.interpret(launcher.look_back(list(sizes), sensors.script))
         taken: Taken = {}
         for variant, part in parts.items():
             with self._bench.attempt([variant]):

@@ -223,7 +223,10 @@ def test_collect_moves_the_working_folders_files_here(bench, tmp_path):
     scratch = bench.host(bench.store.scratch)
     (scratch / "sub").mkdir(parents=True)
     (scratch / "sub" / ODD_NAME).write_bytes(b"out")
-    bench.store.collect(tmp_path / "case")
+    bench.store.collect(tmp_path / "case", bench.store.check([], bench.store.listing))
     assert (tmp_path / "case/sub" / ODD_NAME).read_bytes() == b"out"
     bench.store.tidy()
     assert not scratch.exists()
+    with pytest.raises(BenchError) as raised:
+        bench.store.collect(tmp_path / "case", bench.store.check([], bench.store.listing))
+    assert raised.value.code == "pull-failed"
