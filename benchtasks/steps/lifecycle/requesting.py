@@ -40,7 +40,8 @@ def request_for(
     stored = resuming.stored_run(given, selected) if "resume" in given else None
     typed = given  # a stored run has already warned of its own options
     if stored:
-        texts, words, cwd, given = stored.texts, stored.words, stored.cwd, stored.given | given
+        texts, given = stored.texts, stored.given | given
+        words, cwd = stored.recorded.arguments, Path(stored.recorded.cwd)
     implied = {"etdump": True} if include(selected, "profile") else {}
     request = compose.compose(given | implied, cwd, defaults, include(selected, "compare"))
     if stored:

@@ -63,12 +63,9 @@ class StoredRun(Struct, frozen=True):
 
     result: Result
     folder: Path
-    cwd: Path
-    words: list[str] | None
+    recorded: _Recorded
     texts: Texts
     given: Values
-    found: list[str]
-    switched: list[str]
 
 
 def stored_run(given: Values, steps: list[Step]) -> StoredRun:
@@ -114,20 +111,17 @@ def stored_run(given: Values, steps: list[Step]) -> StoredRun:
         unconfirmed = {key: said for key, said in texts.items() if key not in given}
         ownership.refuse_effects(unconfirmed, recorded.found or [], recorded.cwd)
         ownership.refuse_links(folder)
-    found = recorded.found or []
-    return StoredRun(
-        result, folder, cwd, recorded.arguments, texts, first, found, recorded.switched
-    )
+    return StoredRun(result, folder, recorded, texts, first)
 
 
 def going_on(request: Request, stored: StoredRun) -> Request:
     """The request, in the stored run's folder. "Whatever is attached" means what was then."""
     named = [device for device in request.devices if device.name not in WILDCARDS]
     wildcard = next((d for d in request.devices if d.name in WILDCARDS), DeviceSpec(""))
-    found = [replace(wildcard, name=name) for name in stored.found]
+    found = [replace(wildcard, name=name) for name in stored.recorded.found or ()]
     devices = (*named, *found) if found else request.devices
-    if stored.switched:
-        request = own_runtimes.switched(request, stored.switched)
+    if stored.recorded.switched:
+        request = own_runtimes.switched(request, stored.recorded.switched)
     return replace(request, devices=devices, output=str(stored.folder), resumed=stored.result)
 
 
