@@ -22,7 +22,7 @@ from benchtasks.private import public
 from benchtasks.request import arguments, compose, own_runtimes, sides
 from benchtasks.request.base import RUN_SETTINGS, Request
 from benchtasks.results import journal
-from benchtasks.results.model import Result
+from benchtasks.results.model import Notice, Result
 from benchtasks.steps.lifecycle import destinations, ownership, resuming
 from benchtasks.steps.run import Run, promoted
 from benchtasks.steps.table import Step, include
@@ -62,14 +62,14 @@ def open_run(request: Request, steps: list[Step], program: str, log: Log, stack:
 
 def begin(run: Run) -> None:
     """Start a run that has no plan, or none yet."""
-    _warn_of_request(run)
+    _warn_or_fail(run, run.request.notices)
     run.begin()
 
 
-def _warn_of_request(run: Run) -> None:
-    if error := promoted(run.request.notices, run.request):
+def _warn_or_fail(run: Run, notices: Sequence[Notice]) -> None:
+    if error := promoted(notices, run.request):
         raise error
-    run.warn(None, run.request.notices)
+    run.warn(None, notices)
 
 
 def make_plan(run: Run) -> None:
@@ -78,7 +78,7 @@ def make_plan(run: Run) -> None:
     if run.files:
         begin(run)
         return
-    _warn_of_request(run)
+    _warn_or_fail(run, request.notices)
     comparing, builds_only = include(run.steps, "compare"), _builds_only(run.steps)
     progress, is_again = LoggedProgress(run.log), "found" in result.request
     for note in () if is_again else own_runtimes.notes(request):
@@ -86,9 +86,7 @@ def make_plan(run: Run) -> None:
     run.plan = run.engine.plan(
         progress, comparing=comparing, builds_only=builds_only, cases_of=request
     )
-    if error := promoted(run.plan.notices, request):
-        raise error
-    run.warn(None, run.plan.notices)
+    _warn_or_fail(run, run.plan.notices)
     schedule = records.schedule(request, comparing)
     run.results = {case: records.pending(case, result.run_id, schedule) for case in run.plan.cases}
     for case, own in run.results.items():
