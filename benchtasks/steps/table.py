@@ -26,10 +26,6 @@ class Step(Struct, frozen=True):
     repeats: tuple[str, ...] = ()
 
     @property
-    def module(self) -> str:
-        return f"benchtasks.steps.{self.name.replace('-', '_')}"
-
-    @property
     def gives_numbers(self) -> bool:
         return self.work in ("measure", "compare", "profile")
 

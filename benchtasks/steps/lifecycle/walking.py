@@ -62,4 +62,4 @@ def explained(raised: BaseException) -> BenchError:
 
 def perform(step: Step, *arguments: Any) -> None:
     """Call the step's `perform`. Its module is imported only now."""
-    importlib.import_module(step.module).perform(*arguments)
+    importlib.import_module(f"benchtasks.steps.{step.name.replace('-', '_')}").perform(*arguments)
