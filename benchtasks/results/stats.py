@@ -79,21 +79,16 @@ def margin(logarithm: Estimate) -> float:
     return logarithm.exp_interval(ALPHA)[1] / exp(logarithm.value) - 1
 
 
-def estimate_difference(first: Sequence[float], second: Sequence[float]) -> Estimate:
-    """The mean of `second` less that of `first`, by Welch's method."""
-    a, b = variance(first) / len(first), variance(second) / len(second)
-    share = a / (a + b) if a + b else 0.5
-    df = 1 / (share**2 / (len(first) - 1) + (1 - share) ** 2 / (len(second) - 1))
-    return Estimate(mean(second) - mean(first), math.sqrt(a + b), df)
-
-
 def estimate_change(
     before: Sequence[float], after: Sequence[float], paired: bool, any_time: bool
 ) -> Estimate:
-    """The mean of `after` less that of `before`, pair by pair if they come in pairs."""
-    if not paired:
-        return estimate_difference(before, after)
-    return estimate_mean([new - old for old, new in zip(before, after, strict=True)], any_time)
+    """The mean of `after` less that of `before`: pair by pair, or else by Welch's method."""
+    if paired:
+        return estimate_mean([new - old for old, new in zip(before, after, strict=True)], any_time)
+    a, b = variance(before) / len(before), variance(after) / len(after)
+    share = a / (a + b) if a + b else 0.5
+    df = 1 / (share**2 / (len(before) - 1) + (1 - share) ** 2 / (len(after) - 1))
+    return Estimate(mean(after) - mean(before), math.sqrt(a + b), df)
 
 
 def estimate_slope(values: Sequence[float]) -> Estimate:
