@@ -97,10 +97,6 @@ def _fenced(text: str, indent: str = "") -> str:
     return "".join(f"{indent}{line}\n" for line in (fence, *text.splitlines(), fence))
 
 
-def _change(ratio: float) -> str:
-    return units.percent(ratio - 1, "+")
-
-
 def _lead(lead: str, blocks: Iterable[str]) -> Iterator[str]:
     """Join `lead` to the first block, so that no cut leaves it standing alone."""
     for index, block in enumerate(blocks):
@@ -172,12 +168,12 @@ def _comparisons(result: Result, labels: list[str]) -> Iterator[str]:
 
     def row(sides: findings.Sides) -> list[str]:
         one = sides.comparison
-        interval = one.ci and f"{_change(one.ci[0])} to {_change(one.ci[1])}"
+        interval = " to ".join(units.percent(end - 1, "+") for end in one.ci or ())
         return [
             "❌ **failed**" if one.error else _VERDICTS[one.verdict],
             side(sides.baseline, one.baseline),
             side(sides.candidate, one.candidate),
-            _UNKNOWN if one.ratio is None else _change(one.ratio),
+            _UNKNOWN if one.ratio is None else units.percent(one.ratio - 1, "+"),
             f"{interval} ({one.confidence * 100:.4g}%)" if interval else _UNKNOWN,
             f"±{one.threshold * 100:.4g}%",
             _text(" ".join(findings.remarks(one))),
