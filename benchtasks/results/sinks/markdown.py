@@ -119,9 +119,9 @@ def _table(columns: Sequence[str], rows: Iterable[Sequence[str]]) -> Iterator[st
 
 
 def _overview(result: Result) -> str:
+    """The title and the counts, which come first so that they survive any cut."""
     if result.series:
         return f"## Benchmark history\n\n{_text(causes.overview(result))}\n"
-    """The title and the counts, which come first so that they survive any cut."""
     statuses = Counter(case.status for case in result.cases)
     devices = {naming.device_name(case.device) for case in result.cases}
     runs = result.runs or [result]
