@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Any
 
 from benchtasks import units
 from benchtasks.build.base import Bundle, Outcome
@@ -17,6 +16,7 @@ from benchtasks.progress import Progress
 from benchtasks.request import own_runtimes, wording
 from benchtasks.request.base import Request
 from benchtasks.results.escaping import printable
+from benchtasks.results.model import CaseResult
 from benchtasks.steps.ci import matrix
 from benchtasks.steps.tasks import LoggedProgress, error_fields, spell_out, warn
 
@@ -50,7 +50,8 @@ def perform(request: Request, log: Log) -> None:
         warn(notice, log)
     log.show(f"{units.plural(len(errors), 'case')}:")
     for case, error in errors.items():
-        _show_case(case, error, records.schedule(request, comparing), log)
+        result = records.pending(case, log.run_id, records.schedule(request, comparing))
+        _show_case(case, result, error, log)
     if forecasts:
         log.show("\nSteps:")
     for step, task, outcome in forecasts:
@@ -67,10 +68,7 @@ def perform(request: Request, log: Log) -> None:
         log.show(f"\n{text}")
 
 
-def _show_case(
-    case: PlannedCase, error: BenchError | None, schedule: dict[str, Any], log: Log
-) -> None:
-    result = records.pending(case, log.run_id, schedule)
+def _show_case(case: PlannedCase, result: CaseResult, error: BenchError | None, log: Log) -> None:
     log.logger.info(
         "plan.case",
         case=result.id,
