@@ -51,6 +51,10 @@ class Span(Struct, frozen=True):
     debug_id: str | None = None  # what its delegate calls it
     place: Place | None = None
 
+    @property
+    def end_ns(self) -> int:
+        return self.start_ns + self.duration_ns
+
 
 Slice = tuple[Span, int, int]  # with its start and end in the trace
 

@@ -19,7 +19,6 @@ from itertools import chain, islice
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from msgspec import Struct
 from msgspec.structs import replace
 
 from benchtasks import interrupts
@@ -49,21 +48,6 @@ _VULKAN_WAIT = "ETVK_COMPUTE_GRAPH_EXECUTE"
 
 _Lookup = Callable[[int, int], str | None]
 _refusal = partial(modelfile.refusal, hint="Copy it again, or profile again.", noun="etdump")
-
-
-class _Event(Struct, frozen=True):
-    name: str
-    delegated: bool
-    instruction: int
-    start: int
-    end: int
-    debug_id: str | None  # a delegate's own: a name or a number
-
-    def span(self, name: str, backend: str, children: Sequence[Span] = ()) -> Span:
-        took = self.end - self.start
-        return Span(
-            name, backend, self.start, took, children, None, self.instruction, self.debug_id
-        )
 
 
 def profile(
@@ -140,26 +124,25 @@ def _without_runs(path: Path, dump: Table) -> BenchError:
     return _refusal(path, "no-runs", "holds no finished inference", hint=hint)
 
 
-def _events(block: Table) -> Iterator[_Event]:
+def _events(block: Table) -> Iterator[Span]:
+    """Each as it was written: with no backend or children yet."""
     for entry in block.tables(_BLOCK.events):
         if event := entry.table(_ENTRY.profile_event):  # not an allocation or a debug value
             start, end = event.scalar(_EVENT.start_time, "Q"), event.scalar(_EVENT.end_time, "Q")
-            name = event.string(_EVENT.name)
-            label, debug_id = name, None
-            if not label:
-                label = event.string(_EVENT.debug_name)
-                debug_id = label or str(event.scalar(_EVENT.debug_id, "i", -1))
+            name, debug_id = event.string(_EVENT.name), None
+            if not name:  # a delegate's own, which goes by a debug name or a number
+                name = event.string(_EVENT.debug_name)
+                debug_id = name or str(event.scalar(_EVENT.debug_id, "i", -1))
+                name = name or f"operator {debug_id}"
             instruction = event.scalar(_EVENT.instruction_id, "i", -1)
-            yield _Event(
-                label or f"operator {debug_id}", not name, instruction, start, end, debug_id
-            )
+            yield Span(name, "", start, end - start, instruction=instruction, debug_id=debug_id)
 
 
 def _runs(dump: Table, lookup: _Lookup) -> Iterator[Span]:
     for block in dump.tables(_DUMP.run_data):
         interrupts.check()
-        inner: list[_Event] = []  # since the last instruction ended
-        parts: list[tuple[_Event, list[_Event]]] = []
+        inner: list[Span] = []  # since the last instruction ended
+        parts: list[tuple[Span, list[Span]]] = []
         for event in _events(block):
             if event.name == "Method::execute":
                 yield _run(event, parts, lookup)
@@ -171,7 +154,7 @@ def _runs(dump: Table, lookup: _Lookup) -> Iterator[Span]:
                 inner.append(event)
 
 
-def _run(whole: _Event, parts: Sequence[tuple[_Event, list[_Event]]], lookup: _Lookup) -> Span:
+def _run(whole: Span, parts: Sequence[tuple[Span, list[Span]]], lookup: _Lookup) -> Span:
     delegates = {call.instruction for call, _ in parts if call.name == "DELEGATE_CALL"}
     children = [
         _delegate(call, inner, lookup, several=len(delegates) > 1)
@@ -179,50 +162,46 @@ def _run(whole: _Event, parts: Sequence[tuple[_Event, list[_Event]]], lookup: _L
         else _kernel(call, inner, lookup)
         for call, inner in parts
     ]
-    run = whole.span(whole.name, "runtime", children)
+    run = replace(whole, backend="runtime", children=children)
     if profiles.duration(children) > run.duration_ns or any(c.duration_ns < 0 for c in children):
         raise Malformed("its events' times contradict each other")
     return run
 
 
-def _kernel(call: _Event, inner: Sequence[_Event], lookup: _Lookup) -> Span:
+def _kernel(call: Span, inner: Sequence[Span], lookup: _Lookup) -> Span:
     """The kernel itself: what the call takes around it is overhead."""
     for event in reversed(inner):
         if event.name.startswith(_KERNEL):
-            name, took = event.name.removeprefix(_KERNEL), event.end - event.start
-            return Span(name, backends.PORTABLE, event.start, took, instruction=call.instruction)
+            name, start, took = event.name.removeprefix(_KERNEL), event.start_ns, event.duration_ns
+            return Span(name, backends.PORTABLE, start, took, instruction=call.instruction)
     name = lookup(pte.KERNEL_CALL, call.instruction) or f"{call.name} @{call.instruction}"
-    return call.span(name, backends.PORTABLE)
+    return replace(call, name=name, backend=backends.PORTABLE)
 
 
-def _delegate(call: _Event, inner: Sequence[_Event], lookup: _Lookup, several: bool) -> Span:
-    events = [event for event in inner if event.delegated and event.start <= event.end]
+def _delegate(call: Span, inner: Sequence[Span], lookup: _Lookup, several: bool) -> Span:
+    events = [event for event in inner if event.debug_id and event.duration_ns >= 0]
     delegate = lookup(pte.DELEGATE_CALL, call.instruction)
     backend = backends.of_delegate(delegate) if delegate else _guess_backend(events)
     # Each delegate call numbers its operators from 1.
     place = f" @{call.instruction}" if several else ""
 
-    def span(event: _Event, children: Sequence[Span] = ()) -> Span:
-        name, took = event.name + place, event.end - event.start
+    def span(event: Span, children: Sequence[Span] = ()) -> Span:
         kind = _XNNPACK_NUMBER.sub("", event.name) + (" (self)" if children else "")
-        return Span(
-            name, backend, event.start, took, children, kind, call.instruction, event.debug_id
-        )
+        named = replace(event, name=event.name + place, kind=kind, backend=backend)
+        return replace(named, children=children, instruction=call.instruction)
 
     # Events outside the call are on another clock. Vulkan's count the GPU's nanoseconds; other
     # delegates' may count cycles, and can't be added to anything.
-    timed = [event for event in events if call.start <= event.start <= call.end]
+    timed = [event for event in events if call.start_ns <= event.start_ns <= call.end_ns]
     shaders = [
-        event.span(
-            match[1] if (match := _VULKAN_SHADER.search(event.name)) else event.name, backend
-        )
+        replace(event, name=_shader_name(event), backend=backend)
         for event in events
-        if backend == "vulkan" and not call.start <= event.start <= call.end
+        if backend == "vulkan" and not call.start_ns <= event.start_ns <= call.end_ns
     ]
     spans: list[Span] = []
     for event in timed:
         held = []
-        while spans and spans[-1].start_ns >= event.start and _within(spans[-1], event):
+        while spans and spans[-1].start_ns >= event.start_ns and _within(spans[-1], event):
             held.append(spans.pop())
         if event.name == _VULKAN_WAIT:
             held, shaders = held + shaders[::-1], []
@@ -230,17 +209,21 @@ def _delegate(call: _Event, inner: Sequence[_Event], lookup: _Lookup, several: b
     return span(call, _if_they_fit(spans + shaders, call))
 
 
-def _within(span: Span, event: _Event) -> bool:
+def _shader_name(event: Span) -> str:
+    return found[1] if (found := _VULKAN_SHADER.search(event.name)) else event.name
+
+
+def _within(span: Span, event: Span) -> bool:
     # XNNPACK rounds to microseconds, so an operator may be an instant where the next begins.
-    return event.start < span.start_ns + span.duration_ns <= event.end
+    return event.start_ns < span.end_ns <= event.end_ns
 
 
-def _if_they_fit(children: list[Span], parent: _Event) -> list[Span]:
+def _if_they_fit(children: list[Span], parent: Span) -> list[Span]:
     """Parts that take longer than the whole ran side by side, and have no share of it."""
-    return children if profiles.duration(children) <= parent.end - parent.start else []
+    return children if profiles.duration(children) <= parent.duration_ns else []
 
 
-def _guess_backend(events: Sequence[_Event]) -> str:
+def _guess_backend(events: Sequence[Span]) -> str:
     if events and all(_XNNPACK_NUMBER.search(event.name) for event in events):
         return "xnnpack"
     if any(e.name.startswith("ETVK_") or _VULKAN_SHADER.search(e.name) for e in events):
