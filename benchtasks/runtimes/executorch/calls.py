@@ -16,15 +16,12 @@ from benchtasks.runtimes.formats.flatbuffer import Slots, Table
 from benchtasks.runtimes.formats.modelfile import Malformed
 from benchtasks.runtimes.profiles import Span
 
-_PROGRAM = Slots(execution_plan=1, segments=4)
+_PROGRAM = Slots(execution_plan=1)
 _PLAN = Slots(name=0, chains=5, delegates=7)
 _CHAIN = Slots(instructions=2)
 _INSTRUCTION = Slots(type=0, body=1)
 _CALL = Slots(index=0)
-_DELEGATE = Slots(id=0, processed=1)
-_REFERENCE = Slots(location=0, index=1)
-_SEGMENT = Slots(offset=0)
-_IN_SEGMENT = 1
+_DELEGATE = Slots(id=0)
 
 
 class Call(Struct, frozen=True):
@@ -80,9 +77,8 @@ def _of_plan(data: mmap.mmap, program: Table, plan: Table) -> Calls:
 
 
 def _nodes(data: mmap.mmap, program: Table, delegate: Table) -> tuple[xnnpack.Node, ...] | None:
-    place = delegate.table(_DELEGATE.processed)
-    if not place or place.scalar(_REFERENCE.location, "b") != _IN_SEGMENT or data[8:12] != b"eh00":
+    if data[8:12] != b"eh00":
         return None
     (base,) = struct.unpack_from("<Q", data, 24)  # where the segments start
-    segment = program.tables(_PROGRAM.segments)[place.scalar(_REFERENCE.index, "I")]
-    return xnnpack.read_nodes(data, base + segment.scalar(_SEGMENT.offset, "Q"))
+    graph = pte.xnnpack_graph(data, program, base, delegate)
+    return xnnpack.read_nodes(graph) if graph else None

@@ -156,6 +156,20 @@ def callee(plans: Sequence[Table], call: int, index: int) -> str | None:
     return names.pop() if len(names) == 1 else None
 
 
+def xnnpack_graph(data: mmap.mmap, program: Table, base: int, delegate: Table) -> Table | None:
+    """A delegate's graph, if it has XNNPACK's header and lies in the segments from `base` on."""
+    place = delegate.table(_DELEGATE.processed)
+    if not place or place.scalar(_REFERENCE.location, "b") != _IN_SEGMENT:
+        return None
+    segment = program.tables(_PROGRAM.segments)[place.scalar(_REFERENCE.index, "I")]
+    start = base + segment.scalar(_SEGMENT.offset, "Q")
+    header = data[start : start + 18]
+    if len(header) < 18 or header[4:8] != b"XH00":
+        return None
+    offset, size = struct.unpack_from("<II", header, 10)
+    return flatbuffer.root(data, start + offset, start + offset + size)
+
+
 @contextmanager
 def _mapped(path: str, noun: str, magic: bytes, kind: str) -> Iterator[mmap.mmap]:
     with modelfile.mapped(path, noun) as data:
@@ -269,16 +283,7 @@ def _delegated_weights(data: mmap.mmap, program: Table, base: int, plan: Table) 
     names: set[str] = set()
     for delegate in plan.tables(_PLAN.delegates):
         is_xnnpack = delegate.string(_DELEGATE.id) == "XnnpackBackend"
-        place = delegate.table(_DELEGATE.processed)
-        if not (is_xnnpack and place and place.scalar(_REFERENCE.location, "b") == _IN_SEGMENT):
-            continue
-        segment = program.tables(_PROGRAM.segments)[place.scalar(_REFERENCE.index, "I")]
-        start = base + segment.scalar(_SEGMENT.offset, "Q")
-        header = data[start : start + 18]
-        if len(header) == 18 and header[4:8] == b"XH00":
-            offset, size = struct.unpack_from("<II", header, 10)
-            graph = flatbuffer.root(data, start + offset, start + offset + size)
-            names.update(
-                filter(None, graph.strings(_XNN_GRAPH.constant_data, _XNN_CONSTANT.named_key))
-            )
+        if is_xnnpack and (graph := xnnpack_graph(data, program, base, delegate)):
+            keys = graph.strings(_XNN_GRAPH.constant_data, _XNN_CONSTANT.named_key)
+            names.update(filter(None, keys))
     return names.difference(program.strings(_PROGRAM.named_data, _NAMED_DATA.key) if names else ())

@@ -6,14 +6,11 @@ runs the nodes in order, though it drops, fuses and adds some. The slots follow 
 
 from __future__ import annotations
 
-import mmap
-import struct
 from collections.abc import Collection, Sequence
 
 from msgspec import Struct
 
-from benchtasks.runtimes.formats import flatbuffer
-from benchtasks.runtimes.formats.flatbuffer import Slots
+from benchtasks.runtimes.formats.flatbuffer import Slots, Table
 
 BACKEND = "xnnpack"
 # One kind for all that multiply matrices: XNNPACK runs a 1x1 convolution as a linear, say.
@@ -51,14 +48,9 @@ class Node(Struct, frozen=True):
     handle: int | None = None
 
 
-def read_nodes(data: mmap.mmap, start: int) -> tuple[Node, ...] | None:
-    """The nodes of the delegate whose data begins at `start`, if that has the known header."""
-    header = data[start : start + 18]
-    if len(header) < 18 or header[4:8] != b"XH00":
-        return None
-    offset, size = struct.unpack_from("<II", header, 10)
+def read_nodes(graph: Table) -> tuple[Node, ...]:
     nodes = []
-    for node in flatbuffer.root(data, start + offset, start + offset + size).tables(_GRAPH.nodes):
+    for node in graph.tables(_GRAPH.nodes):
         kind = _KIND_OF_TYPE.get(node.scalar(_NODE.type, "B"))
         handle = node.scalar(_NODE.debug_handle, "I")
         nodes.append(Node(kind, None if handle in _NO_HANDLE else handle))
