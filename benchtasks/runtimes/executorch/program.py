@@ -123,15 +123,11 @@ def _warnings(name: str, method: pte.Method, settings: Settings) -> Iterator[Not
             f"{_USUAL_METHOD}. Choose with --method {_USUAL_METHOD} or --method {method.name}.",
         )
     if not method.delegates:
-        yield _no_delegate(name, method.name)
-
-
-def _no_delegate(name: str, method: str) -> Notice:
-    return Notice(
-        "no-delegate",
-        f"Method {method} of {name} uses no delegate, so it runs on the fallback kernels, "
-        "which can be far slower. Export it with a partitioner such as XnnpackPartitioner.",
-    )
+        yield Notice(
+            "no-delegate",
+            f"Method {method.name} of {name} uses no delegate, so it runs on the fallback kernels, "
+            "which can be far slower. Export it with a partitioner such as XnnpackPartitioner.",
+        )
 
 
 def _check_weights(model: str, needed: frozenset[str], paths: Sequence[str]) -> None:

@@ -14,8 +14,8 @@ from contextlib import contextmanager, suppress
 
 from msgspec import Struct
 
-from benchtasks.errors import BenchError
 from benchtasks.results.model import TensorSpec
+from benchtasks.runtimes import methods
 from benchtasks.runtimes.formats import flatbuffer, modelfile
 from benchtasks.runtimes.formats.flatbuffer import Slots, Table
 from benchtasks.runtimes.formats.modelfile import Malformed, Truncated
@@ -94,11 +94,8 @@ def read_method(path: str, name: str | None = None) -> Method:
         if not base and (len(data) % 4 or data[-len(last := names[0].encode()) :] == last):
             raise Truncated("its last bytes are missing")
         if name is not None and name not in names:
-            raise BenchError(
-                "unknown-method",
-                f"{os.path.basename(path)} has no method {name!r}; it has {', '.join(names)}.",
-                "Pass one of those to --method.",
-            )
+            hint = "Pass one of those to --method."
+            raise methods.unknown(os.path.basename(path), name, names, hint)
         index = 0 if name is None else names.index(name)
         plan = plans[index]
         values = plan.tables(_PLAN.values)

@@ -7,12 +7,10 @@ import re
 from collections.abc import Sequence
 from pathlib import Path
 
-from msgspec.structs import replace
-
 from benchtasks.build.base import Build, Bundle
 from benchtasks.build.harness import HarnessBuild
 from benchtasks.build.wheels import Wheel
-from benchtasks.devices.base import Command, Ended, Target
+from benchtasks.devices.base import Ended, Target
 from benchtasks.errors import BenchError
 from benchtasks.results.model import Notice, Profile
 from benchtasks.runtimes.base import Job, Model, Settings
@@ -80,8 +78,8 @@ class WheelRunner(Harness):
             raise _lacks(f"{backends.describe(lacking)}, which {model.entry} needs", SDK_VERSION)
         return []
 
-    def command(self, job: Job) -> Command:
-        return replace(super().command(job), env=backends.environment(job))
+    def environment(self, job: Job) -> dict[str, str]:
+        return backends.environment(job)
 
     def accelerator(self, job: Job) -> str | None:
         return next((name for name in job.model.backends if name not in _ON_CPU), None)
