@@ -247,6 +247,7 @@ class Tool(ABC):
     """One runner program: our harness, or one of the runtime's own."""
 
     TRIAL: tuple[str, ...] = ("--version",)  # arguments with which it starts and needs no model
+    TRIAL_MAY_FAIL = False  # then only a failure to start counts
     FILL = "all ones"  # the inputs that it makes up where none are given
     IS_HARNESS = False  # only that sustains a run, and runs a set of samples
     GENERATES = False  # it can run a `Workload`
@@ -267,7 +268,7 @@ class Tool(ABC):
 
     def judge_trial(self, ended: Ended) -> None:
         """Raise the diagnosis if it doesn't."""
-        if ended.status != 0:
+        if ended.status != 0 and (failures.not_started(ended) or not self.TRIAL_MAY_FAIL):
             raise failures.diagnose(ended)
 
     def outputs(self, job: Job, folder: Path) -> list[Tensor] | None:

@@ -71,8 +71,6 @@ def out_of_memory(ended: Ended) -> BenchError:
 def not_started(ended: Ended) -> BenchError | None:
     """What the device's shell or loader held against the runner, if anything."""
     error = partial(BenchError, detail=ended.tail)
-    if ended.status == 0:
-        return None
     if ended.status in (1, 127, 128 + _SIGABRT):
         if found := re.search(_NO_LIBRARY, ended.tail):
             return error(

@@ -20,6 +20,7 @@ _FINEST_US = 50  # below this, its whole microseconds are over 1% out
 
 class BenchmarkModel(Tool):
     TRIAL = ("--help",)
+    TRIAL_MAY_FAIL = True  # its help counts as a failure
     FILL = "random"
 
     def accept(self, model: Model, settings: Settings) -> list[Notice]:
@@ -38,10 +39,6 @@ class BenchmarkModel(Tool):
             raise BenchError("missing-backend", "benchmark_model always uses XNNPACK.", _OURS)
         message = f"benchmark_model reports aggregates alone, so there are no samples. {_OURS}"
         return [Notice("aggregates-only", message)]
-
-    def judge_trial(self, ended: Ended) -> None:
-        if refusal := failures.not_started(ended):  # its help counts as a failure
-            raise refusal
 
     def accelerator(self, job: Job) -> str | None:
         return next((name for name in job.model.backends if name not in ON_CPU), None)

@@ -20,6 +20,7 @@ _SKIPPED_BACKEND = re.compile(r"Cannot load backend - (\S+)")
 
 
 class OnertRun(Tool):
+    TRIAL_MAY_FAIL = True  # some versions want a model even then
     FILL = "random"
 
     def accept(self, model: Model, settings: Settings) -> list[Notice]:
@@ -31,11 +32,6 @@ class OnertRun(Tool):
                 "Add --input, or use the runner built from the wheel (--sdk-version).",
             )
         return []
-
-    def judge_trial(self, ended: Ended) -> None:
-        # Some versions want a model even then, so only a failure to start counts.
-        if refusal := failures.not_started(ended):
-            raise refusal
 
     def command(self, job: Job) -> Command:
         argv = [job.executable, "-w", str(job.warmup), "-r", str(job.iterations), "-v", "1"]

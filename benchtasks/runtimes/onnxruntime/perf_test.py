@@ -21,6 +21,7 @@ _OURS = "Use benchtasks' own runner: leave out --runner and --build-dir."
 
 
 class PerfTest(Tool):
+    TRIAL_MAY_FAIL = True  # its help counts as a failure
     FILL = "made up by onnxruntime_perf_test"
 
     def accept(self, model: Model, settings: Settings) -> list[Notice]:
@@ -37,10 +38,6 @@ class PerfTest(Tool):
 
     def trial(self, executable: str) -> Command:
         return Command(argv=(executable, "-h"), env=NO_TELEMETRY)
-
-    def judge_trial(self, ended: Ended) -> None:
-        if refusal := failures.not_started(ended):  # its help counts as a failure
-            raise refusal
 
     def accelerator(self, job: Job) -> str | None:
         return next((name for name in job.model.backends if name not in ON_CPU), None)
