@@ -251,6 +251,7 @@ class Tool(ABC):
     FILL = "all ones"  # the inputs that it makes up where none are given
     IS_HARNESS = False  # only that sustains a run, and runs a set of samples
     GENERATES = False  # it can run a `Workload`
+    ON_CPU: tuple[str, ...] = ()  # its backends that run there, unless all do
 
     @abstractmethod
     def command(self, job: Job) -> Command: ...
@@ -281,7 +282,8 @@ class Tool(ABC):
 
     def accelerator(self, job: Job) -> str | None:
         """The name of what runs the job, unless that is the CPU alone."""
-        return None
+        others = (name for name in job.model.backends if name not in self.ON_CPU)
+        return next(others, None) if self.ON_CPU else None
 
     def obstacle_to_turns(self, job: Job) -> str | None:
         """Why the job can't take turns with others under a conductor, if it can't."""

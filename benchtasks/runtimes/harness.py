@@ -92,8 +92,7 @@ class Harness(Tool):
 
     IS_HARNESS = GENERATES = True
     SYMPTOMS: failures.Symptoms = {}
-    # For an adapter that reports "nodes": its backends that run on the CPU, the last resort first.
-    ON_CPU: tuple[str, ...] = ()
+    REPORTS_NODES = False  # its adapter does; `ON_CPU` must then name the last resort first
 
     def adapter_options(self, job: Job) -> Mapping[str, str]:
         """What the adapter reads with `Options::setting`."""
@@ -102,10 +101,6 @@ class Harness(Tool):
     def environment(self, job: Job) -> dict[str, str]:
         """The variables that the runtime's library reads."""
         return {}
-
-    def accelerator(self, job: Job) -> str | None:
-        others = (name for name in job.model.backends if name not in self.ON_CPU)
-        return next(others, None) if self.ON_CPU else None
 
     def trace_name(self, job: Job) -> str:
         """Where in its folder a "profile" job is to write."""
@@ -270,7 +265,7 @@ class _Reader(Reader):
         return process, notices
 
     def _placement(self, process: Process) -> list[Notice]:
-        if not self._tool.ON_CPU:
+        if not self._tool.REPORTS_NODES:
             return []
         if "nodes" in process.effective:
             process.effective["nodes"] = placement.parse(str(process.effective["nodes"]))

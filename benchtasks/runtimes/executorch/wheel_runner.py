@@ -24,7 +24,6 @@ EXECUTABLE = "benchtasks-executorch"
 
 _UPSTREAM = "https://github.com/pytorch/executorch.git"
 _OF_THE_WHEEL = "libexecutorch_backend_xnnpack."
-_ON_CPU = ("xnnpack", backends.PORTABLE)
 _BACKENDS = ("xnnpack", backends.PORTABLE)
 
 
@@ -69,6 +68,8 @@ def _lacks(what: str, version: str, kind: str = "backend") -> BenchError:
 class WheelRunner(Harness):
     """Our harness. Only one that was built on the wheel is known to lack a backend."""
 
+    ON_CPU = ("xnnpack", backends.PORTABLE)
+
     def __init__(self, bundle: Bundle) -> None:
         self._on_wheel = any(file.name.startswith(_OF_THE_WHEEL) for file in bundle.tree.files)
 
@@ -80,9 +81,6 @@ class WheelRunner(Harness):
 
     def environment(self, job: Job) -> dict[str, str]:
         return backends.environment(job)
-
-    def accelerator(self, job: Job) -> str | None:
-        return next((name for name in job.model.backends if name not in _ON_CPU), None)
 
     def explain(self, lines: Sequence[str], ended: Ended) -> BenchError | None:
         return diagnoses.explain(lines, ended)

@@ -22,6 +22,7 @@ class BenchmarkModel(Tool):
     TRIAL = ("--help",)
     TRIAL_MAY_FAIL = True  # its help counts as a failure
     FILL = "random"
+    ON_CPU = ON_CPU
 
     def accept(self, model: Model, settings: Settings) -> list[Notice]:
         if settings.expect:
@@ -39,9 +40,6 @@ class BenchmarkModel(Tool):
             raise BenchError("missing-backend", "benchmark_model always uses XNNPACK.", _OURS)
         message = f"benchmark_model reports aggregates alone, so there are no samples. {_OURS}"
         return [Notice("aggregates-only", message)]
-
-    def accelerator(self, job: Job) -> str | None:
-        return next((name for name in job.model.backends if name not in ON_CPU), None)
 
     def command(self, job: Job) -> Command:
         flags: dict[str, object] = {

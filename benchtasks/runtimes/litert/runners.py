@@ -37,6 +37,7 @@ _GPU_PLUGINS = {"android": "libLiteRtClGlAccelerator.so", "linux": "libLiteRtWeb
 class OwnRunner(Harness):
     SYMPTOMS = diagnoses.SYMPTOMS
     ON_CPU = ON_CPU
+    REPORTS_NODES = True
 
     def adapter_options(self, job: Job) -> Mapping[str, str]:
         backends = job.model.backends

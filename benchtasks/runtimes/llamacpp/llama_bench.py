@@ -75,9 +75,7 @@ class LlamaBench(Tool):
     TRIAL = ("--help",)
     FILL = "random token ids"
     GENERATES = True
-
-    def accelerator(self, job: Job) -> str | None:
-        return "gpu" if "gpu" in job.model.backends else None
+    ON_CPU = ("cpu",)
 
     def command(self, job: Job) -> Command:
         shared = [job.executable, "-m", job.model_path, "-o", "jsonl", "-r", str(_repetitions(job))]

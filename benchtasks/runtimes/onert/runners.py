@@ -21,7 +21,6 @@ SDK_VERSION = "0.1.0"
 OURS = "benchtasks-onert"
 
 _IN_WHEEL = "onert/native"
-_ON_CPU = ("cpu", "ruy", "xnnpack", "acl_neon")
 # From the bin folder of an installed ONE.
 _LIBRARY_DIRS = (".", "../lib", "../lib/nnfw", "../lib/nnfw/backend")
 _BUILD = "Build onert_run with ONE's `make -f Makefile.template` and pass --build-dir Product/out"
@@ -29,12 +28,10 @@ _BUILD = "Build onert_run with ONE's `make -f Makefile.template` and pass --buil
 
 class WheelRunner(Harness):
     SYMPTOMS = diagnoses.SYMPTOMS
+    ON_CPU = ("cpu", "ruy", "xnnpack", "acl_neon")
 
     def adapter_options(self, job: Job) -> Mapping[str, str]:
         return {"backends": ";".join(job.model.backends)}
-
-    def accelerator(self, job: Job) -> str | None:
-        return next((name for name in job.model.backends if name not in _ON_CPU), None)
 
     def profile(self, job: Job, folder: Path) -> Profile:
         return trace.profile(folder, skipped=0)

@@ -23,6 +23,7 @@ _OURS = "Use benchtasks' own runner: leave out --runner and --build-dir."
 class PerfTest(Tool):
     TRIAL_MAY_FAIL = True  # its help counts as a failure
     FILL = "made up by onnxruntime_perf_test"
+    ON_CPU = ON_CPU
 
     def accept(self, model: Model, settings: Settings) -> list[Notice]:
         if settings.expect:
@@ -38,9 +39,6 @@ class PerfTest(Tool):
 
     def trial(self, executable: str) -> Command:
         return Command(argv=(executable, "-h"), env=NO_TELEMETRY)
-
-    def accelerator(self, job: Job) -> str | None:
-        return next((name for name in job.model.backends if name not in ON_CPU), None)
 
     def command(self, job: Job) -> Command:
         # It always warms up once, and the rest of our warm-up is the first of its runs.

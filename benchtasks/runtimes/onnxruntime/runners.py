@@ -30,6 +30,7 @@ _SITE = "https://repo1.maven.org/maven2"
 class OwnRunner(Harness):
     SYMPTOMS = diagnoses.SYMPTOMS
     ON_CPU = ON_CPU
+    REPORTS_NODES = True
 
     def adapter_options(self, job: Job) -> Mapping[str, str]:
         """The backends, `Details.forms`, and the name of each open dimension by input and axis."""
