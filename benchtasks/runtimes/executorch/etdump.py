@@ -187,8 +187,8 @@ def _delegate(call: Span, inner: Sequence[Span], lookup: _Lookup, several: bool)
 
     def span(event: Span, children: Sequence[Span] = ()) -> Span:
         kind = _XNNPACK_NUMBER.sub("", event.name) + (" (self)" if children else "")
-        named = replace(event, name=event.name + place, kind=kind, backend=backend)
-        return replace(named, children=children, instruction=call.instruction)
+        name, start, took = event.name + place, event.start_ns, event.duration_ns
+        return Span(name, backend, start, took, children, kind, call.instruction, event.debug_id)
 
     # Events outside the call are on another clock. Vulkan's count the GPU's nanoseconds; other
     # delegates' may count cycles, and can't be added to anything.
