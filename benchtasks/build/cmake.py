@@ -11,12 +11,15 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
+from msgspec import Struct
+
 from benchtasks.build import process
 from benchtasks.build.base import RunnerChoice
 from benchtasks.cache import digests, eviction, records
 from benchtasks.errors import BenchError
 from benchtasks.progress import Progress
 
+_ANSWER = "benchtasks.json"  # what the worker found out, in the build directory
 FLAGS = ("ASMFLAGS", "CFLAGS", "CPPFLAGS", "CXXFLAGS", "LDFLAGS")
 # What CMake, the compiler or the linker reads, beyond the choice of compiler.
 _VARIABLES = (
@@ -45,34 +48,28 @@ def jobs() -> int:
     return max(1, (os.cpu_count() or 1) - 1)
 
 
-class Project:
+class Project(Struct, frozen=True):
     """One build directory. The caller locks it, and gives other arguments another directory.
 
     Release is the default type. `defines` is used as it is: the user's belong in it.
     """
 
-    def __init__(
-        self,
-        source: Path,
-        build_dir: Path,
-        defines: Mapping[str, str],
-        preset: str | None,
-        choice: RunnerChoice,
-        env: Mapping[str, str] | None = None,
-    ) -> None:
-        self.source = source
-        self.build_dir = build_dir
-        self.defines = {"CMAKE_BUILD_TYPE": "Release", **defines}
-        self.log = build_dir / "benchtasks.log"
-        self._preset = preset
-        self._choice = choice
-        self._env = env or {}
-        self._answer = build_dir / "benchtasks.json"
+    source: Path
+    build_dir: Path
+    defines: Mapping[str, str]
+    preset: str | None
+    choice: RunnerChoice
+    env: Mapping[str, str] = {}
+
+    @property
+    def log(self) -> Path:
+        return self.build_dir / "benchtasks.log"
 
     @property
     def arguments(self) -> list[str]:
-        preset = [f"--preset={self._preset}"] if self._preset else []
-        return [*preset, *(f"-D{name}={value}" for name, value in self.defines.items())]
+        preset = [f"--preset={self.preset}"] if self.preset else []
+        defines = {"CMAKE_BUILD_TYPE": "Release", **self.defines}
+        return [*preset, *(f"-D{name}={value}" for name, value in defines.items())]
 
     @property
     def compiler(self) -> str | None:
@@ -82,7 +79,7 @@ class Project:
     def configure(self, progress: Progress) -> None:
         """Configure from an empty CMake cache, where nothing lingers. Compiled objects are kept."""
         eviction.remove(self.build_dir / "CMakeCache.txt")
-        eviction.remove(self._answer)
+        eviction.remove(self.build_dir / _ANSWER)
         eviction.remove(self.log)
         try:
             self._drive(None, progress)
@@ -125,12 +122,12 @@ class Project:
 
     def _read_answer(self) -> dict[str, Any]:
         try:
-            return dict(json.loads(self._answer.read_bytes()))
+            return dict(json.loads((self.build_dir / _ANSWER).read_bytes()))
         except (OSError, TypeError, ValueError):
             return {}
 
     def _drive(self, target: str | None, progress: Progress, force: bool = False) -> None:
-        env = {**os.environ, **self._env}
+        env = {**os.environ, **self.env}
         if ccache := shutil.which("ccache"):
             env = {
                 "CMAKE_C_COMPILER_LAUNCHER": ccache,
@@ -142,9 +139,9 @@ class Project:
         order = {
             "source": str(self.source),
             "build_dir": str(self.build_dir),
-            "answer": str(self._answer),
-            "cmake": self._choice.cmake,
-            "ninja": self._choice.ninja,
+            "answer": str(self.build_dir / _ANSWER),
+            "cmake": self.choice.cmake,
+            "ninja": self.choice.ninja,
             "arguments": self.arguments,
             "target": target,
             "build_arguments": [
