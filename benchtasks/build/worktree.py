@@ -126,16 +126,8 @@ class WorkTree:
     def _advertised(self, progress: Progress) -> Revision | None:
         listing = self.home / "refs.log"
         listing.unlink(missing_ok=True)
-        process.run(
-            ["git", "ls-remote", "--", self.source, self.ref, f"{self.ref}^{{}}"],
-            log=listing,
-            progress=progress,
-            what=f"Looking up {self.ref} in {self.source}",
-            code="git-failed",
-            hint=self._offline_hint(),
-            cwd=self.home,
-            env=git.environment(*self._logins),
-        )
+        argv = ["git", "ls-remote", "--", self.source, self.ref, f"{self.ref}^{{}}"]
+        self._run(argv, f"Looking up {self.ref} in {self.source}", listing, progress)
         found = re.findall(r"^([0-9a-f]{40,})\t(.+)$", listing.read_text(errors="replace"), re.M)
         commits = {name: commit for commit, name in found}
         for prefix in ("", "refs/", "refs/tags/", "refs/heads/"):  # git's own order
@@ -177,7 +169,7 @@ class WorkTree:
             lock.unlink()
         if not git.is_repository(top):
             top.mkdir(parents=True, exist_ok=True)
-            self._run(["git", "init", "-q", "--template=", str(top)], top, progress)
+            self._git(top, ["init", "-q", "--template="], progress)
 
     def _fetch(self, top: Path, commit: str, url: str, progress: Progress) -> None:
         """Fetch one commit, from the user's own copy of this repository if that has it."""
@@ -197,16 +189,18 @@ class WorkTree:
         self._git(top, ["fetch", *options, "--", url, *refs], progress)
 
     def _git(self, top: Path, arguments: list[str], progress: Progress) -> None:
-        self._run([*git.command(top), *arguments], top, progress)
+        what = f"Checking out {top.relative_to(self.home)} for {self.ref}"
+        self._run([*git.command(top), *arguments], what, self._log, progress)
 
-    def _run(self, argv: list[str], top: Path, progress: Progress) -> None:
+    def _run(self, argv: list[str], what: str, log: Path, progress: Progress) -> None:
         process.run(
             argv,
-            log=self._log,
+            log=log,
             progress=progress,
-            what=f"Checking out {top.relative_to(self.home)} for {self.ref}",
+            what=what,
             code="git-failed",
             hint=self._offline_hint(),
+            cwd=self.home,
             env=git.environment(*self._logins),
         )
 
