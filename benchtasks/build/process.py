@@ -12,9 +12,10 @@ import signal
 import subprocess
 import time
 from collections import deque
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
+from typing import BinaryIO
 
 from benchtasks import interrupts, private
 from benchtasks.errors import BenchError
@@ -77,23 +78,6 @@ def run(
     interrupts.check()
     progress.update(what)
     log.parent.mkdir(parents=True, exist_ok=True)
-    status = _execute(command, cwd, env, log, take)
-    if status == 0:
-        return
-    said_so = any(os.strerror(errno.ENOSPC) in line for line in (*errors, *tail))
-    if said_so or shutil.disk_usage(log.parent).free < _FULL:  # not every tool says why
-        raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC), str(log.parent))
-    detail = "\n".join([*(errors or tail), f"Full log: {log}"])
-    raise BenchError(code, f"{what} failed with status {status}.", hint, detail)
-
-
-def _execute(
-    command: list[str],
-    cwd: str | Path | None,
-    env: Mapping[str, str] | None,
-    log: Path,
-    take: Callable[[str], None],
-) -> int:
     with (
         log.open("ab", buffering=0) as file,
         subprocess.Popen(
@@ -108,21 +92,31 @@ def _execute(
     ):
         try:
             file.write(os.fsencode(f"$ {shlex.join(private.public(command))}\n"))
-            rest = b""
-            for chunk in _output(child):
-                interrupts.check()
-                file.write(chunk)
-                *lines, rest = re.split(rb"[\r\n]", rest[-4096:] + chunk)
-                for line in filter(None, lines):
-                    take(line.decode(errors="replace"))
-            if rest:
-                take(rest.decode(errors="replace"))
-            while child.poll() is None:
-                interrupts.sleep(0.002)
+            for line in filter(None, _lines(child, file)):
+                take(line.decode(errors="replace"))
         except BaseException:
             _stop(child)
             raise
-        return child.returncode
+    if child.returncode == 0:
+        return
+    said_so = any(os.strerror(errno.ENOSPC) in line for line in (*errors, *tail))
+    if said_so or shutil.disk_usage(log.parent).free < _FULL:  # not every tool says why
+        raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC), str(log.parent))
+    detail = "\n".join([*(errors or tail), f"Full log: {log}"])
+    raise BenchError(code, f"{what} failed with status {child.returncode}.", hint, detail)
+
+
+def _lines(child: subprocess.Popen[bytes], log: BinaryIO) -> Iterator[bytes]:
+    """Its lines until it has ended. They are copied to the log as they come."""
+    rest = b""
+    for chunk in _output(child):
+        interrupts.check()
+        log.write(chunk)
+        *lines, rest = re.split(rb"[\r\n]", rest[-4096:] + chunk)
+        yield from lines
+    yield rest
+    while child.poll() is None:
+        interrupts.sleep(0.002)
 
 
 def _output(child: subprocess.Popen[bytes], patient: bool = False) -> Iterator[bytes]:
