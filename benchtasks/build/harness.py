@@ -69,6 +69,7 @@ class HarnessBuild(Struct, dict=True, eq=False):
 
     def __post_init__(self) -> None:
         self._family = f"{self.adapter}-{self.target}"
+        self._android_api = self.choice.android_api or _ANDROID_API
         self._configured = False
         self._provenance: dict[str, Any] = {}
         build = [self.adapter, self.target, self._requested()]
@@ -120,10 +121,6 @@ class HarnessBuild(Struct, dict=True, eq=False):
         outcome, found = receipts.obtain(self._receipt_key, self.choice, force, lock, make)
         self._provenance = found.provenance
         return outcome, found.bundle
-
-    @property
-    def _android_api(self) -> int:
-        return self.choice.android_api or _ANDROID_API
 
     def _requested(self) -> dict[str, str]:
         defines = {**self.defines(_ANY_SDK), **self.choice.defines}

@@ -36,17 +36,6 @@ class Ndk(Struct, frozen=True):
         match = re.search(r"^Pkg\.Revision *= *(\S+)", text, re.MULTILINE)
         return match[1] if match else None
 
-    def toolchain(self, target: Target, api: int) -> Toolchain:
-        file = self.folder / _TOOLCHAIN
-        defines = {
-            "CMAKE_TOOLCHAIN_FILE": str(file),
-            "ANDROID_ABI": abi(target),
-            "ANDROID_PLATFORM": f"android-{api}",
-        }
-        clang = sorted(self.folder.glob("toolchains/llvm/prebuilt/*/bin/clang"))
-        identity = identify([str(path) for path in (file, *clang)] + [self.version or ""])
-        return Toolchain(defines, identity, str(self.folder))
-
     def library_dirs(self, target: Target) -> list[Path]:
         """Where `libc++_shared.so` lies. The system's own libraries are stubs one level down."""
         triple = _CPUS[target.cpu][1]
@@ -58,7 +47,15 @@ def toolchain_for(target: Target, choice: RunnerChoice, api: int) -> tuple[Toolc
     if target.system != "android" or "CMAKE_TOOLCHAIN_FILE" in choice.defines:
         return select(target, choice), None
     found = find(choice.ndk)
-    return found.toolchain(target, choice.android_api or api), found
+    file = found.folder / _TOOLCHAIN
+    defines = {
+        "CMAKE_TOOLCHAIN_FILE": str(file),
+        "ANDROID_ABI": abi(target),
+        "ANDROID_PLATFORM": f"android-{choice.android_api or api}",
+    }
+    clang = sorted(found.folder.glob("toolchains/llvm/prebuilt/*/bin/clang"))
+    identity = identify([str(path) for path in (file, *clang)] + [found.version or ""])
+    return Toolchain(defines, identity, str(found.folder)), found
 
 
 def is_at_hand() -> bool:

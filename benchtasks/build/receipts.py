@@ -18,6 +18,7 @@ from benchtasks.errors import BenchError
 from benchtasks.version import __version__
 
 KIND = "receipts"
+_FILE = "receipt"
 
 
 class Receipt(Struct, frozen=True, kw_only=True):
@@ -80,12 +81,13 @@ def check(key: str, choice: RunnerChoice, force: bool, use: bool = True) -> Rece
     if force:
         return "forced"
     folder = (eviction.entry if use else eviction.locate)(KIND, key)
-    receipt = records.read(folder / "receipt", Receipt)
+    receipt = records.read(folder / _FILE, Receipt)
     if receipt is None:
         return "stamp missing or damaged" if folder.exists() else None
     if names := sorted(differences(receipt.extras, extras(choice, use))):
         return f"extra file changed: {', '.join(names)}"
-    if names := _changed(receipt, use):
+    appeared = {os.path.basename(path) for path in receipt.absent if os.path.exists(path)}
+    if names := sorted({*digests.changed(receipt.sources.files, use), *appeared}):
         return f"runner changed: {', '.join(names)}"
     return bundle.damage(receipt.bundle, use) or receipt
 
@@ -106,17 +108,8 @@ def obtain(
 
 
 def withdraw(key: str) -> None:
-    eviction.remove(_path(key))
+    eviction.remove(eviction.entry(KIND, key) / _FILE)
 
 
 def issue(key: str, receipt: Receipt) -> None:
-    records.write(_path(key), receipt)
-
-
-def _path(key: str) -> Path:
-    return eviction.entry(KIND, key) / "receipt"
-
-
-def _changed(receipt: Receipt, use: bool) -> list[str]:
-    appeared = {os.path.basename(path) for path in receipt.absent if os.path.exists(path)}
-    return sorted({*digests.changed(receipt.sources.files, use), *appeared})
+    records.write(eviction.entry(KIND, key) / _FILE, receipt)

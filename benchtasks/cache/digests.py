@@ -49,7 +49,6 @@ class Memo:
         if self._seen != self._stored:
             with suppress(OSError):  # without it the next run is slower, no more
                 records.write(self._path, self._seen)
-            self._stored = dict(self._seen)
 
 
 def tree(files: Mapping[str, str], progress: Progress = SILENT, remember: bool = True) -> Tree:
