@@ -20,6 +20,7 @@ from benchtasks.errors import BenchError
 from benchtasks.progress import Progress
 
 _KIND = "pythons"
+_PYTHON = "env/bin/python"  # in an entry
 _HELPERS = ("pyyaml", "typing_extensions")  # all that the code generator imports besides
 _PROBE = """
 import importlib.metadata, importlib.util, site, sys
@@ -56,10 +57,10 @@ def find(pinned: str, remember: bool) -> Python | None:
 
     The cache's goes first because a change of Python recompiles many kernels.
     """
-    if _ready(own := _own_python(pinned)):
+    if _ready(home := _home(pinned)):
         if remember:
-            eviction.entry(_KIND, Path(own).parents[2].name)
-        return Python(own, pinned)
+            eviction.entry(_KIND, home.name)
+        return Python(str(home / _PYTHON), pinned)
     found = (Python(path, _torch_version(path, remember)) for path in _candidates())
     return next((python for python in found if _release(python.torch) == _release(pinned)), None)
 
@@ -93,15 +94,13 @@ def _release(version: str) -> list[str]:
     return version.split(".")[:2]
 
 
-def _own_python(pinned: str) -> str:
-    home = eviction.locate(_KIND, digests.of([pinned, sys.base_prefix, sys.version])[:32])
-    return str(home / "env/bin/python")
+def _home(pinned: str) -> Path:
+    return eviction.locate(_KIND, digests.of([pinned, sys.base_prefix, sys.version])[:32])
 
 
 def _install(pinned: str, progress: Progress) -> Python:
-    python = _own_python(pinned)
-    env = Path(python).parents[1]
-    home = eviction.entry(_KIND, env.parent.name)
+    home = eviction.entry(_KIND, _home(pinned).name)
+    python = str(home / _PYTHON)
     packages = [f"torch=={pinned}", *_HELPERS]
 
     def run(*argv: str) -> None:
@@ -117,22 +116,22 @@ def _install(pinned: str, progress: Progress) -> Python:
         )
 
     with locks.locked(home, progress, "the Python with PyTorch"):
-        if _ready(python):
+        if _ready(home):
             return Python(python, pinned)
         progress.note(f"{cost(pinned)} --python names one of your own instead.")
         eviction.remove(home)
         # The standard library's venv lacks pip on Debian.
         seed = f"--app-data={home / 'seed'}"
-        run(sys.executable, "-P", "-m", "virtualenv", seed, "--no-periodic-update", str(env))
+        run(sys.executable, "-P", "-m", "virtualenv", seed, "--no-periodic-update", f"{home}/env")
         options = ("--no-deps", "--no-compile", "--no-input", "--retries=2", "--only-binary=torch")
         run(python, "-I", "-m", "pip", "install", *options, *packages)
         records.write(home / "stamp", True)
     return Python(python, pinned)
 
 
-def _ready(python: str) -> bool:
-    stamp = Path(python).parents[2] / "stamp"
-    return bool(records.read(stamp, bool) and _torch_version(python, remember=False))
+def _ready(home: Path) -> bool:
+    finished = records.read(home / "stamp", bool)
+    return bool(finished and _torch_version(str(home / _PYTHON), remember=False))
 
 
 def _candidates() -> list[str]:
