@@ -128,11 +128,14 @@ class Exclusions:
             return False
         known = case.values | {"devices": device, "runtime": case.runtime}
         facts = {(key, known.get(key, getattr(case.settings, key, None))) for key in self._keys}
-        file = os.path.basename(case.model.path)
-        facts |= {
-            ("models", n) for n in (case.name, case.model.path, file, os.path.splitext(file)[0])
-        }
+        facts |= {("models", name) for name in aliases(case.name, case.model.path)}
         return any(map(facts.issuperset, self._rules))
+
+
+def aliases(name: str | None, path: str) -> set[str]:
+    """What a rule may call a model."""
+    file = os.path.basename(path)
+    return {name or path, path, file, os.path.splitext(file)[0]}
 
 
 def _conditions(rule: Values) -> Iterator[tuple[str, Any]]:

@@ -20,6 +20,7 @@ from benchtasks.request.base import WILDCARDS, Request, Values
 from benchtasks.request.table import CASE_KEYS, OPTIONS, RUNNER_CACHE
 
 _ORIGINS = ({"source", "ref"}, {"build_dir"}, {"runner"}, {"sdk_version"})
+_MAPS = {key for key, option in OPTIONS.items() if option.many in ("map", "map-axis")}
 
 
 def compose(given: Values, cwd: Path, defaults: Values, comparing: bool = False) -> Request:
@@ -118,11 +119,7 @@ def _described(values: Values, weaker: Values, given: Values) -> tuple[DeviceSpe
 
 
 def _over(lower: Values, upper: Values) -> Values:
-    named = {
-        key: lower[key] | upper[key]
-        for key in lower.keys() & upper.keys() & OPTIONS.keys()
-        if OPTIONS[key].many in ("map", "map-axis")
-    }
+    named = {key: lower[key] | upper[key] for key in lower.keys() & upper.keys() & _MAPS}
     return lower | upper | named
 
 
@@ -131,9 +128,8 @@ def _yielding(values: Values, given: Values) -> Values:
     others = [keys for keys in _ORIGINS if not keys & given.keys()]
     ousted = set().union(*others) if len(others) < len(_ORIGINS) else set()
     kept = {key: value for key, value in values.items() if key not in ousted | given.keys()}
-    for key in values.keys() & given.keys() & OPTIONS.keys():
-        if OPTIONS[key].many in ("map", "map-axis"):
-            kept[key] = {name: v for name, v in values[key].items() if name not in given[key]}
+    for key in values.keys() & given.keys() & _MAPS:
+        kept[key] = {name: v for name, v in values[key].items() if name not in given[key]}
     return kept
 
 

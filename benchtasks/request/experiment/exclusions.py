@@ -4,13 +4,13 @@ from __future__ import annotations
 
 import itertools
 import math
-import os
 from collections.abc import Sequence
 from typing import Any
 
 from benchtasks import options
 from benchtasks.devices import discovery
 from benchtasks.errors import BenchError
+from benchtasks.request import cases
 from benchtasks.request.base import ModelSpec, Values
 from benchtasks.request.experiment import layout, settings
 from benchtasks.request.table import OPTIONS
@@ -22,7 +22,7 @@ MAX_RULES = 1000
 
 def read(reader: Reader, node: Node, models: Sequence[ModelSpec]) -> tuple[Values, ...]:
     """Read the rules, one per combination of an entry's lists. They may name only `models`."""
-    names = _names(models)
+    names = {name for model in models for name in cases.aliases(model.name, model.path)}
     rules: list[Values] = []
     for entry in node.each():
         fields = reader.fields(entry, layout.KEYS["exclude"], nulls=True)
@@ -37,12 +37,6 @@ def read(reader: Reader, node: Node, models: Sequence[ModelSpec]) -> tuple[Value
             raise BenchError("config-too-large", cause, "Take values out of the matrix instead.")
         rules += [dict(zip(fields, rule, strict=True)) for rule in itertools.product(*choices)]
     return tuple(rules)
-
-
-def _names(models: Sequence[ModelSpec]) -> set[str]:
-    files = {os.path.basename(model.path) for model in models}
-    own = {name for model in models for name in (model.name, model.path) if name}
-    return own | files | {os.path.splitext(file)[0] for file in files}
 
 
 def _wanted(reader: Reader, key: str, node: Node, models: set[str]) -> Any:
