@@ -24,6 +24,12 @@ def is_url(location: str) -> bool:
     return bool(re.match(r"(?i)https?://", location))
 
 
+def within(site: str, path: str) -> str:
+    """The location of a file in a folder, or under a URL, whose query stays at the end."""
+    folder, mark, query = site.partition("?") if is_url(site) else (site, "", "")
+    return f"{folder.rstrip('/')}/{path}{mark}{query}"
+
+
 def chunks(location: str) -> Iterator[bytes]:
     """The content of a path or an HTTP URL."""
     from http.client import HTTPException

@@ -80,10 +80,7 @@ class Release(Archive, frozen=True):
         return path.with_name("all")
 
     def _save(self, path: str, file: Path, progress: Progress) -> str:
-        place, mark, query = (
-            self.site.partition("?") if downloads.is_url(self.site) else (self.site, "", "")
-        )
-        location = f"{place.rstrip('/')}/{path}{mark}{query}"
+        location = downloads.within(self.site, path)
         try:
             sha256 = downloads.save(location, file, progress, f"Downloading {file.name}")
             with file.open("rb") as saved:

@@ -8,7 +8,6 @@ There are no subfolders, so that the assets of a GitHub release can be one.
 
 from __future__ import annotations
 
-import os
 import posixpath
 import shutil
 from collections.abc import Sequence
@@ -95,24 +94,18 @@ class RunnerCache:
         with eviction.draft() as draft:
             for file in entry.files:
                 path, doing = draft / file.name, f"Fetching {file.name}"
-                found = downloads.save(self._place(file.sha256), path, progress, doing, file.size)
-                if found != file.sha256:
+                location = downloads.within(self._location, file.sha256)
+                if downloads.save(location, path, progress, doing, file.size) != file.sha256:
                     raise self._damaged(f"its {file.name} doesn't have the hash in its index")
                 path.chmod(0o755 if file.executable else 0o644)
             files = {file.name: str(draft / file.name) for file in entry.files}
             contents = bundle.Contents(entry.executable, files, tuple(entry.library_dirs))
             return bundle.publish(contents, target, progress)
 
-    def _place(self, name: str) -> str:
-        if not downloads.is_url(self._location):
-            return os.path.join(self._location, name)
-        folder, mark, query = self._location.partition("?")
-        return f"{folder.rstrip('/')}/{name}{mark}{query}"
-
     def index(self) -> Index:
         """Read the index afresh, unchecked. Raises Unavailable."""
         data = bytearray()
-        for chunk in downloads.chunks(self._place(INDEX)):
+        for chunk in downloads.chunks(downloads.within(self._location, INDEX)):
             data += chunk
             if len(data) > LARGEST_INDEX:
                 raise Unavailable(f"its {INDEX} is above {units.size(LARGEST_INDEX)}")
