@@ -139,12 +139,11 @@ def spliced(words: Sequence[str]) -> list[str]:
     rest = iter(words)
     for word in rest:
         flag, equals, text = word.partition("=")
+        if flag != "--args":
+            flat.append(word)
+            continue
         try:
-            flat += (
-                spliced(shlex.split(text if equals else next(rest, "")))
-                if flag == "--args"
-                else [word]
-            )
+            flat += spliced(shlex.split(text if equals else next(rest, "")))
         except ValueError as error:
             cause = f"--args can't be split into words ({str(error).lower()})."
             raise BenchError("bad-value", cause, "Quote as in a shell.") from None

@@ -42,11 +42,11 @@ class Finder:
                 values[role] = tuple(
                     _as_given(one, self._find(one, folder, _content)) for one in files
                 )
+        expected = None if self._request.allow_mismatch else case.model.sha256
         if is_from_git:
-            expected = None if self._request.allow_mismatch else case.model.sha256
             return ModelSpec(is_from_git[0], case.model.name, values=values, sha256=expected)
         if (case.model.path or "").startswith(ON_DEVICE):
-            return self._on_device(case, values)
+            return ModelSpec(self._on_device(case), case.model.name, values=values, sha256=expected)
 
         def content(path: str) -> str:
             """A model's hash. It covers the files that go with it, which only its runtime knows."""
@@ -60,12 +60,11 @@ class Finder:
 
         return ModelSpec(self._find(case.model, folder, content), case.model.name, values=values)
 
-    def _on_device(self, case: CaseResult, values: Values) -> ModelSpec:
+    def _on_device(self, case: CaseResult) -> str:
         name = os.path.basename(case.model.path or "")
         for path in self._given:
             if path.startswith(ON_DEVICE) and os.path.basename(path) == name:
-                expected = None if self._request.allow_mismatch else case.model.sha256
-                return ModelSpec(path, case.model.name, values=values, sha256=expected)
+                return path
         cause = f"The original's model was on its device, at {case.model.path}."
         raise BenchError("replay-file-missing", cause, f"Pass yours as device:/folder/{name}.")
 
