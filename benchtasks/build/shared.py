@@ -170,7 +170,8 @@ class SharedBuild:
         candidates = self._candidates(cache)
         if same_sources := [entry for entry in candidates if set(names) & set(entry.sources)]:
             differing = [receipts.differences(each.description, wanted) for each in same_sources]
-            nearest = ", ".join(min(differing, key=len))
+            differing.sort(key=len)
+            nearest = ", ".join(differing[0])
             try_it = "; --backends chooses another set" if "_BUILD_" in nearest else ""
             return f"{has_no} like this one (the nearest differs in {nearest}{try_it})"
         sources = {name for entry in candidates for name in entry.sources}
