@@ -12,7 +12,7 @@ from benchtasks.runtimes import RUNTIMES
 
 PACKAGE = Path(benchtasks.__file__).parent
 REGISTRY = PACKAGE / "runtimes/__init__.py"
-SCRIPTS = PACKAGE / "compat/scripts.py"
+ALSO_IMPORTED_BY = {"executorch": ["steps/etdump_inspect.py"], "iree": ["compat/scripts.py"]}
 FOLDERS = {name: type(runtime).__module__.split(".")[2] for name, runtime in RUNTIMES.items()}
 
 
@@ -29,7 +29,7 @@ def imported(node):
 
 
 @pytest.mark.parametrize("folder", FOLDERS.values())
-def test_only_the_registry_and_the_replaced_scripts_import_a_runtime(folder, nodes):
+def test_only_the_registry_imports_a_runtime_but_for_etdumps_and_a_script(folder, nodes):
     prefix = f"benchtasks.runtimes.{folder}."
     importers = {
         path
@@ -37,8 +37,7 @@ def test_only_the_registry_and_the_replaced_scripts_import_a_runtime(folder, nod
         if any(f"{name}.".startswith(prefix) for node in own for name in imported(node))
         and not path.is_relative_to(PACKAGE / "runtimes" / folder)
     }
-    replaces_a_script = folder in ("executorch", "iree")
-    assert importers - {REGISTRY} == ({SCRIPTS} if replaces_a_script else set())
+    assert importers == {REGISTRY, *(PACKAGE / name for name in ALSO_IMPORTED_BY.get(folder, ()))}
 
 
 @pytest.mark.parametrize("name", ["litert", "onnxruntime"])
