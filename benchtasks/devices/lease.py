@@ -1,4 +1,4 @@
-"""One step of one run uses a device at a time, also between hosts. lease.sh is the other end."""
+"""One run uses a device at a time, also between hosts. lease.sh is the other end."""
 
 from __future__ import annotations
 
@@ -11,7 +11,7 @@ from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 
 from benchtasks import interrupts
-from benchtasks.devices import identity
+from benchtasks.devices import identity, shell
 from benchtasks.devices.base import Channel, Device, Exit, Facts
 from benchtasks.errors import BenchError, DeviceChanged, DeviceLost, DeviceSilent, LeaseLost
 from benchtasks.progress import Progress
@@ -29,15 +29,20 @@ _PERL = """lock() { perl -e 'exit !flock STDIN, @ARGV ? 6 : 2' -- "$@" <&9; }"""
 def hold(
     device: Device, facts: Facts, holder: str, progress: Progress, look_for: str = ""
 ) -> Iterator[Lease]:
+    """Have the lease for the block. See `take`."""
+    with closing(take(device, facts, holder, progress, look_for)) as held, held.in_use():
+        yield held
+
+
+def take(device: Device, facts: Facts, holder: str, progress: Progress, look_for: str) -> Lease:
     """Take the lease. Waits for as long as another run has the device, and says which.
 
     `Lease.found` tells whether the file `look_for` existed once the lease was ours.
     """
-    script = _script(device, facts, holder, look_for)
-    with closing(Lease(device.id, device.start(script))) as held:
+    held = Lease(device.id, device.start(_script(device, facts, holder, look_for)))
+    with shell.on_failure(held.close):
         held.acquire(facts.identity, progress)
-        with interrupts.alarmed_by(held.alarm), held.blamed():
-            yield held
+    return held
 
 
 class Lease:
@@ -45,6 +50,7 @@ class Lease:
 
     def __init__(self, device: str, channel: Channel) -> None:
         self.found = False
+        self.was_renewed = False  # so no other run has had the device since the last step
         self._device = device
         self._channel = channel
         self._answers: queue.SimpleQueue[str] = queue.SimpleQueue()
@@ -78,7 +84,20 @@ class Lease:
                 named = name
         self._taken = True
 
-    def alarm(self) -> None:
+    def renew(self, holder: str, progress: Progress) -> None:
+        """Go on under another name. Raises if the lease has ended."""
+        self.check()
+        self.found, self.was_renewed = False, True
+        self._say(f"take {_one_line(holder)}")
+        self.acquire(None, progress)
+
+    @contextmanager
+    def in_use(self) -> Iterator[None]:
+        """Have the lease's end stop this thread's work in the block, and be named as the cause."""
+        with interrupts.alarmed_by(self._alarm), self.blamed():
+            yield
+
+    def _alarm(self) -> None:
         """End any work once the lease has ended, and even a clean-up if the device is silent."""
         if isinstance(self._unreachable, DeviceSilent) or not interrupts.is_shielded():
             self.check()
@@ -192,10 +211,14 @@ class Lease:
         raise DeviceSilent(self._device, f"no answer in {LEAVING_SECONDS} s")
 
 
+def _one_line(holder: str) -> str:
+    return "".join(c if c.isprintable() and c != "\\" else " " for c in holder)
+
+
 def _script(device: Device, facts: Facts, holder: str, look_for: str) -> str:
     # On this machine the pipe closes when we die, and a suspended run may keep its lease.
     timed = device.kind != "local" and not facts.tools.isdisjoint({"read -t", "bash"})
-    name = "".join(c if c.isprintable() and c != "\\" else " " for c in holder)
+    name = _one_line(holder)
     lines = Path(__file__).with_suffix(".sh").read_text().splitlines()
     script = "\n".join(
         [

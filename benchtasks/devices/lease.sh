@@ -3,7 +3,7 @@
 #
 #   host says   answer
 #   (start)     @identity ..., from identity.py; then @held, or @busy NAME and later @free
-#   take        @held; before every @held, @found if the file $look_for exists
+#   take [NAME] @held; before every @held, @found if the file $look_for exists
 #   beat        @alive, or @busy NAME
 #   run PID     @run: that process dies with the lease
 #   reap        @reap: it is dead
@@ -92,7 +92,7 @@ trap leave EXIT
 
 while read -r $patience word argument; do
   case $word in
-  take) take ;;
+  take) holder=${argument:-$holder}; take ;;
   beat) if [ -z "$mine" ]; then busy; else [ -e "$note" ] || write_note; echo @alive; fi ;;
   run) identify "$argument"; pid=$argument was=$is; write_note; echo @run ;;
   reap) reap; echo @reap ;;

@@ -65,6 +65,8 @@ class Engine:
         return self
 
     def __exit__(self, *_exception: object) -> None:
+        for in_use in self._devices.values():
+            in_use.keeper.release()
         for device in self._found:
             device.close()
 
@@ -141,7 +143,7 @@ class Engine:
         """Have the devices to ourselves. A run that has to wait is told the `purpose`.
 
         With `steady`, they are in the performance mode that the request asks for. The `last`
-        lease tidies up, and so does one that is interrupted.
+        lease tidies up, and so does one that is interrupted. Any other lingers for the next.
         """
         from benchtasks.engine.held import Held
 

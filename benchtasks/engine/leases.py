@@ -9,7 +9,8 @@ from contextlib import ExitStack, contextmanager
 from functools import partial
 
 from benchtasks import interrupts
-from benchtasks.devices import lease, performance
+from benchtasks.devices import performance
+from benchtasks.devices.keeper import Keeper
 from benchtasks.devices.lease import Lease
 from benchtasks.engine.found import Connection
 from benchtasks.engine.observer import Observer
@@ -28,6 +29,7 @@ class DeviceInUse:
         self._connection, self._observer = connection, observer
         self._id, self._cleanup = connection.device.id, request.cleanup
         self.files = DeviceFiles(connection)
+        self.keeper = Keeper(connection.device, connection.facts, performance.MARKER)
         self._readiness = Readiness(connection, request)
         self._silence: DeviceSilent | None = None  # once it has been waited for in vain
 
@@ -39,7 +41,9 @@ class DeviceInUse:
     @contextmanager
     def visit(self, purpose: str, steady: bool, last: bool) -> Iterator[Launcher]:
         """Hold the lease. See `Engine.lease`."""
-        with self._hold(purpose) as held:
+        with self._hold(purpose, linger=not last) as held:
+            if not held.was_renewed:
+                self.files.untouched.clear()
             try:
                 with ExitStack() as stack:
                     if steady:
@@ -58,18 +62,17 @@ class DeviceInUse:
         try:
             if self._silence:
                 raise self._silence
-            with interrupts.shielded(), self._hold(purpose) as held:
+            with interrupts.shielded(), self._hold(purpose, linger=False) as held:
                 self._tidy(held)
         except (BenchError, OSError) as error:
             self._not_tidied(explain(error))
 
     @contextmanager
-    def _hold(self, purpose: str) -> Iterator[Lease]:
-        device, facts = self._connection.device, self._connection.facts
+    def _hold(self, purpose: str, linger: bool) -> Iterator[Lease]:
         try:
             with (
                 (waiting := self._observer.task("", self._id)).working(),
-                lease.hold(device, facts, holder(purpose), waiting, performance.MARKER) as held,
+                self.keeper.hold(holder(purpose), waiting, linger) as held,
             ):
                 yield held
         except DeviceSilent as error:
