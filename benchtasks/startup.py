@@ -5,6 +5,7 @@ from __future__ import annotations
 import atexit
 import gc
 import importlib
+import os
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -43,6 +44,20 @@ def deferring(name: str, *annotations: str) -> Iterator[None]:
         placeholder.withdraw()
         for annotation in annotations:
             delattr(placeholder, annotation)
+
+
+@contextmanager
+def variable(name: str, value: str | None) -> Iterator[None]:
+    """Set or unset an environment variable for an import that reads it."""
+    before = os.environ.pop(name, None)
+    if value is not None:
+        os.environ[name] = value
+    try:
+        yield
+    finally:
+        os.environ.pop(name, None)
+        if before is not None:
+            os.environ[name] = before
 
 
 class _Deferred(ModuleType):

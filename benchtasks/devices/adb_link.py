@@ -15,15 +15,13 @@ from benchtasks.errors import DeviceLost, DeviceSilent
 PORT_VARIABLE = "ANDROID_ADB_SERVER_PORT"
 SILENCE_SECONDS = 60.0  # where an answer is due
 
-# adbutils reads the port as it is imported, and crashes on one that is no number.
-_port = os.environ.pop(PORT_VARIABLE, None)
-try:
+with (
+    startup.variable(PORT_VARIABLE, None),  # adbutils crashes on a port that is no number
     # These are most of the import's time, and only for installing APKs and taking screenshots.
-    with startup.deferring("requests"), startup.deferring("PIL.Image", "Image"):
-        from adbutils import AdbClient, AdbConnection, AdbError, adb_path
-finally:
-    if _port is not None:
-        os.environ[PORT_VARIABLE] = _port
+    startup.deferring("requests"),
+    startup.deferring("PIL.Image", "Image"),
+):
+    from adbutils import AdbClient, AdbConnection, AdbError, adb_path
 
 __all__ = ["PORT_VARIABLE", "AdbError", "Client", "Link", "NoServer", "adb_path"]
 

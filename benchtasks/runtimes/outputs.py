@@ -189,8 +189,6 @@ def read_json(path: str) -> list[float]:
 
 
 def _expected(source: Source, output: Tensor) -> Array:
-    import numpy as np
-
     from benchtasks.runtimes.formats import arrays
 
     dtype = output.spec.dtype
@@ -200,7 +198,7 @@ def _expected(source: Source, output: Tensor) -> Array:
         if not held.spec.dtype.startswith("void"):
             return arrays.numbers(held)
     elif is_json(source.path):
-        return np.array(read_json(source.path))
+        return arrays.of_list(read_json(source.path))
     elif os.path.getsize(source.path) % npy.width(dtype) == 0:
         return arrays.numbers(Tensor(source.path, TensorSpec(dtype, None)))
     raise BenchError(

@@ -7,6 +7,8 @@ import pytest
 
 from tests.e2e.command import ROOT
 
+NPY = "sources.Source('--expect', 'tests/data/executorch/add.expected0.npy')"
+
 
 @pytest.mark.parametrize("model", ["executorch/add.pte", "mlp/mlp-llvm-cpu.vmfb"])
 def test_a_run_without_npy_files_imports_no_numpy(bench, model):
@@ -15,6 +17,26 @@ def test_a_run_without_npy_files_imports_no_numpy(bench, model):
     imports = bench(*words, env={"PYTHONPROFILEIMPORTTIME": "1"}).ok().output
     assert " benchtasks.runtimes.tensors" in imports
     assert " numpy" not in imports
+
+
+@pytest.mark.parametrize(
+    "use", ["import benchtasks.runtimes.formats.arrays", f"tensors.described({NPY})"]
+)
+def test_numpys_threads_are_told_not_to_spin_and_no_runner_is(use):
+    script = f"""
+import os, sys
+from benchtasks.runtimes import sources, tensors
+os.environ.pop("OPENBLAS_THREAD_TIMEOUT", None)
+told = []
+def hook(event, about):
+    if event == "import" and about[0].endswith("_multiarray_umath"):
+        told.append(os.getenv("OPENBLAS_THREAD_TIMEOUT"))
+sys.addaudithook(hook)
+{use}
+assert (told[0], os.getenv("OPENBLAS_THREAD_TIMEOUT")) == ("4", None)
+"""
+    done = subprocess.run([sys.executable, "-c", script], cwd=ROOT, capture_output=True, text=True)
+    assert (done.returncode, done.stderr) == (0, "")
 
 
 def test_adbutils_gets_requests_only_when_it_uses_it():

@@ -6,12 +6,10 @@ import math
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-from numpy.typing import NDArray
-
 from benchtasks import interrupts
 from benchtasks.runtimes.base import Scale, Tensor
 from benchtasks.runtimes.formats import npy, onnx
+from benchtasks.runtimes.formats.idle_numpy import NDArray, np
 
 Array = NDArray[Any]
 
@@ -84,6 +82,10 @@ def numbers(tensor: Tensor) -> Array:
     if dtype in _FLOAT8:
         return np.asarray(_float8_values(dtype)[bits])
     return bits
+
+
+def of_list(values: list[float]) -> Array:
+    return np.array(values)
 
 
 def in_order(tensor: Tensor) -> bytes:

@@ -96,7 +96,7 @@ def header(path: str, member: str | None = None) -> Header | None:
             if member or path.lower().endswith(".npy"):
                 raise ValueError("is not in NumPy's .npy format")
             return None
-        from numpy.lib import format
+        from benchtasks.runtimes.formats.idle_numpy import format
 
         version = file.read(2)
         read = format.read_array_header_1_0 if version == b"\1\0" else format.read_array_header_2_0
