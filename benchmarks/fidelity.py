@@ -2,25 +2,23 @@
 
 from __future__ import annotations
 
-import math
 import os
 import statistics
 import subprocess
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-from benchmarks import bench
+from benchmarks import bench, pairs
 from benchmarks.bench import ROOT, Row
 from benchtasks import units
 from benchtasks.build import toolchain
 from benchtasks.build.wheels import Wheel
-from benchtasks.engine.schedules import random_orders
 from benchtasks.progress import SILENT
-from benchtasks.results import distributions
 from benchtasks.runtimes.executorch.wheel_runner import SDK_VERSION
 from tests.standins import bare
 
 MODEL, WARMUP, ITERATIONS = ROOT / "examples/work.pte", 20, 300
+_PAIRS_PER_ROUND = 12
 _LOOPS = ROOT / "benchmarks/bare_loop"
 
 
@@ -59,23 +57,14 @@ def _paired(
             subprocess.check_output(words, env=os.environ | env, stderr=subprocess.DEVNULL)
         )
 
-    def ours() -> float:
-        counts = (f"--warmup={WARMUP}", f"--iterations={ITERATIONS}")
-        return float(
-            bench.result(*given, "--device=local", *counts)["cases"][0]["stats"]["median_ms"]
+    with pairs.measuring(*given, f"--warmup={WARMUP}", f"--iterations={ITERATIONS}") as measure:
+        logs = pairs.log_ratios(
+            lambda: statistics.median(measure(1).samples_ms), loop, _PAIRS_PER_ROUND * rounds
         )
-
-    ours()
-    logs = []
-    for order in random_orders([(loop, ours)], max(2, 2 * rounds), seed=0)[loop, ours]:
-        took = {side: side() for side in order}
-        logs.append(math.log(took[ours] / took[loop]))
-    error = statistics.stdev(logs) / math.sqrt(len(logs))
-    mean, reach = statistics.mean(logs), distributions.critical(0.05, len(logs) - 1) * error
-    change, low, high = (math.expm1(value) for value in (mean, mean - reach, mean + reach))
+    change, is_noise, found = pairs.change(logs)
     return Row(
         f"Median latency against a bare loop: {name}",
-        f"{change:+.1%} (95% interval {low:+.1%} to {high:+.1%}, {len(logs)} pairs)",
+        found,
         f"within {allowed:.0%}, or the noise",
-        abs(change) <= allowed or low <= 0 <= high,
+        abs(change) <= allowed or is_noise,
     )

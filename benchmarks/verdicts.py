@@ -11,15 +11,16 @@ import time
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, nullcontext
+from functools import partial
 from typing import Any
 
-from benchmarks import bench
+from benchmarks import bench, pairs
 from benchmarks.bench import ROOT, Row
-from benchtasks.results import stats
 
 WORK, PLUS_5, PLUS_30 = (ROOT / f"examples/work{more}.pte" for more in ("", "_plus5", "_plus30"))
 LOCAL = ("--device", "local")
 TRIALS = 10
+_PAIRS_PER_ROUND = 20  # one pair varies by some 20%, so a bound of 3% takes hundreds
 
 
 def right_and_soon() -> Iterator[Row]:
@@ -50,9 +51,9 @@ def smallest_change() -> Iterator[Row]:
     """A threshold of 0 can't be met, so these use their whole minute."""
     found = [_compared(WORK, WORK, *LOCAL, "--threshold=0")[0] for _ in range(3)]
     smallest = statistics.median(comparison["detectable"] for comparison in found)
-    pairs = statistics.median(comparison["pairs"] for comparison in found)
+    count = statistics.median(comparison["pairs"] for comparison in found)
     measure = "The smallest change that a minute would find"
-    yield Row(measure, f"{smallest:.1%}, from {pairs} pairs", "1%", smallest <= 0.01)
+    yield Row(measure, f"{smallest:.1%}, from {count} pairs", "1%", smallest <= 0.01)
 
 
 def cost_of_turns(rounds: int) -> Iterator[Row]:
@@ -60,22 +61,20 @@ def cost_of_turns(rounds: int) -> Iterator[Row]:
     tiny, slow = ROOT / "examples/conv.pte", ROOT / "examples/conv_portable.pte"
     sides = ((WORK, PLUS_30), (WORK, slow), (tiny, WORK))
     for threads, (model, other) in itertools.product((1, 2), sides):
-        given = (model, other, *LOCAL, f"--num-threads={threads}", "--pairs=3")
         logs = []
-        for index in range(2 * rounds):
-            ways = ["--turns", "--no-turns"][:: 1 if index % 2 else -1]
-            cases = {way: bench.result(*given, way, session="compare")["cases"] for way in ways}
-            in_turns, alone = (cases[way][0]["stats"] for way in ("--turns", "--no-turns"))
-            logs.append(math.log(in_turns["typical_ms"] / alone["typical_ms"]))
-        estimate = stats.estimate_mean(logs)
-        low, high = (end - 1 for end in estimate.exp_interval(stats.ALPHA))
-        change = math.expm1(estimate.value)
-        yield Row(
-            f"`{model.name}` in turns with `{other.name}` against alone, threads={threads}",
-            f"{change:+.1%} (95% interval {low:+.1%} to {high:+.1%})",
-            "within 3%",
-            abs(change) <= 0.03,
-        )
+        for _ in range(rounds):  # each is sized afresh
+            with pairs.measuring(model, other, f"--num-threads={threads}", comparing=True) as run:
+                in_turns, alone = partial(_median, run, 2), partial(_median, run, 1)
+                logs += pairs.log_ratios(in_turns, alone, _PAIRS_PER_ROUND)
+        change, _, found = pairs.change(logs)
+        measure = f"`{model.name}` in turns with `{other.name}` against alone, threads={threads}"
+        yield Row(measure, found, "within 3%", abs(change) <= 0.03)
+
+
+def _median(run: pairs.Measure, members: int) -> float:
+    process = run(members)
+    assert bool(process.turns) == (members > 1), process.no_turns
+    return statistics.median(process.samples_ms)
 
 
 def _compared(*arguments: object) -> tuple[Any, float]:
