@@ -171,7 +171,7 @@ class Engine:
         }
 
     def _find(self, request: Request, progress: Progress) -> list[FoundDevice]:
-        self._found += (devices := found.find(request, progress))
+        self._found += (devices := found.find(request, progress, meanwhile=_import_ahead))
         return devices
 
     def _runner(self, build: Build, runtime: str) -> Runner:
@@ -179,6 +179,13 @@ class Engine:
             bundle = self._bundles.get(build.key) or _built_earlier(build)
             self._runners[build.key] = Runner(build, bundle, RUNTIMES[runtime].tool(bundle))
         return self._runners[build.key]
+
+
+def _import_ahead() -> None:
+    """Import what nearly every run needs after the probe."""
+    from benchtasks.build import harness, prebuilt  # noqa: F401
+    from benchtasks.engine import held, leases  # noqa: F401
+    from benchtasks.runtimes import harness as reading_the_harness  # noqa: F401
 
 
 def _built_earlier(build: Build) -> Bundle:

@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-import importlib
 import os
 import socket
+from collections.abc import Callable
 from pathlib import Path
 
 import msgspec
@@ -24,14 +24,6 @@ from benchtasks.results.model import DeviceInfo
 from benchtasks.runtimes import RUNTIMES
 
 _NOT_RECORDED = ("tools", "found", "push_dir", "identity", "instance")
-# What nearly every run needs after the probe.
-_NEEDED_NEXT = (
-    "engine.held",
-    "engine.leases",
-    "build.prebuilt",
-    "build.harness",
-    "runtimes.harness",
-)
 
 
 class Connection(Struct, frozen=True, eq=False):
@@ -66,8 +58,11 @@ def named(name: str, target: Target | None = None, error: BenchError | None = No
     return FoundDevice(info, target, error=error)
 
 
-def find(request: Request, progress: Progress) -> list[FoundDevice]:
-    """Connect to each device once. One that can't be used comes with its error."""
+def find(request: Request, progress: Progress, meanwhile: Callable[[], None]) -> list[FoundDevice]:
+    """Connect to each device once. One that can't be used comes with its error.
+
+    `meanwhile` is called while a device answers its probe.
+    """
     selected: dict[str, tuple[DeviceSpec, Device | BenchError]] = {}
     for spec in request.devices or (DeviceSpec(""),):
         try:
@@ -78,7 +73,9 @@ def find(request: Request, progress: Progress) -> list[FoundDevice]:
         except BenchError as error:
             only = error.code == "device-ambiguous" and _only_one(spec)
             selected.setdefault(only.id if only else named(spec.name).id, (spec, only or error))
-    return interrupts.side_by_side(lambda one: _examine(*one, request), selected.values())
+    return interrupts.side_by_side(
+        lambda one: _examine(*one, request, meanwhile), selected.values()
+    )
 
 
 def _only_one(spec: DeviceSpec) -> Device | None:
@@ -93,14 +90,16 @@ def _only_one(spec: DeviceSpec) -> Device | None:
     return min(listed, key=lambda device: naming.is_address(device.id))
 
 
-def _examine(spec: DeviceSpec, device: Device | BenchError, request: Request) -> FoundDevice:
+def _examine(
+    spec: DeviceSpec, device: Device | BenchError, request: Request, meanwhile: Callable[[], None]
+) -> FoundDevice:
     if isinstance(device, BenchError):
         return named(spec.name, error=device)
     info = DeviceInfo(id=device.id, kind=device.kind, host=socket.gethostname())
     by_wildcard = spec.name in WILDCARDS
     try:
         installed = [path for runtime in RUNTIMES.values() for path in runtime.INSTALLED]
-        facts = probe.probe(device, installed, meanwhile=_import_ahead)
+        facts = probe.probe(device, installed, meanwhile)
         store = Store(device, facts, spec.push_dir or request.push_dir, request.store_cap)
     except (BenchError, OSError) as error:
         device.close()
@@ -110,11 +109,6 @@ def _examine(spec: DeviceSpec, device: Device | BenchError, request: Request) ->
     info.facts = {key: value for key, value in known.items() if key not in _NOT_RECORDED}
     connection = Connection(device, facts, store)
     return FoundDevice(info, facts.target, connection, by_wildcard=by_wildcard)
-
-
-def _import_ahead() -> None:
-    for name in _NEEDED_NEXT:
-        importlib.import_module(f"benchtasks.{name}")
 
 
 def _may_fall_back(request: Request) -> bool:
