@@ -32,11 +32,13 @@ _AFFINITY = (
     f"echo {_MARK} cpus $_mask; break;; esac; done </proc/self/status"
 )
 _CPUSET = f'{{ read -r _set </proc/self/cpuset && echo {_MARK} cpuset "$_set"; }} 2>/dev/null'
-# A measured process leaves no files, and built-ins see that sooner than rm and mkdir can start.
-_IS_EMPTY = (
-    'is_empty() { [ -d "$1" ] && [ -w "$1" ] && [ ! -h "$1" ] && set -- "$1"/* "$1"/.[!.]* && '
-    '[ ! -e "$1" ] && [ ! -e "$2" ]; }'
-)
+# Most measured processes leave no files, which built-ins see sooner than rm and mkdir can start.
+_IS_EMPTY = """is_empty() {
+  [ -d "$1" ] && [ -w "$1" ] && [ ! -h "$1" ] || return 1
+  for _left in "$1"/* "$1"/.[!.]* "$1"/..?*; do
+    [ ! -e "$_left" ] && [ ! -h "$_left" ] || return 1
+  done
+}"""
 # toybox and GNU count KiB; macOS counts bytes.
 _PEAK = re.compile(
     r"(?:Max RSS \(KiB\)|Maximum resident set size \(kbytes\)): (\d+)|(\d+) +maximum resident"

@@ -71,7 +71,14 @@ def test_arguments_and_environment_stay_text_in_an_emptied_folder(bench):
 
 @pytest.mark.parametrize(
     "left",
-    ["mkdir {0}", "mkdir {0}; touch {0}/.stale", "touch {0}", "mkdir {0}-2; ln -s {0}-2 {0}"],
+    [
+        "mkdir {0}",
+        "mkdir {0}; touch {0}/.stale",
+        "mkdir {0}; touch {0}/..x",
+        "mkdir {0}; ln -s nowhere {0}/input.0",
+        "touch {0}",
+        "mkdir {0}-2; ln -s {0}-2 {0}",
+    ],
 )
 def test_whatever_was_left_it_starts_in_an_empty_folder_of_its_own(bench, left):
     bench.sh(f"mkdir -p {bench.store.root}; {left.format(bench.store.scratch)}")
