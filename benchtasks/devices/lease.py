@@ -50,7 +50,6 @@ class Lease:
 
     def __init__(self, device: str, channel: Channel) -> None:
         self.found = False
-        self.was_renewed = False  # so no other run has had the device since the last step
         self._device = device
         self._channel = channel
         self._answers: queue.SimpleQueue[str] = queue.SimpleQueue()
@@ -87,7 +86,7 @@ class Lease:
     def renew(self, holder: str, progress: Progress) -> None:
         """Go on under another name. Raises if the lease has ended."""
         self.check()
-        self.found, self.was_renewed = False, True
+        self.found = False
         self._say(f"take {_one_line(holder)}")
         self.acquire(None, progress)
 

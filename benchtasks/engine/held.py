@@ -90,8 +90,6 @@ class Held:
         wanted = [use.tree for use in uses]
         new = {tree.key for tree in wanted} - known.placed
         known.left |= {use.tree.key: use.tree for use in uses if use.role not in RUNNER_ROLES}
-        if known.untouched.issuperset(tree.key for tree in wanted):
-            return
         verify = self._bench.request.verify and bool(new)
         with launcher.readiness.looking_ahead():
             stale = store.survey(wanted, verify, use=bool(new))
@@ -110,7 +108,6 @@ class Held:
             elif tree.key in new:
                 task.finish("cached", "already there")
         known.placed |= new
-        known.untouched = set() if stale else {tree.key for tree in wanted}
 
     def _try_runners(self, launcher: Launcher, users: list[Variant], peers: list[Variant]) -> None:
         """See that the users' runners start. One that doesn't also fails the peers that have it."""

@@ -42,8 +42,6 @@ class DeviceInUse:
     def visit(self, purpose: str, steady: bool, last: bool) -> Iterator[Launcher]:
         """Hold the lease. See `Engine.lease`."""
         with self._hold(purpose, linger=not last) as held:
-            if not held.was_renewed:
-                self.files.untouched.clear()
             try:
                 with ExitStack() as stack:
                     if steady:

@@ -140,7 +140,6 @@ class Launcher(Struct, frozen=True):
         on_line: Callable[[Stream, str], None] = lambda _stream, _text: None,
     ) -> Ended:
         """Run a command in the store's scratch folder."""
-        self.files.untouched.clear()
         try:
             return launch.launch(
                 self.connection.device,

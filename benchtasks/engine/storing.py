@@ -28,7 +28,6 @@ class DeviceFiles:
 
     def __init__(self, connection: Connection) -> None:
         self.placed: set[str] = set()  # the trees that it has pushed or found, by their keys
-        self.untouched: set[str] = set()  # those seen whole, with no process or other run since
         self.left: dict[str, Tree] = {}  # what --cleanup would remove
         self.tried: set[str] = set()  # the builds whose runner was seen to start
         # Hashes, once, what was on the device already.

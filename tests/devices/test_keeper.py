@@ -30,7 +30,6 @@ def assert_free(bench):
 
 def test_the_next_step_has_the_same_lease_under_its_own_name(bench, ours):
     first, waiting = step(ours, "push"), Notes()
-    assert not first.was_renewed
 
     def another_run():
         with bench.hold("another run", waiting):
@@ -38,7 +37,7 @@ def test_the_next_step_has_the_same_lease_under_its_own_name(bench, ours):
 
     thread = threading.Thread(target=another_run)
     with ours.hold("Ann's bench; $(id)\nbye", SILENT, linger=False) as second:
-        assert (second, second.was_renewed) == (first, True)
+        assert second is first
         thread.start()
         eventually(lambda: waiting.notes)
         assert bench.launch(second, "true")[0].status == 0
@@ -51,14 +50,13 @@ def test_an_idle_lease_ends_by_itself(bench, ours, monkeypatch):
     first = step(ours)
     with bench.hold("another run"):
         pass
-    second = step(ours, linger=False)
-    assert (second is first, second.was_renewed) == (False, False)
+    assert step(ours, linger=False) is not first
 
 
 def test_one_that_ended_while_idle_is_taken_again(bench, ours):
-    step(ours).close()
+    (ended := step(ours)).close()
     with ours.hold("the next step", SILENT, linger=False) as held:
-        assert not held.was_renewed
+        assert held is not ended
         assert bench.launch(held, "true")[0].status == 0
 
 

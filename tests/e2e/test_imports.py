@@ -22,7 +22,7 @@ def test_a_run_without_npy_files_imports_no_numpy(bench, model):
 @pytest.mark.parametrize(
     "use", ["import benchtasks.runtimes.formats.arrays", f"tensors.described({NPY})"]
 )
-def test_numpys_threads_are_told_not_to_spin_and_no_runner_is(use):
+def test_numpys_threads_are_told_not_to_spin_and_the_environment_is_restored(use):
     script = f"""
 import os, sys
 from benchtasks.runtimes import sources, tensors

@@ -1,6 +1,7 @@
 """The two front ends, and the sessions that stand alone."""
 
 import json
+import os
 import re
 import subprocess
 import sys
@@ -9,6 +10,7 @@ import tomllib
 import nox
 import pytest
 
+from benchtasks.devices.keeper import LINGER_SECONDS
 from tests.e2e.command import MODELS, ROOT
 
 CONV = MODELS / "conv_xnnpack.pte"
@@ -120,3 +122,28 @@ def test_sessions_outside_the_chain_stand_and_fail_by_themselves(bench):
     assert {name for name, outcome in outcomes.items() if outcome != "success"} == {first[1]}
     assert json.loads((bench.cwd / "out/result.json").read_text())["cases"][0]["status"] == "ok"
     bench(session="build-runner()").refused("unknown-command")
+
+
+WIPING = """\
+import pathlib, time, nox
+from benchtasks.sessions import register
+register()
+
+@nox.session(python=False)
+def wipe(session):
+    (model,) = pathlib.Path("store").glob("*/*.pte")
+    model.unlink()
+    time.sleep({})
+"""
+
+
+@pytest.mark.parametrize("seconds", [0, 2 * LINGER_SECONDS], ids=["lease kept", "lease ended"])
+def test_what_another_session_removes_between_two_steps_is_pushed_again(bench, seconds):
+    given = [CONV, *LOCAL, "--push-dir", bench.cwd / "store"]
+    bench(*given, session="push").ok()
+    (bench.cwd / "noxfile.py").write_text(WIPING.format(seconds))
+    argv = [sys.executable, "-m", "nox", "-s", "push", "wipe", "bench", "--", *given]
+    env = os.environ | {"PYTHONPATH": str(ROOT)}
+    done = subprocess.run(argv, cwd=bench.cwd, env=env, capture_output=True, text=True)
+    assert done.returncode == 0, done.stderr
+    assert "a file was deleted on the device" in " ".join(done.stdout.split())
