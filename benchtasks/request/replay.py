@@ -60,15 +60,16 @@ def apply(request: Request, path: str, comparing: bool, given: frozenset[str]) -
     paired = len(groups[0]) > 1
     across = paired and groups[0][0].device.id != groups[0][1].device.id
     originals = [case for group in groups for case in group]
-    choices = _choices(originals)
+    recorded = {id(case): stored.parameters(case) for case in originals}
     own = {k: v for k, v in request.settings.items() if k in given or k not in HARMLESS}
     said = cases.axes(own)
     finder = Finder(request, runs, one_model=len({case.model.name for case in originals}) == 1)
+    choices = _choices(list(recorded.values()))
 
-    runners, missed = _cached_runners(request, given, originals)
+    runners, missed = _cached_runners(request, given, originals, recorded)
 
     def spec(case: CaseResult) -> ModelSpec:
-        values = _values(case, said, choices)
+        values = _values(case, recorded[id(case)], said, choices)
         if (runner := runners.get(id(case))) and runner.irreplaceable:
             values |= _naming_commit(case)
         return replace(finder.model(case, values, own), runner=runner)
@@ -79,10 +80,10 @@ def apply(request: Request, path: str, comparing: bool, given: frozenset[str]) -
         specs = [spec(case) for case in group]
         distinct.setdefault(ascii(specs), (specs, []))[1].append(group)
     for specs, alike in distinct.values():
-        _keep_apart([group[0] for group in alike], ignored=set(said))
+        _keep_apart([group[0] for group in alike], recorded, ignored=set(said))
         for one in specs:
             same = [case for case, its in zip(alike[0], specs, strict=True) if its == one]
-            _keep_apart(same, ignored=set())
+            _keep_apart(same, recorded, ignored=set())
 
     sides = [specs[:1] if across else specs for specs, _ in distinct.values()]
     models = _labelled([model for own in sides for model in own])
@@ -95,7 +96,7 @@ def apply(request: Request, path: str, comparing: bool, given: frozenset[str]) -
     needed = {
         key
         for case in originals
-        for key in stored.parameters(case)
+        for key in recorded[id(case)]
         if id(case) not in runners or not _builds(key)
     }
     left_out = [_flag(key) for key in choices if key in needed - used]
@@ -158,7 +159,10 @@ def _compared(own: list[CaseResult]) -> list[tuple[CaseResult, ...]]:
 
 
 def _cached_runners(
-    request: Request, given: frozenset[str], originals: list[CaseResult]
+    request: Request,
+    given: frozenset[str],
+    originals: list[CaseResult],
+    recorded: dict[int, Values],
 ) -> tuple[dict[int, MeasuredRunner], list[Notice]]:
     """By a case's `id()`, the very runner it was measured with, if the user's cache has that."""
     if not request.runner_cache or given & _OTHER_RUNNER:
@@ -167,7 +171,7 @@ def _cached_runners(
     for case in originals:
         if entry := cache.with_hash(case.runner.sha256):
             traced = str(case.runner.build.get("traced_sha256", entry.sha256))
-            irreplaceable = any(map(_builds, stored.parameters(case))) and "source" not in given
+            irreplaceable = any(map(_builds, recorded[id(case)])) and "source" not in given
             found[id(case)] = MeasuredRunner(entry.sha256, traced, irreplaceable)
         elif case.runner.sha256:
             lacking.add(case.runner.sha256[:12])
@@ -187,22 +191,25 @@ def _builds(key: str) -> bool:
 def _naming_commit(case: CaseResult) -> Values:
     """The commit as a ref, which tells cases apart. With the runner at hand, it is never built."""
     commit = case.runner.build.get("commit")
-    is_known = isinstance(commit, str) and _COMMIT.fullmatch(commit)
-    return {"ref": (commit,)} if is_known and not case.runner.build.get("dirty") else {}
+    clean = (
+        isinstance(commit, str) and _COMMIT.fullmatch(commit) and not case.runner.build.get("dirty")
+    )
+    return {"ref": (commit,)} if clean else {}
 
 
-def _choices(originals: list[CaseResult]) -> dict[str, list[str]]:
+def _choices(recorded: list[Values]) -> dict[str, list[str]]:
     """Each parameter's distinct values, in the order of the original's cases."""
     found: dict[str, dict[str, None]] = {}
-    for case in originals:
-        for key, value in stored.parameters(case).items():
+    for parameters in recorded:
+        for key, value in parameters.items():
             found.setdefault(key, {})[ascii(value)] = None
     return {key: list(values) for key, values in found.items()}
 
 
-def _values(case: CaseResult, said: Axes, choices: dict[str, list[str]]) -> Values:
+def _values(
+    case: CaseResult, recorded: Values, said: Axes, choices: dict[str, list[str]]
+) -> Values:
     """One case's own settings. What the user gave as often as the original did is dealt out."""
-    recorded = stored.parameters(case)
     flat = {k: stored.parse(k, v) for k, v in recorded.items() if k in HARMLESS and k not in said}
     for runtime in RUNTIMES.values():
         runtime.check_replayed(flat)
@@ -235,9 +242,9 @@ def _commit(case: CaseResult) -> str | None:
     return None
 
 
-def _keep_apart(alike: list[CaseResult], ignored: set[str]) -> None:
+def _keep_apart(alike: list[CaseResult], recorded: dict[int, Values], ignored: set[str]) -> None:
     """Raise if cases that differed only in what was left out would pass for each other."""
-    first, *others = map(stored.parameters, alike)
+    first, *others = (recorded[id(case)] for case in alike)
     for case, other in zip(alike[1:], others, strict=True):
         keys = {key for key in first | other if first.get(key) != other.get(key)} - ignored
         if keys and case.run_id == alike[0].run_id:
