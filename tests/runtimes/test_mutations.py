@@ -29,7 +29,7 @@ from benchtasks.runtimes.onert.onert_run import OnertRun
 from benchtasks.runtimes.onnxruntime import runners as onnxruntime
 from benchtasks.runtimes.onnxruntime.perf_test import PerfTest
 from benchtasks.runtimes.openvino.benchmark_app import BenchmarkApp
-from benchtasks.runtimes.openvino.runners import WheelRunner
+from benchtasks.runtimes.openvino.wheel_runner import WheelRunner
 from tests.mutations import changed, damaged, trials, works_or_is_refused
 from tests.runtimes import checking
 

@@ -58,10 +58,10 @@ class OpenVino(Runtime):
         return runners.choose(settings, target, installed)
 
     def tool(self, bundle: Bundle) -> Tool:
-        from benchtasks.runtimes.openvino import benchmark_app, runners
+        from benchtasks.runtimes.openvino import benchmark_app, wheel_runner
 
-        is_ours = bundle.name == runners.OURS
-        return runners.WheelRunner() if is_ours else benchmark_app.BenchmarkApp()
+        is_ours = bundle.name == wheel_runner.EXECUTABLE
+        return wheel_runner.WheelRunner() if is_ours else benchmark_app.BenchmarkApp()
 
     def companions(self, path: str) -> list[str]:
         stem, suffix = os.path.splitext(path)
