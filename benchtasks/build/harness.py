@@ -52,48 +52,54 @@ def own_files(adapter: str) -> dict[str, str]:
     return {name: path for name, path in files.items() if not unused.match(name)}
 
 
-class HarnessBuild(Struct, dict=True, eq=False):
+class HarnessBuild:
     """Builds the harness with one adapter, against a wheel or a prebuilt release.
 
     `defines` only joins paths to the SDK's folder; `extra` may look inside it.
     Builds whose `extra` differ must differ in `variant`, which is also shown in the label.
     """
 
-    adapter: str
-    sdk: Wheel | Release
-    target: Target
-    choice: RunnerChoice
-    defines: Callable[[Path], Mapping[str, str | Path]] = lambda sdk: {}
-    extra: Callable[[Path], Mapping[str, Path]] = lambda sdk: {}
-    variant: str = ""
-
-    def __post_init__(self) -> None:
-        self._family = f"{self.adapter}-{self.target}"
-        self._android_api = self.choice.android_api or _ANDROID_API
+    def __init__(
+        self,
+        adapter: str,
+        sdk: Wheel | Release,
+        target: Target,
+        choice: RunnerChoice,
+        defines: Callable[[Path], Mapping[str, str | Path]] = lambda sdk: {},
+        extra: Callable[[Path], Mapping[str, Path]] = lambda sdk: {},
+        variant: str = "",
+    ) -> None:
+        self._adapter = adapter
+        self._sdk = sdk
+        self._target = target
+        self._choice = choice
+        self._defines = defines
+        self._extra = extra
+        self._variant = variant
+        self._family = f"{adapter}-{target}"
         self._configured = False
         self._provenance: dict[str, Any] = {}
-        build = [self.adapter, self.target, self._requested()]
-        self.key = receipts.key([build, self.variant], self.choice)
-        self.label = label(self.sdk, self.variant, self.choice.defines, self.target)
+        self.key = receipts.key([[adapter, target, self._requested()], variant], choice)
+        self.label = label(sdk, variant, choice.defines, target)
 
     def provenance(self) -> dict[str, Any]:
         return self._provenance
 
     def description(self) -> dict[str, str]:
-        sources = digests.tree(own_files(self.adapter), remember=False)
-        found = receipts.description(self.choice.defines, self.choice)
-        if self.target.system == "android":
+        sources = digests.tree(own_files(self._adapter), remember=False)
+        found = receipts.description(self._choice.defines, self._choice)
+        if self._target.system == "android":
             found["--android-api"] = str(self._android_api)
-        return found | {"runner source": sources.key, "variant": self.variant}
+        return found | {"runner source": sources.key, "variant": self._variant}
 
     def lookup_names(self, may_ask: bool) -> Iterator[str]:
         return iter(self.published_names())
 
     def published_names(self) -> list[str]:
-        return [f"{'wheel' if isinstance(self.sdk, Wheel) else 'prebuilt'} {self.sdk}"]
+        return [f"{'wheel' if isinstance(self._sdk, Wheel) else 'prebuilt'} {self._sdk}"]
 
     def forecast(self, force: bool) -> tuple[Outcome, Outcome, Bundle | None]:
-        found = receipts.check(self._receipt_key, self.choice, force, use=False)
+        found = receipts.check(self._receipt_key, self._choice, force, use=False)
         if isinstance(found, Receipt):
             return CACHED, CACHED, found.bundle
         built = Outcome("ran", found or self._why())
@@ -106,7 +112,7 @@ class HarnessBuild(Struct, dict=True, eq=False):
         self._configured = True
         if not force and self._stamp():
             return CACHED
-        if isinstance(receipts.check(self._receipt_key, self.choice, force), Receipt):
+        if isinstance(receipts.check(self._receipt_key, self._choice, force), Receipt):
             return CACHED
         with lock:
             if not force and self._stamp():
@@ -118,31 +124,35 @@ class HarnessBuild(Struct, dict=True, eq=False):
     def build(self, force: bool, progress: Progress) -> tuple[Outcome, Bundle]:
         lock = locks.locked(eviction.entry(_KIND, self._recipe.key), progress, self.label)
         make = partial(self._build, force, progress)
-        outcome, found = receipts.obtain(self._receipt_key, self.choice, force, lock, make)
+        outcome, found = receipts.obtain(self._receipt_key, self._choice, force, lock, make)
         self._provenance = found.provenance
         return outcome, found.bundle
 
+    @property
+    def _android_api(self) -> int:
+        return self._choice.android_api or _ANDROID_API
+
     def _requested(self) -> dict[str, str]:
-        defines = {**self.defines(_ANY_SDK), **self.choice.defines}
-        for_android = {"NDK": self.choice.ndk or "", "--android-api": str(self._android_api)}
+        defines = {**self._defines(_ANY_SDK), **self._choice.defines}
+        for_android = {"NDK": self._choice.ndk or "", "--android-api": str(self._android_api)}
         return {
-            "SDK version": str(self.sdk),
-            **({"SDK files": self.sdk.entry[1]} if isinstance(self.sdk, Release) else {}),
-            **(for_android if self.target.system == "android" else {}),
+            "SDK version": str(self._sdk),
+            **({"SDK files": self._sdk.entry[1]} if isinstance(self._sdk, Release) else {}),
+            **(for_android if self._target.system == "android" else {}),
             **{f"-D {name}": str(value) for name, value in defines.items()},
-            **({"CMake": self.choice.cmake} if self.choice.cmake else {}),
-            **({"Ninja": self.choice.ninja} if self.choice.ninja else {}),
+            **({"CMake": self._choice.cmake} if self._choice.cmake else {}),
+            **({"Ninja": self._choice.ninja} if self._choice.ninja else {}),
         }
 
     @cached_property
     def _recipe(self) -> _Recipe:
-        tools, used_ndk = ndk.toolchain_for(self.target, self.choice, _ANDROID_API)
-        sources = own_files(self.adapter)
+        tools, used_ndk = ndk.toolchain_for(self._target, self._choice, _ANDROID_API)
+        sources = own_files(self._adapter)
         inputs = {
             **self._requested(),
             **{
                 f"-D {name}": toolchain.identify([value])
-                for name, value in self.choice.defines.items()
+                for name, value in self._choice.defines.items()
                 if os.path.isabs(value) and os.path.isfile(value)  # its content counts too
             },
             **cmake.environment(),
@@ -154,7 +164,7 @@ class HarnessBuild(Struct, dict=True, eq=False):
 
     @property
     def _receipt_key(self) -> str:
-        return receipts.key([self._recipe.key, self.variant], self.choice)
+        return receipts.key([self._recipe.key, self._variant], self._choice)
 
     @property
     def _entry(self) -> Path:
@@ -163,16 +173,16 @@ class HarnessBuild(Struct, dict=True, eq=False):
     def _project(self) -> cmake.Project:
         entry, tools = self._entry, self._recipe.toolchain
         defines = {
-            "BENCHTASKS_ADAPTER": self.adapter,
-            **{name: str(value) for name, value in self.defines(self.sdk.folder).items()},
-            **self.choice.defines,
+            "BENCHTASKS_ADAPTER": self._adapter,
+            **{name: str(value) for name, value in self._defines(self._sdk.folder).items()},
+            **self._choice.defines,
             **tools.defines,
         }
-        if self.target.system == "android":
+        if self._target.system == "android":
             defines |= ndk.page_alignment(defines)
         # ccache can't see the compiler behind a wrapper.
         env = {"CCACHE_COMPILERCHECK": f"string:{tools.identity}"}
-        return cmake.Project(entry / "source", entry / "build", defines, None, self.choice, env)
+        return cmake.Project(entry / "source", entry / "build", defines, None, self._choice, env)
 
     def _configure(self, reason: str, progress: Progress) -> None:
         recipe, entry = self._recipe, self._entry
@@ -182,7 +192,7 @@ class HarnessBuild(Struct, dict=True, eq=False):
                 f"CMake and the linker would split the path {eviction.home()} at its {unfit[0]!r}.",
                 "Set BENCHTASKS_CACHE_DIR to a path without commas or semicolons.",
             )
-        self.sdk.fetch(progress)
+        self._sdk.fetch(progress)
         eviction.remove(entry)
         project = self._project()
         # A copy, so that an edit during the build can't end up under this key.
@@ -201,19 +211,19 @@ class HarnessBuild(Struct, dict=True, eq=False):
         stamp = self._stamp()
         if not (stamp or self._configured):
             raise receipts.not_configured(self.label)
-        reason, extras = stale or self._why(), receipts.extras(self.choice)
+        reason, extras = stale or self._why(), receipts.extras(self._choice)
         receipts.withdraw(self._receipt_key)
-        sdk, project = self.sdk.fetch(progress), self._project()
+        sdk, project = self._sdk.fetch(progress), self._project()
         if not stamp or stamp.state != self._state(project):
             self._configure(reason, progress)
-        executable = project.build(f"benchtasks-{self.adapter}", progress, force)
+        executable = project.build(f"benchtasks-{self._adapter}", progress, force)
         used_ndk = self._recipe.ndk
-        search = [sdk, *(used_ndk.library_dirs(self.target) if used_ndk else ())]
-        contents = bundle.gather(executable, self.target, search, self.extra(sdk), self.choice)
-        staged = bundle.publish(contents, self.target, progress)
+        search = [sdk, *(used_ndk.library_dirs(self._target) if used_ndk else ())]
+        contents = bundle.gather(executable, self._target, search, self._extra(sdk), self._choice)
+        staged = bundle.publish(contents, self._target, progress)
         provenance = {
-            **self.sdk.provenance(),
-            "target": str(self.target),
+            **self._sdk.provenance(),
+            "target": str(self._target),
             "compiler": f"{project.compiler} ({self._recipe.toolchain.description})",
             **({"ndk": used_ndk.version} if used_ndk else {}),
             "cmake_args": project.arguments,
@@ -229,7 +239,7 @@ class HarnessBuild(Struct, dict=True, eq=False):
         folders = (project.source, project.build_dir)
         files = [digests.listing(folder) if folder.is_dir() else {} for folder in folders]
         trees = [digests.tree(each, remember=False).key for each in files]
-        return digests.of([trees, str(project.build_dir), self.sdk.sha256, sys.prefix])
+        return digests.of([trees, str(project.build_dir), self._sdk.sha256, sys.prefix])
 
     def _stamp(self) -> _Stamp | None:
         return records.read(self._entry / "stamp", _Stamp)
