@@ -26,15 +26,15 @@ _PERL = """lock() { perl -e 'exit !flock STDIN, @ARGV ? 6 : 2' -- "$@" <&9; }"""
 
 
 @contextmanager
-def hold(
-    device: Device, facts: Facts, holder: str, progress: Progress, look_for: str = ""
-) -> Iterator[Lease]:
+def hold(device: Device, facts: Facts, holder: str, progress: Progress) -> Iterator[Lease]:
     """Have the lease for the block. See `take`."""
-    with closing(take(device, facts, holder, progress, look_for)) as held, held.in_use():
+    with closing(take(device, facts, holder, progress)) as held, held.in_use():
         yield held
 
 
-def take(device: Device, facts: Facts, holder: str, progress: Progress, look_for: str) -> Lease:
+def take(
+    device: Device, facts: Facts, holder: str, progress: Progress, look_for: str = ""
+) -> Lease:
     """Take the lease. Waits for as long as another run has the device, and says which.
 
     `Lease.found` tells whether the file `look_for` existed once the lease was ours.
