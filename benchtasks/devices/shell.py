@@ -89,6 +89,13 @@ def start_any_length(start: Callable[[bytes], Channel], script: str) -> Channel:
     return channel
 
 
+def on_one_line(script: str) -> str:
+    """The script as one quoted word, for a shell whose $n is a newline."""
+    # sdb hangs up on "~." at the start of a line.
+    text = script.replace("'", "'\\''").replace("\n", "'\"$n\"'").replace("~", "~''")
+    return f"'{text}'"
+
+
 def sha256(facts: Facts) -> str:
     """The command that hashes its standard input."""
     return "sha256sum" if "sha256sum" in facts.tools else "shasum -a 256"

@@ -25,6 +25,7 @@ from benchtasks import interrupts, units
 from benchtasks.cache.tree import Tree
 from benchtasks.devices import shell, transfer
 from benchtasks.devices.base import Device, Facts, device_full, pull_failed
+from benchtasks.devices.kept_shell import KeptShell
 from benchtasks.devices.transfer import each
 from benchtasks.errors import BenchError
 from benchtasks.progress import Progress
@@ -60,14 +61,19 @@ class Store:
         )
         self._device = device
         self._facts = facts
+        self._shell = KeptShell(device)
         self._cap = DEFAULT_CAP if cap is None else cap
-        self._enter = f"cd {shlex.quote(self.root)} 2>/dev/null || exit 0"
+        self._enter = f"cd {shlex.quote(self.root)} 2>/dev/null"
         macos = facts.target.system == "macos"
         form = "-f '@stat %z %i %Fm %Fc %N'" if macos else "-c '@stat %s %i %y %z %n'"
         self._stat = f"{shell.stat(facts)} {form}"
         # The root's stat after our last push, and the bytes it then held. While that stands, the
         # next push needn't list every entry.
         self._tally: tuple[str, int] | None = None
+
+    def close(self) -> None:
+        """End the shell that reads the store."""
+        self._shell.close()
 
     def folder(self, tree: Tree) -> str:
         return posixpath.join(self.root, _name(tree))
@@ -249,12 +255,13 @@ class Store:
 
     def _read(self, commands: list[str], first: str = ":") -> str:
         """The commands' output, whatever their status: some of the names may be absent."""
-        script = "\n".join([first, self._enter, *commands])
-        return shell.run(self._device, script, timeout=600).stdout
+        script = "\n".join([first, f"if {self._enter}; then :", *commands, "fi"])
+        return self._shell.output(script, timeout=600)
 
     def _delete(self, names: Sequence[str]) -> None:
         if names:
-            transfer.change(self._device, self.root, [self._enter, *each("rm -rf", names)])
+            commands = [f"{self._enter} || exit 0", *each("rm -rf", names)]
+            transfer.change(self._device, self.root, commands)
 
 
 def _checked_root(device: Device, root: str) -> str:

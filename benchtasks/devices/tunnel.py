@@ -58,9 +58,7 @@ class Tunnel:
 
     def run(self, script: str) -> None:
         self._running = True
-        # sdb hangs up on "~." at the start of a line.
-        line = script.replace("'", "'\\''").replace("\n", "'\"$n\"'").replace("~", "~''")
-        self.write(os.fsencode(f"'{line}'\n"))
+        self.write(os.fsencode(f"{shell.on_one_line(script)}\n"))
 
     def read(self, timeout: float) -> Chunk | Exit | None:
         deadline = time.monotonic() + timeout

@@ -49,6 +49,7 @@ class FoundDevice(Struct, frozen=True, eq=False):
 
     def close(self) -> None:
         if self.connection:
+            self.connection.store.close()
             self.connection.device.close()
 
 

@@ -18,6 +18,7 @@ import pytest
 from benchtasks.cache.tree import File, Tree
 from benchtasks.devices import conditions, cpus, discovery, launch, lease, probe, shell
 from benchtasks.devices.base import Command, DeviceSpec
+from benchtasks.devices.kept_shell import KeptShell
 from benchtasks.devices.store import Store
 from benchtasks.errors import BenchError
 from benchtasks.progress import SILENT, Progress
@@ -123,6 +124,30 @@ def test_hanging_up_ends_the_script(site):
         pid = int(read_until(channel, b"\n"))
         assert site.alive(pid)
     eventually(lambda: not site.alive(pid))
+
+
+def test_a_kept_shell_runs_one_script_after_another(site):
+    with closing(KeptShell(site.device)) as kept:
+        pid = kept.output(f"cd {site.folder}; echo $$", PATIENCE)
+        script = f"printf %s {quote(HOSTILE)}; echo noise >&2; cat; false"
+        assert kept.output(script, PATIENCE) == HOSTILE
+        assert kept.output("pwd; echo $$", PATIENCE) == f"/\n{pid}"
+    eventually(lambda: not site.alive(int(pid)))
+
+
+def test_a_kept_shell_that_has_ended_is_replaced(site):
+    with closing(KeptShell(site.device)) as kept:
+        assert kept.output("echo first; exit; echo never", PATIENCE) == "first\n"
+        assert kept.output("echo second", PATIENCE) == "second\n"
+
+
+def test_a_kept_shell_past_its_timeout_is_stopped_and_says_no_more(site):
+    with closing(KeptShell(site.device)) as kept:
+        pid = int(kept.output("echo $$", PATIENCE))
+        with pytest.raises(BenchError, match="device-timeout"):
+            kept.output("echo early; while :; do sleep 0.1; done", 0.2)
+        eventually(lambda: not site.alive(pid))
+        assert kept.output("echo next", PATIENCE) == "next\n"
 
 
 def test_files_go_there_and_back_unchanged(site):

@@ -8,6 +8,7 @@ from msgspec.structs import replace
 from benchtasks import interrupts
 from benchtasks.devices import logcat, probe, transcript
 from benchtasks.devices.base import Command, Target
+from benchtasks.devices.kept_shell import KeptShell
 from benchtasks.devices.store import Store
 from benchtasks.errors import BenchError, DeviceLost
 from tests.devices.bench import ODD_NAME, Bench, eventually
@@ -143,6 +144,7 @@ def test_a_mac_is_asked_with_its_own_stat_and_time(tmp_path, cache_dir, monkeypa
         mac.facts = replace(mac.facts, target=Target("macos", "aarch64"), tools={"time"})
         start = mac.device.start
         monkeypatch.setattr(mac.device, "start", lambda s: scripts.append(s) or start("false"))
+        monkeypatch.setattr(KeptShell, "output", lambda _, s, timeout: scripts.append(s) or "")
         Store(mac.device, mac.facts, None, None).survey([mac.tree({"m": b"x"})])
         with pytest.raises(BenchError, match="not-on-device"):
             probe.describe(mac.device, mac.facts, "/m")

@@ -6,6 +6,7 @@ from msgspec.structs import replace
 
 from benchtasks import interrupts
 from benchtasks.devices import transfer
+from benchtasks.devices.kept_shell import KeptShell
 from benchtasks.devices.store import Store
 from benchtasks.errors import BenchError
 from benchtasks.progress import SILENT, Progress
@@ -17,8 +18,15 @@ def capped(bench, cap, root=None):
 
 
 def counting_scripts(bench, monkeypatch):
-    scripts, start = [], bench.device.start
+    """Each is a round trip, to a new shell or to the kept one."""
+    scripts, start, output = [], bench.device.start, KeptShell.output
+
+    def kept(shell, text, timeout):
+        scripts.append(text)
+        return output(shell, text, timeout)
+
     monkeypatch.setattr(bench.device, "start", lambda text: scripts.append(text) or start(text))
+    monkeypatch.setattr(KeptShell, "output", kept)
     return scripts
 
 
@@ -230,3 +238,11 @@ def test_collect_moves_the_working_folders_files_here(bench, tmp_path):
     with pytest.raises(BenchError) as raised:
         bench.store.collect(tmp_path / "case", bench.store.check([], bench.store.listing))
     assert raised.value.code == "pull-failed"
+
+
+def test_the_store_is_read_again_after_the_cable_was_out(phone):
+    tree = phone.tree({"m": b"x"})
+    phone.store.place([tree], SILENT)
+    phone.rig.unplug()
+    phone.rig.replug()
+    assert phone.store.survey([tree]) == {}

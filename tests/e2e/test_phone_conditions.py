@@ -107,7 +107,7 @@ def test_a_supplied_runner_is_heard_through_logcat_in_few_round_trips(bench, rig
     words = ["bench", CONV, "--runner", runner, "--output", tmp_path / "warm"]
     printed = subprocess.check_output([sys.executable, "-c", COUNTING, *words], cwd=ROOT)
     # Each of the two processes takes one more if its last line is slow to come.
-    assert 15 <= int(printed.split()[-1]) <= 17
+    assert 10 <= int(printed.split()[-1]) <= 12
 
 
 def test_a_runner_that_we_built_is_heard_without_logcat(bench, rig, tmp_path):
