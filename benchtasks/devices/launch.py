@@ -33,10 +33,11 @@ _AFFINITY = (
 )
 _CPUSET = f'{{ read -r _set </proc/self/cpuset && echo {_MARK} cpuset "$_set"; }} 2>/dev/null'
 # Most measured processes leave no files, which built-ins see sooner than rm and mkdir can start.
-_IS_EMPTY = """is_empty() {
+_EMPTY = """empty() {
   [ -d "$1" ] && [ -w "$1" ] && [ ! -h "$1" ] || return 1
-  for _left in "$1"/* "$1"/.[!.]* "$1"/..?*; do
-    [ ! -e "$_left" ] && [ ! -h "$_left" ] || return 1
+  set -- "$1"/* "$1"/.[!.]* "$1"/..?*
+  for _left; do
+    if [ -e "$_left" ] || [ -h "$_left" ]; then rm -rf "$@" 2>/dev/null; return; fi
   done
 }"""
 # toybox and GNU count KiB; macOS counts bytes.
@@ -135,16 +136,17 @@ def _script(
     argv = ["sh", "-c", "; ".join(start), "sh", *command.argv]
     if cpus:
         argv = ["taskset", mask(cpus), *argv]
+    program = shlex.join(argv)
     if command.observe and "time" in facts.tools:
         # The status is told inside time, because toybox's exits with 9 and not 137 after a kill.
-        argv = ["sh", "-c", f'"$@"; echo {_MARK} status $? >&2', "sh", *argv]
-        # Through env, as mksh has a `time` too.
-        argv = ["/usr/bin/time", "-l", *argv] if macos else ["env", "time", "-v", *argv]
+        telling = shlex.join(["sh", "-c", f'"$@"; echo {_MARK} status $? >&2', "sh"])
+        timing = "/usr/bin/time -l" if macos else "\\time -v"  # mksh has a `time` of its own
+        program = f"{timing} {telling} {program}"
     folder = shlex.quote(cwd)
     afresh = f"{{ [ ! -e {folder} ] || rm -rf {folder}; }} && mkdir -p {folder}"
     return (
-        f"{_IS_EMPTY}; {{ is_empty {folder} || {{ {afresh}; }}; }} && cd {folder} && "
-        f"{shlex.join(argv)}; s=$?; echo {_MARK} end $s; echo {_MARK} end $s >&2"
+        f"{_EMPTY}; {{ empty {folder} || {{ {afresh}; }}; }} && cd {folder} && "
+        f"{program}; s=$?; echo {_MARK} end $s; echo {_MARK} end $s >&2"
     )
 
 

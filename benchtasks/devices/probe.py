@@ -31,14 +31,15 @@ _NEEDED = (("sha256sum", "shasum"), ("flock", "perl"), ("stat",), ("find",), ("x
 _WANTED = ("bash", "taskset", "logcat", "dumpsys", "getprop")
 
 # "read -t" and "time" count as tools. Busybox's time, and GNU's before 1.8, report four times
-# the true peak memory. A 64-bit kernel may run a 32-bit system: the loaders tell.
+# the true peak memory. The backslash gets past the shell's own time. A 64-bit kernel may run a
+# 32-bit system: the loaders tell.
 _SCRIPT = r"""
 exec 2>/dev/null </dev/null
 for t in $tools; do command -v $t >/dev/null && echo "@tool $t"; done
 read -r -t 1 t; [ $? != 1 ] || echo "@tool read -t"
-case $(env time -v true 2>&1) in
+case $(\time -v true 2>&1) in
 *"Max RSS"*) echo "@tool time" ;;
-*Maximum*) case $(env time --version 2>&1) in *"GNU Time"*) echo "@tool time" ;; esac ;;
+*Maximum*) case $(\time --version 2>&1) in *"GNU Time"*) echo "@tool time" ;; esac ;;
 esac
 line() { t=; read -r t <"$2"; echo "@$1 $t"; }
 uname=$(uname -srm); echo "@uname $uname"
