@@ -38,6 +38,9 @@ _DIVIDER = "@store"  # ends another script's output
 _FILES = "@files"  # before and after the names in a listing
 _PRINT_SEAL = '; do read -r line <"$seal" && echo "$line"; done'  # built-ins, so nothing forks
 _BLOCK = 4096
+# Writes more than a block. Unlike df, that starts no program and meets a quota too.
+_HAS_ROOM = f"t={'x' * 70} && t=$t$t$t$t$t$t$t$t && echo $t$t$t$t$t$t$t$t >benchtasks-room"
+_ROOM = "@room"
 _HEADROOM = 256_000_000  # for outputs and for the system; eviction aims for it, a push doesn't
 _LISTED = re.compile(r"^(bt-[0-9a-f]{32})(?:\.(\d+)\.seal)?$", re.MULTILINE)
 _STAT = re.compile(r"^@stat [^/\n]* (bt-[0-9a-f]{32})(?s:.*?)(?=^@|\Z)", re.MULTILINE)
@@ -56,8 +59,8 @@ class Store:
         self.scratch = posixpath.join(self.root, _SCRATCH)
         # Lists the working folder for `collect`, in a round trip of the caller's.
         self.listing = (
-            f"{{ cd {shlex.quote(self.scratch)} && {_df('.')} && echo {_FILES} && "
-            f"find . -type f -print0 && echo {_FILES}; }} 2>&1"
+            f"{{ cd {shlex.quote(self.scratch)} && echo {_FILES} && find . -type f -print0 && "
+            f"echo {_FILES} && {_HAS_ROOM} && echo {_ROOM}; }} 2>&1"
         )
         self._device = device
         self._facts = facts
@@ -154,10 +157,10 @@ class Store:
 
     def collect(self, local: Path, listed: str) -> None:
         """Copy the files in the working folder to `local`. `listed` is what `listing` printed."""
-        df, _, names = listed.partition(f"{_FILES}\n")
-        if not names.endswith(f"{_FILES}\n"):
-            raise pull_failed(self._device.id, self.scratch, (names or df).rpartition("\0")[2])
-        if (free := _free(df)) is not None and free <= _BLOCK:  # few runners would say
+        names, is_whole, end = listed.removeprefix(f"{_FILES}\n").rpartition(f"{_FILES}\n")
+        if not is_whole:
+            raise pull_failed(self._device.id, self.scratch, end.rpartition("\0")[2])
+        if _ROOM not in end:  # few runners would say
             raise device_full(
                 f"{self._device.id} ran out of room in {self.root} for the runner's files."
             )
