@@ -70,7 +70,7 @@ def typecheck(session: nox.Session) -> None:
 def tests(session: nox.Session) -> None:
     """Run the tests, in a network namespace where there can be one. Arguments go to pytest."""
     _install(session, "tests")
-    session.run("python", "-m", "tests.wheelhouse")
+    session.run_install("python", "-m", "tests.wheelhouse")
     workers = (os.cpu_count() or 1) + 2  # some are always waiting for a lease or a build
     everything = ["-n", str(workers), "--dist", "worksteal"]
     pytest = ["python", "-m", "pytest", *(session.posargs or everything)]

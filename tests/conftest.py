@@ -1,5 +1,6 @@
 """Fixtures that keep tests away from the user's cache, devices and CI settings."""
 
+import gc
 import os
 import socket
 
@@ -18,6 +19,12 @@ HIDDEN = (
 )
 
 pytest_plugins = ["tests.devices.sdb_fixture", "tests.devices.sshd_fixture", "tests.http_fixture"]
+
+
+def pytest_collection_finish():
+    """Spare the garbage collector what lives to the end: going through it takes half a minute."""
+    gc.freeze()
+    gc.set_threshold(50_000)
 
 
 @pytest.fixture(scope="session", autouse=True)
