@@ -450,7 +450,7 @@ def test_the_ci_workflow_agrees_with_the_ci_script():
     def packages(text):
         return set(re.search(r"--no-install-recommends([^>\n]*)", text)[1].split())
 
-    assert packages(workflow) == packages(script) | {"python3-venv"}  # the script assumes Python
+    assert packages(workflow) == packages(script) | {"python3-venv"}  # which the script needs first
     (conda,) = (step["with"]["create-args"] for step in steps if step.get("id") == "tools")
     assert conda.split("conda-forge")[1].split() == re.search("conda-forge(.*)", script)[1].split()
     assert all(re.search(r"nox -s ci\b", text) for text in (workflow, script))
