@@ -108,11 +108,12 @@ def suggest(word: str, known: Iterable[str]) -> str:
         typed, meant = "".join(own), "".join(other)
         if not typed or not meant:
             return True
-        return typed[0] == meant[0] and bool(difflib.get_close_matches(typed, [meant]))
+        return typed[0] == meant[0] and bool(difflib.get_close_matches(typed, [meant], cutoff=0.65))
 
     word, names = word.lower(), {name.lower(): name for name in known}
     begun = [name for name in names if len(word.strip("-")) > 2 and name.startswith(word)]
-    near = begun or list(filter(is_misspelt, difflib.get_close_matches(word, names, n=5)))
+    within = [name for name in names if f"{word.strip('-')}s" in parts(name)]  # as in --num-threads
+    near = begun or within or list(filter(is_misspelt, difflib.get_close_matches(word, names, n=5)))
     return f" (did you mean {names[near[0]]}?)" if near else ""
 
 

@@ -11,6 +11,8 @@ from benchtasks.request import arguments
         ("--p99-limit", "--budget p99=LIMIT"),
         ("--max-temprature", "--max-temperature"),
         ("--threads", "--num-threads"),
+        ("--thread", "--num-threads"),
+        ("--report", None),
         ("--numthreads", "--num-threads"),
         ("--repeat", "--repeats"),
         ("--max-power", None),
