@@ -22,11 +22,13 @@ from benchtasks.engine.watching import Watcher
 from benchtasks.errors import BenchError
 from benchtasks.options import ON_DEVICE
 from benchtasks.progress import Progress
+from benchtasks.results import findings
 from benchtasks.results.model import Notice, Process
 from benchtasks.runtimes import assumptions
 from benchtasks.runtimes.base import Job, Reader
 
 _TRIAL_SECONDS = 60.0
+_UNEXPLAINED = ("runner-failed", "runner-crashed", "incomplete-run")
 
 
 def job_for(
@@ -108,7 +110,7 @@ class Launcher(Struct, frozen=True):
         writes_files = job.purpose != "measure"
         telemetry = sensors.script if with_conditions else ""
         said = self.look_back([variant], store.listing if writes_files else telemetry)
-        process, notices = measurement(variant, reader, ended)
+        process, notices = measurement(variant, reader, ended, log)
         process.started = started
         if writes_files:
             store.collect(log.parent, said)
@@ -167,12 +169,17 @@ class Launcher(Struct, frozen=True):
         return self.connection.store.check(trees.values(), first=script)
 
 
-def measurement(variant: Variant, reader: Reader, ended: Ended) -> tuple[Process, list[Notice]]:
+def measurement(
+    variant: Variant, reader: Reader, ended: Ended, log: Path
+) -> tuple[Process, list[Notice]]:
     """What a process that has ended gave. Raises the diagnosis if that is no measurement."""
     runner = _runner(variant, reader.job.purpose)
     try:
         process, notices = assumptions.finish(runner.tool, reader, ended)
     except BenchError as error:
+        if error.code in _UNEXPLAINED:  # its cause may lie before the last lines
+            earlier = log.read_text(errors="replace").splitlines()[: -error.detail.count("\n") - 1]
+            error.detail = "\n".join([*findings.complaints(earlier), error.detail])
         if ended.signal and (symbols := runner.bundle.symbols) and Path(symbols).is_dir():
             error.hint += f" For ndk-stack or a debugger, its unstripped files are in {symbols}."
         raise

@@ -102,7 +102,7 @@ def read(variant: Variant, part: Part, log: Path) -> tuple[Process, list[Notice]
     for line in part.lines:
         reader.line("stdout", line)
     try:
-        process, notices = processes.measurement(variant, reader, part.ended)
+        process, notices = processes.measurement(variant, reader, part.ended, log)
     except BenchError as error:
         if error.code == "out-of-memory":
             raise Refused("together they ran out of memory") from error

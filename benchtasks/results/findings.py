@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from itertools import islice
 
 from msgspec import Struct
 
@@ -102,6 +103,11 @@ def telling(detail: str) -> list[str]:
     if len(lines) > _TELLING_LINES:  # the first name the cause, and the last the outcome
         lines = [*lines[: _TELLING_LINES - 2], "...", *lines[-2:]]
     return lines
+
+
+def complaints(lines: Iterable[str]) -> list[str]:
+    """The first few lines that sound like an error."""
+    return list(islice(filter(_TELLING.search, lines), _TELLING_LINES // 2))
 
 
 def title(result: Result) -> str:
