@@ -77,8 +77,8 @@ def _conclude(run: Run, case: PlannedCase) -> None:
         except OSError:
             result.status = "pending"  # so that it is the case that fails
             raise
-        top = metrics.headline(result)
-        found = (
-            [f"{tokens.timed(result) or top.statistic} {units.millis(top.ms)} ms"] if top else []
-        )
-        task.finish("ran", ", ".join([units.plural(len(result.processes), "process"), *found]))
+        said = units.plural(len(result.processes), "process")
+        if top := metrics.headline(result):
+            what = tokens.timed(result) or ("latency" if top.ci else top.statistic)
+            said += f", {what} {units.millis(top.ms)} ms"
+        task.finish("ran", said)

@@ -225,3 +225,8 @@ def test_a_terminal_gets_live_progress(tmp_path):
                 shown += chunk
     assert re.search(rb"process 1 of 1, iteration \d+ of 11 \(.*\r\n\r\x1b\[1A", shown)
     assert b"Average:" in shown
+
+
+def test_only_one_number_of_a_case_is_called_the_median(bench):
+    said = bench(MODELS / "add.pte", "--device", "local", "--repeats", 3).ok().output
+    assert len(re.findall(r"(?i)median(?::| is)? +\d", said)) == 1

@@ -81,7 +81,7 @@ def files(case: CaseResult, folder: Path | None) -> list[str]:
 
 def table(cases: Sequence[CaseResult], labels: Sequence[str]) -> list[str]:
     several = len({naming.device_name(case.device) for case in cases}) > 1
-    rows = [["Case", "Device", *released.SUMMARY_TABLE, "Vs fastest", ""]]
+    rows = [["Case", "Device", *released.SUMMARY_TABLE, "Vs fastest", "Notes"]]
     done = [case for case in cases if case.status == "ok"]
     everywhere = findings.shared_warnings(done)
     for case, label, ratio in zip(cases, labels, standings.against_fastest(cases), strict=True):
@@ -221,7 +221,7 @@ def _trust(case: CaseResult) -> str:
     if not top or not top.ci:
         return f"{count} processes, but their timings allow no interval"
     low, high = map(millis, top.ci)
-    centre = "median" if top.statistic == "median" else "average"
+    centre = "latency" if top.statistic == "median" else "average"
     interval = f"95% interval {low} to {high} ms, over {count} processes"
     if timed := tokens.timed(case):
         return f"{timed} takes {millis(top.ms)} ms ({interval})"
