@@ -33,8 +33,8 @@ def sentences(shifts: list[Shift]) -> list[str]:
     said = [f"{findings.metric_title(one.metric)} is {one.verdict}: {size(one)}." for one in shifts]
     before, after = first.runs
     said.append(
-        f"The last run before is {first.before_run}, of {before} at that level; "
-        f"the first after is {first.after_run}, of {after}."
+        f"It changed between the runs {first.before_run} and {first.after_run}, with "
+        f"{units.plural(before, 'run')} at the old level and {after} at the new."
     )
     return [*said, cause(first)]
 
@@ -69,8 +69,10 @@ def of_bisection(found: Bisection) -> list[str]:
     change = f" ({units.percent(found.ratio - 1, '+')} in all)" if found.ratio else ""
     if found.culprit:
         named = f"{found.culprit[:SHORT]} {subjects[found.culprit]}"
-        own = f" by {units.percent(found.own_ratio - 1, '+')}" if found.own_ratio else ""
-        return [f"The commit that changed {found.metric}{own}{change} is {named}"]
+        ratios = {"against its parent": found.own_ratio, "from --good to --bad": found.ratio}
+        sizes = [f"{units.percent(one - 1, '+')} {span}" for span, one in ratios.items() if one]
+        measured = [f"Separate comparisons gave {', and '.join(sizes)}."] if sizes else []
+        return [f"The commit that changed {found.metric} is {named}", *measured]
     if not found.suspects:
         return [f"No commit is named: {found.reason or 'the search did not finish'}."]
     count = units.plural(len(found.suspects), "commit")

@@ -62,10 +62,8 @@ def test_it_names_the_model_s_commit_and_confirms_it_against_its_parent(models):
     assert (ran.result["bisect"]["culprit"], suspects(ran)) == (commits[3], [commits[3]])
     assert [case["model"]["commit"] for case in ran.cases] == commits[2:4]
     assert ran.result["comparisons"][0]["ratio"] == pytest.approx(1.2)
-    assert (
-        f"The commit that changed latency by +20.0% (+20.0% in all) is {commits[3][:12]}"
-        in ran.output
-    )
+    assert f"The commit that changed latency is {commits[3][:12]}" in ran.output
+    assert "gave +20.0% against its parent, and +20.0% from --good to --bad." in ran.output
     assert state(models.top) == before
 
 
