@@ -9,6 +9,7 @@ import shutil
 import sys
 import threading
 import time
+from collections import Counter
 from typing import TextIO
 
 from benchtasks import units
@@ -19,6 +20,7 @@ from benchtasks.steps.tasks import LINES
 
 _COLOURS = {"ran": "32", "cached": "36", "skipped": "2", "failed": "31"}
 _WORTH_A_LINE_MS = 30_000  # for a task that is only a part of another
+_MOST_ALIKE = 6  # of a step's tasks on devices that ended alike, so many get a line each
 _REDRAW_SECONDS = 0.1
 _PLAIN_PROGRESS_SECONDS = 10.0
 output_lost = threading.Event()  # stdout failed, and not because its reader had seen enough
@@ -30,7 +32,7 @@ class Events(View):
 
 
 class Console(View):
-    """A line per task. Below them, on a terminal, a live line for each device."""
+    """A line per task, or one for many. Below them, on a terminal, a live line for each device."""
 
     def __init__(self) -> None:
         terminal = sys.stdout is not None and sys.stdout.isatty()
@@ -38,12 +40,17 @@ class Console(View):
         self._slots: dict[str, str] = {}
         self._said: dict[str, float] = {}
         self._drawn = 0
-        self._drawn_at = 0.0
+        self._drawn_at = self._printed_at = 0.0
+        self._ended: Counter[str] = Counter()  # these two count the step's tasks by their status
+        self._unsaid: Counter[str] = Counter()
 
     def event(self, event: Event) -> None:
         if event["event"] == "task.finished":
-            if not event.get("in_passing") or event["duration_ms"] >= _WORTH_A_LINE_MS:
-                self._put(self._task_line(event))
+            self._task(event)
+        elif event["event"] == "step.finished":
+            for status, count in self._unsaid.items():
+                self._put(self._line(event["session"], status, f"and {count:,} more"))
+            self._ended, self._unsaid = Counter(), Counter()
         elif event["event"] == "note":
             self.show(printable(event["message"], LINES))
 
@@ -66,23 +73,30 @@ class Console(View):
     def show(self, text: str, failure: bool = False) -> None:
         self._put("\n".join(map(wrapped, text.rstrip("\n").split("\n"))), failure)
 
+    def _task(self, event: Event) -> None:
+        """Print a task's line, unless many like it have just been printed."""
+        if event.get("in_passing") and event["duration_ms"] < _WORTH_A_LINE_MS:
+            return
+        if (status := event["status"]) != "failed" and "device" in event:
+            self._ended[status] += 1
+            is_soon = time.monotonic() - self._printed_at < _PLAIN_PROGRESS_SECONDS
+            if is_soon and self._ended[status] > _MOST_ALIKE:
+                self._unsaid[status] += 1
+                return
+        self._put(self._line(event["session"], status, _about(event)))
+
     def _put(self, text: str, failure: bool = False) -> None:
+        self._printed_at = time.monotonic()
         self._erase()
         put(text + "\n", sys.stderr if failure else sys.stdout)
         self._draw()
 
-    def _task_line(self, event: Event) -> str:
-        cost = []
-        if event.get("bytes_pushed"):
-            cost.append(units.size(event["bytes_pushed"]))
-        if event["duration_ms"] >= 100:
-            cost.append(f"{event['duration_ms'] / 1000:.1f} s")
-        what = f"{event['task']}: {event['reason']}" + (f" ({', '.join(cost)})" if cost else "")
-        status = f"{event['status']:<7}"
-        start = f"{event['session']:<14} {status} "
+    def _line(self, session: str, status: str, what: str) -> str:
+        padded = f"{status:<7}"
+        start = f"{session:<14} {padded} "
         line = wrapped(start + printable(what), len(start))
         if self._live and not os.getenv("NO_COLOR"):
-            return line.replace(status, f"\033[{_COLOURS[event['status']]}m{status}\033[0m", 1)
+            return line.replace(padded, f"\033[{_COLOURS[status]}m{padded}\033[0m", 1)
         return line
 
     def _erase(self) -> None:
@@ -97,6 +111,16 @@ class Console(View):
             lines = [f"  {text}"[: columns - 1] for text in self._slots.values()][: rows - 1]
             put("\n".join(lines) + "\n")
             self._drawn = len(lines)
+
+
+def _about(task: Event) -> str:
+    """A finished task's name and reason, and what it cost."""
+    cost = []
+    if task.get("bytes_pushed"):
+        cost.append(units.size(task["bytes_pushed"]))
+    if task["duration_ms"] >= 100:
+        cost.append(f"{task['duration_ms'] / 1000:.1f} s")
+    return f"{task['task']}: {task['reason']}" + (f" ({', '.join(cost)})" if cost else "")
 
 
 def printing(json: bool) -> View:

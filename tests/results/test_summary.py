@@ -19,6 +19,7 @@ from benchtasks.results.model import (
     TensorSpec,
 )
 from benchtasks.results.sinks import markdown
+from benchtasks.results.summary.text import table, wrapped
 from benchtasks.terminal import views
 from tests.results import examples
 from tests.results.measured import case
@@ -183,6 +184,48 @@ def test_it_fits_the_screen_and_breaks_no_number_and_no_word(width, make, monkey
     fitted = capsys.readouterr().out
     assert max(map(len, fitted.splitlines())) <= width
     assert {word for word in whole.split() if len(word) < 25} <= set(fitted.split())
+
+
+def test_a_crowded_table_lists_cases_under_their_model_and_repeats_no_empty_row(monkeypatch):
+    monkeypatch.setenv("COLUMNS", "40")
+    rows = [
+        ["Case", "Latency ms", "Notes"],
+        ["encoder.pte · threads=1", "2.0", ""],
+        ["encoder.pte · threads=2", "1.0", "too-many-threads"],
+        ["decoder.pte · threads=1", "4.0", ""],
+        ["decoder.pte · threads=2", "3.0", ""],
+    ]
+    assert [line.rstrip() for line in table(rows, "<><")] == [
+        "  Case         Latency ms",
+        "  encoder.pte",
+        "    threads=1         2.0",
+        "    threads=2         1.0",
+        "  decoder.pte",
+        "    threads=1         4.0",
+        "    threads=2         3.0",
+        "",
+        "  Case         Notes",
+        "  encoder.pte",
+        "    threads=2  too-many-threads",
+    ]
+
+
+def test_a_line_is_broken_before_a_number_and_not_before_its_unit(monkeypatch):
+    monkeypatch.setenv("COLUMNS", "40")
+    lines = wrapped("  And WORSE in latency, as it is 0.500 ms").splitlines()
+    assert lines == ["  And WORSE in latency, as it is", "    0.500 ms"]
+
+
+def test_many_like_tasks_are_counted_but_each_failure_gets_its_line(capsys, monkeypatch):
+    monkeypatch.setattr(views, "_PLAIN_PROGRESS_SECONDS", float("inf"))
+    console, common = views.Console(), {"session": "warmup", "reason": "so", "duration_ms": 1}
+    for number, status in enumerate(["ran"] * 9 + ["failed"] * 7):
+        task = {"task": f"m{number}", "status": status, "device": "local"}
+        console.event({"event": "task.finished", **common, **task})
+    console.event({"event": "step.finished", **common})
+    *named, last = capsys.readouterr().out.splitlines()
+    assert [line.split()[2] for line in named] == [f"m{n}:" for n in (*range(6), *range(9, 16))]
+    assert last == "warmup         ran     and 3 more"
 
 
 def test_a_command_stays_on_one_line(monkeypatch, capsys):

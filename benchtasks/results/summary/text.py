@@ -8,8 +8,8 @@ import shutil
 import sys
 import textwrap
 import unicodedata
-from collections.abc import Iterator, Sequence
-from itertools import zip_longest
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import groupby, zip_longest
 
 from benchtasks.results.escaping import printable
 
@@ -18,7 +18,10 @@ RULE = "=" * 41
 _GAP = 2
 _NARROWEST = 40
 _LEAST_FOR_WORDS = 24  # of a column that is wrapped
-_LABEL = re.compile(r"(?=.{11} \S)([A-Z][\w ?-]*:)? +")  # as `field` writes it
+_LABEL = re.compile(r"(?=.{11} \S)([A-Z][\w ?-]*: +| {12})")  # as `field` writes it
+_BEFORE_A_UNIT = re.compile(r"(?<=\d) (?=(ms|s|[kMGT]?B|dB|tokens/s)\b)")
+_PARTS = " · "  # between a model's name and its settings
+_UNDER = "  "  # before the settings of a case that is listed under its model
 _COMMAND = re.compile(r"[\w ]*:? *(nox|benchtasks) -*[a-z]+ ")
 
 
@@ -37,10 +40,19 @@ def wrapped(line: str, indent: int | None = None) -> str:
         indent = 12 if _LABEL.match(line) else len(line) - len(line.lstrip()) + _GAP
     if len(line.split()) <= 2:  # such as a label and a path
         return line
-    hanging = " " * min(indent, width // 2)
-    return textwrap.fill(
-        line, width, subsequent_indent=hanging, break_long_words=False, break_on_hyphens=False
+    return "\n".join(_broken(line, width, min(indent, width // 2), within_words=False))
+
+
+def _broken(text: str, width: int, indent: int, within_words: bool) -> list[str]:
+    """The text's lines, none of which ends between a number and its unit."""
+    lines = textwrap.wrap(
+        _BEFORE_A_UNIT.sub("\0", text),
+        width,
+        subsequent_indent=" " * indent,
+        break_long_words=within_words,
+        break_on_hyphens=False,
     )
+    return [line.replace("\0", " ") for line in lines]
 
 
 def joined(lines: Sequence[str]) -> str:
@@ -54,21 +66,48 @@ def field(label: str, value: object) -> str:
 def table(rows: Sequence[Sequence[str]], align: str, naming: int = 1) -> list[str]:
     """Columns aligned as `align` says, "<" or ">" each. One with only its heading is left out.
 
-    Too wide a table has its words wrapped. Columns that still don't fit go on in another below,
-    where the first `naming` columns come again.
+    Too wide a table has its cases listed under their models, and its words wrapped. Columns that
+    still don't fit go on in another below, where the first `naming` columns come again.
     """
+    width = screen_width() or sys.maxsize
+    if sum(_GAP + max(map(_width, cells)) for cells in zip(*rows, strict=True)) > width:
+        rows = _under_models(rows)
     every = [
         _Column(list(map(printable, cells)), side)
         for side, cells in zip(align, zip(*rows, strict=True), strict=True)
     ]
     names, others = ([c for c in part if c.is_filled] for part in (every[:naming], every[naming:]))
-    width = screen_width() or sys.maxsize
     parts: list[list[_Column]] = [[]]
     for column in others:
         if parts[-1] and sum(_GAP + one.least for one in (*names, *parts[-1], column)) > width:
             parts.append([])
         parts[-1].append(column)
-    return [line for part in parts for line in ("", *_laid_out([*names, *part], width))][1:]
+    lines = list(_laid_out([*names, *parts[0]], range(len(rows)), width))
+    for part in parts[1:]:
+        lines += ["", *_laid_out([*names, *part], _filled(rows, part), width)]
+    return lines
+
+
+def _filled(rows: Sequence[Sequence[str]], part: Sequence[_Column]) -> list[int]:
+    """The numbers of the rows that have a cell in these columns, and of their models' rows."""
+    numbers, model = [], 0
+    for number, row in enumerate(rows):
+        model = model if row[0].startswith(_UNDER) else number
+        if not number or any(column.cells[number] for column in part):
+            numbers += [model, number]
+    return list(dict.fromkeys(numbers))
+
+
+def _under_models(rows: Sequence[Sequence[str]]) -> Sequence[Sequence[str]]:
+    """The rows, with a model's name as a row of its own where several in a row begin with it."""
+    shown = [rows[0]]
+    for model, group in groupby(rows[1:], key=lambda row: row[0].partition(_PARTS)[0]):
+        own = list(group)
+        if len(own) > 1 and all(_PARTS in row[0] for row in own):
+            shown.append([model, *[""] * (len(rows[0]) - 1)])
+            own = [[_UNDER + row[0].partition(_PARTS)[2], *row[1:]] for row in own]
+        shown += own
+    return shown
 
 
 class _Column:
@@ -84,20 +123,20 @@ class _Column:
         cell = self.cells[row]
         if _width(cell) <= room:
             return [cell]
-        return textwrap.wrap(cell, room, subsequent_indent=" ", break_on_hyphens=False)
+        return _broken(cell, room, 1, within_words=True)
 
     def padded(self, text: str, room: int) -> str:
         pad = str.ljust if self.side == "<" else str.rjust
         return pad(text, len(text) + room - _width(text))
 
 
-def _laid_out(columns: Sequence[_Column], width: int) -> Iterator[str]:
+def _laid_out(columns: Sequence[_Column], rows: Iterable[int], width: int) -> Iterator[str]:
     rooms, spare = [], max(width - sum(_GAP + one.least for one in columns), 0)
     for one in columns:
         rooms.append(min(one.widest, one.least + spare))
         spare -= rooms[-1] - one.least
     sized = list(zip(columns, rooms, strict=True))
-    for row in range(len(columns[0].cells) if columns else 0):
+    for row in rows if columns else ():
         for texts in zip_longest(*(one.lines(row, room) for one, room in sized), fillvalue=""):
             cells = (one.padded(text, room) for (one, room), text in zip(sized, texts, strict=True))
             yield "".join(" " * _GAP + cell for cell in cells)

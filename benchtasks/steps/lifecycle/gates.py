@@ -10,7 +10,7 @@ from benchtasks.results import accuracy, budgets, findings, metrics, naming
 from benchtasks.results.model import CaseResult, Comparison, Notice
 from benchtasks.steps.run import Run
 
-_MOST_NAMED = 6
+_MOST_NAMED = 3
 
 
 def of_budgets(run: Run) -> BenchError | None:
