@@ -14,7 +14,7 @@ _END = f"@end{os.urandom(8).hex()}"
 
 
 class KeptShell:
-    """Starts with its first script, and again whenever it has ended. For one thread at a time."""
+    """Runs one thread's scripts in one shell, which it starts whenever there is none."""
 
     def __init__(self, device: Device) -> None:
         self._device = device
@@ -26,7 +26,7 @@ class KeptShell:
         It gets no input and starts in /. The variables and functions that it sets stay.
         """
         channel = self._waiting() or self._device.start("LC_ALL=C exec sh")
-        # No subshell, so that hanging up stops the script. Half of the line is a syntax error.
+        # No subshell, so that hanging up stops the script. In braces, half a line runs nothing.
         text = f"n=${{IFS#??}}; cd /; {{ eval {shell.on_one_line(script)}; }}"
         said, end, waited = bytearray(), f"{_END}\n".encode(), interrupts.Stopwatch()
         with shell.on_failure(channel.close):
@@ -43,6 +43,7 @@ class KeptShell:
         return said.removesuffix(end).decode(errors="replace")
 
     def close(self) -> None:
+        """End the shell, if there is one."""
         if self._idle:
             self._idle.close()
             self._idle = None

@@ -32,8 +32,8 @@ _AFFINITY = (
     f"echo {_MARK} cpus $_mask; break;; esac; done </proc/self/status"
 )
 _CPUSET = f'{{ read -r _set </proc/self/cpuset && echo {_MARK} cpuset "$_set"; }} 2>/dev/null'
-# Most measured processes leave no files, which built-ins see sooner than rm and mkdir can start.
-_EMPTY = """empty() {
+# Empties a usable folder. Most processes leave no files, which built-ins see sooner than rm starts.
+_MAKE_EMPTY = """make_empty() {
   [ -d "$1" ] && [ -w "$1" ] && [ ! -h "$1" ] || return 1
   set -- "$1"/* "$1"/.[!.]* "$1"/..?*
   for _left; do
@@ -145,7 +145,7 @@ def _script(
     folder = shlex.quote(cwd)
     afresh = f"{{ [ ! -e {folder} ] || rm -rf {folder}; }} && mkdir -p {folder}"
     return (
-        f"{_EMPTY}; {{ empty {folder} || {{ {afresh}; }}; }} && cd {folder} && "
+        f"{_MAKE_EMPTY}; {{ make_empty {folder} || {{ {afresh}; }}; }} && cd {folder} && "
         f"{program}; s=$?; echo {_MARK} end $s; echo {_MARK} end $s >&2"
     )
 

@@ -3,7 +3,7 @@
     ROOT/bt-KEY/              a tree's files, under their own names
     ROOT/bt-KEY.SIZE.seal     a digest of their stat when last hashed; its mtime is the last use
     ROOT/benchtasks-incoming/ a push until it is verified
-    ROOT/benchtasks-scratch/  the running process's working folder
+    ROOT/benchtasks-scratch/  the running process's working folder, and a test of the free room
 
 ROOT may hold the user's own files: no name but these is ever deleted. Use it under the lease.
 """
@@ -38,9 +38,8 @@ _DIVIDER = "@store"  # ends another script's output
 _FILES = "@files"  # before and after the names in a listing
 _PRINT_SEAL = '; do read -r line <"$seal" && echo "$line"; done'  # built-ins, so nothing forks
 _BLOCK = 4096
-# Writes more than a block. Unlike df, that starts no program and meets a quota too.
-_HAS_ROOM = f"t={'x' * 70} && t=$t$t$t$t$t$t$t$t && echo $t$t$t$t$t$t$t$t >benchtasks-room"
-_ROOM = "@room"
+# Succeeds if there is room for more than a block (64 times 70 bytes), and starts no program.
+_WRITE_TEST = f"t={'x' * 70} && t=$t$t$t$t$t$t$t$t && echo $t$t$t$t$t$t$t$t >benchtasks-room"
 _HEADROOM = 256_000_000  # for outputs and for the system; eviction aims for it, a push doesn't
 _LISTED = re.compile(r"^(bt-[0-9a-f]{32})(?:\.(\d+)\.seal)?$", re.MULTILINE)
 _STAT = re.compile(r"^@stat [^/\n]* (bt-[0-9a-f]{32})(?s:.*?)(?=^@|\Z)", re.MULTILINE)
@@ -60,7 +59,7 @@ class Store:
         # Lists the working folder for `collect`, in a round trip of the caller's.
         self.listing = (
             f"{{ cd {shlex.quote(self.scratch)} && echo {_FILES} && find . -type f -print0 && "
-            f"echo {_FILES} && {_HAS_ROOM} && echo {_ROOM}; }} 2>&1"
+            f"echo {_FILES} && {{ {_WRITE_TEST} || {_df('.')}; }}; }} 2>&1"
         )
         self._device = device
         self._facts = facts
@@ -75,7 +74,7 @@ class Store:
         self._tally: tuple[str, int] | None = None
 
     def close(self) -> None:
-        """End the shell that reads the store."""
+        """End the shell that waits for the store's scripts. The next one starts another."""
         self._shell.close()
 
     def folder(self, tree: Tree) -> str:
@@ -160,7 +159,7 @@ class Store:
         names, is_whole, end = listed.removeprefix(f"{_FILES}\n").rpartition(f"{_FILES}\n")
         if not is_whole:
             raise pull_failed(self._device.id, self.scratch, end.rpartition("\0")[2])
-        if _ROOM not in end:  # few runners would say
+        if (free := _free(end)) is not None and free <= _BLOCK:  # few runners would say
             raise device_full(
                 f"{self._device.id} ran out of room in {self.root} for the runner's files."
             )
@@ -230,6 +229,8 @@ class Store:
     def _push(self, tree: Tree, progress: Progress) -> str:
         """Returns the root's stat afterwards."""
         name, enter = _name(tree), f"cd {shlex.quote(self.root)}"
+        if tree.size > transfer.STRIDE:
+            self.close()  # a large file takes two of ssh's sessions, which a server may limit
         try:
             incoming = posixpath.join(self.root, _INCOMING)
             transfer.send(self._device, self._facts, tree, incoming, progress)

@@ -87,7 +87,10 @@ class Launcher(Struct, frozen=True):
         reader, total = runner.tool.reader(job), job.warmup + job.iterations
         asked, shown = variant.settings, 0.0
         seconds = (asked.duration or total / (asked.rate or 1)) if job.is_sustained else None
-        watcher = Watcher(self.readiness.sensors, seconds or 0)
+        store, sensors = self.connection.store, self.readiness.sensors
+        if seconds:
+            store.close()  # the watcher needs one of ssh's sessions, which a server may limit
+        watcher = Watcher(sensors, seconds or 0)
 
         def on_line(stream: Stream, text: str) -> None:
             nonlocal shown
@@ -106,7 +109,6 @@ class Launcher(Struct, frozen=True):
         where = library_dirs(variant, runner), variant.planned.cores
         command, timeout = runner.tool.command(job), variant.settings.timeout
         ended = self.launch(command, *where, timeout, log, total, on_line)
-        store, sensors = self.connection.store, self.readiness.sensors
         writes_files = job.purpose != "measure"
         telemetry = sensors.script if with_conditions else ""
         said = self.look_back([variant], store.listing if writes_files else telemetry)

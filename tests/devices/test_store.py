@@ -240,6 +240,14 @@ def test_collect_moves_the_working_folders_files_here(bench, tmp_path):
     assert raised.value.code == "pull-failed"
 
 
+def test_a_working_folder_that_takes_no_more_files_is_not_called_full(bench, tmp_path):
+    scratch = bench.host(bench.store.scratch)
+    (scratch / "benchtasks-room").mkdir(parents=True)
+    (scratch / "out").write_bytes(b"out")
+    bench.store.collect(tmp_path / "case", bench.store.check([], bench.store.listing))
+    assert (tmp_path / "case/out").read_bytes() == b"out"
+
+
 def test_the_store_is_read_again_after_the_cable_was_out(phone):
     tree = phone.tree({"m": b"x"})
     phone.store.place([tree], SILENT)

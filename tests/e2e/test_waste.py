@@ -63,3 +63,10 @@ def test_a_closed_or_full_stdout_costs_no_result(redirection, words, tmp_path):
     full = "Can't print any more (No space left on device), so output is missing.\n"
     assert (done.returncode, done.stderr) == ((1, full) if "full" in redirection else (0, ""))
     assert "--help" in words or '"status": "ok"' in (tmp_path / "run/result.json").read_text()
+
+
+def test_four_ssh_sessions_are_enough_for_a_large_model_and_a_sustained_run(bench, sshd, tmp_path):
+    sshd.stop()
+    sshd.start(settings="MaxSessions 4\n")
+    (model := tmp_path / "large.pte").write_bytes(ADD[0].read_bytes() + bytes(5 << 20))
+    bench(model, "--device", sshd.url, "--push-dir", tmp_path / "store", "--duration=1.5s").ok()
