@@ -12,8 +12,17 @@ from typing import Literal
 from msgspec import Struct
 
 from benchtasks import units
-from benchtasks.results import budgets, causes, findings, metrics, movements, naming, standings
-from benchtasks.results.model import Comparison, Result
+from benchtasks.results import (
+    budgets,
+    causes,
+    details,
+    findings,
+    metrics,
+    movements,
+    naming,
+    standings,
+)
+from benchtasks.results.model import Comparison, Result, Shift
 from benchtasks.results.movements import Movements
 
 Tone = Literal["bad", "warn", "good", "plain"]
@@ -31,7 +40,7 @@ _DOUBTS = {
     "emulator": "ran on an emulator",
     "cpu-fallback": "fell back to the CPU",
     "non-finite-output": "gave a NaN or an infinity",
-    "outputs-differ": "gave other outputs than the reference",
+    "outputs-differ": "gave other outputs than {baseline}",
 }
 
 
@@ -144,26 +153,40 @@ def _verdict(one: Comparison, names: findings.Versus) -> Iterator[Line]:
         text = f"{names.candidate} could not be compared with {names.baseline}{names.where}."
         yield Line("Failed", "bad", "comparisons", text, one.error.message if one.error else "")
         return
-    about = f"{names.candidate} against {names.baseline}{names.where}"
-    ends = " to ".join(units.percent(end - 1, "+") for end in one.ci or ())
-    change = f"latency {units.percent(one.ratio - 1, '+')}" + (f" ({ends})" if ends else "")
+    speed = _speed(one, one.ratio, names)
     if one.verdict == "slower":
         why = f"It is also worse in {worse}." if (worse := findings.worse(one)) else ""
-        yield Line("Worse", "bad", "comparisons", f"{about}: {change}.", why)
+        yield Line("Worse", "bad", "comparisons", f"{speed}.", why)
     elif worse := findings.worse(one):
-        text = f"{about}: {change}, but worse in {worse}."
+        text = f"{speed}, but worse in {worse}."
         is_gated = any(own.gated and own.verdict == "worse" for own in one.metrics.values())
         if one.verdict == "faster" and not is_gated:
             yield Line("Trade-off", "warn", "comparisons", text)
         else:
             yield Line("Worse", "bad", "comparisons", text)
     elif one.verdict == "inconclusive":
-        yield Line("Undecided", "warn", "comparisons", f"{about}: {change}.")
+        yield Line("Undecided", "warn", "comparisons", f"{speed}.")
     elif any(notice.code == "outputs-differ" for notice in one.warnings):
-        text = f"{about}: {change}, but with other outputs."
+        text = f"{speed}, but with other outputs."
         yield Line(one.verdict.capitalize(), "warn", "comparisons", text)
     else:
-        yield Line(one.verdict.capitalize(), "good", "comparisons", f"{about}: {change}.")
+        yield Line(one.verdict.capitalize(), "good", "comparisons", f"{speed}.")
+
+
+def _speed(one: Comparison, ratio: float, names: findings.Versus) -> str:
+    """How the candidate's latency compares, as the start of a sentence."""
+    baseline = f"{names.baseline}{names.where}"
+    ends = details.interval(one.ci) if one.ci else ""
+    if ratio >= details.MANY_TIMES:
+        change = time = f"{details.change(ratio)} as long"
+    else:
+        change = details.change(ratio)
+        time = f"{units.percent(abs(ratio - 1))} {'more' if ratio > 1 else 'less'} time"
+    if one.verdict not in ("faster", "slower"):
+        return f"{names.candidate} against {baseline}: latency {change}" + (ends and f" ({ends})")
+    time += " for a decode step" if metrics.DECODE.name in one.metrics else ""
+    time += ends and f" (interval {ends})"
+    return f"{names.candidate} is {one.verdict} than {baseline}, taking {time}"
 
 
 def _differing_outputs(one: Comparison, names: findings.Versus) -> Iterator[Line]:
@@ -177,7 +200,7 @@ def _steps(result: Result, moved: Movements, labels: Sequence[str]) -> Iterator[
     for step in movements.steps(result, moved):
         one, label = step.shifts[0], labels[step.case]
         when = "lasting since" if step.is_lasting else "in its latest"
-        what = f"{one.metric} {causes.size(one)}"
+        what = f"{one.metric} {_size(one)}"
         if step.undone_by:
             text = f"{label}, from run {one.after_run} until {step.undone_by}: {what}."
             yield Line("Earlier", "plain", "trends", text)
@@ -197,11 +220,34 @@ def _steps(result: Result, moved: Movements, labels: Sequence[str]) -> Iterator[
             yield Line("Slower?", "warn", "trends", text)
 
 
+def _size(one: Shift) -> str:
+    """How far a metric moved, in times where that is far."""
+    if one.ratio is None or one.ratio < details.MANY_TIMES or one.unit == "1":
+        return causes.size(one)
+    old, new = (units.quantity(value, one.unit) for value in (one.before, one.after))
+    times = f"{details.change(one.ratio)} as {'long' if one.unit == 'ms' else 'much'}"
+    ends = f" (95% interval {details.interval(one.ci)})" if one.ci else ""
+    return f"{old} to {new}, {times}{ends}"
+
+
 def _doubts(result: Result, labels: Sequence[str], newest: Sequence[int]) -> Iterator[Line]:
     for code, what in _DOUBTS.items():
         if own := [at for at in newest if code in naming.warning_codes(result.cases[at])]:
             who = "Every case" if len(own) == len(newest) > 1 else _some(own, labels)
-            yield Line("In doubt", "warn", "warnings", f"{who} {what}.")
+            text = what.format(baseline=_baseline(result, labels, own))
+            yield Line("In doubt", "warn", "warnings", f"{who} {text}.")
+
+
+def _baseline(result: Result, labels: Sequence[str], indices: Sequence[int]) -> str:
+    """What these cases were run against, by name if that is one case."""
+    found = {
+        one.baseline
+        for one in findings.sides(result)
+        if one.candidate in indices and one.comparison.interleaved
+    }
+    if len(found) == 1 and (index := found.pop()) is not None:
+        return f"the baseline, {labels[index]}"
+    return "their baselines" if len(indices) > 1 else "its baseline"
 
 
 def _best(result: Result, labels: Sequence[str], newest: Sequence[int]) -> Iterator[Line]:

@@ -203,6 +203,32 @@ def awkward():
     return merge(runs, "merged")
 
 
+def gated():
+    """A candidate that is faster, but less exact and over a budget."""
+    old, new = case("fp32.pte"), case("int8.pte")
+    old.model.bytes, new.model.bytes = 102_300, 23_500
+    new.warnings = [m.Notice("outputs-differ", "The two sides give different outputs.")]
+    new.budgets = [m.Budget(metric="p99", limit=5, value=6.203, met=False, unit="ms")]
+    changes = {
+        name: m.MetricChange(
+            verdict=verdict,
+            ratio=b / a,
+            ci=None,
+            baseline=a,
+            candidate=b,
+            unit=unit,
+            threshold=0.03,
+        )
+        for name, verdict, a, b, unit in (
+            ("latency", "better", 2.0, 1.23, "ms"),
+            ("cold_start", "worse", 1.0, 190.46, "ms"),
+            ("cosine", "worse", 1.0, 0.9, "1"),
+        )
+    }
+    gain = comparison(old, new, "faster", 0.615, ci=(0.532, 0.71), metrics=changes)
+    return run(old, new, comparisons=[gain])
+
+
 def troubled():
     """Ten nights on two phones, with a lasting slowdown, and on the last all that can go wrong."""
     rng = random.Random(0)

@@ -36,6 +36,28 @@ def test_a_gain_that_costs_something_is_a_trade_off():
     assert text.endswith("-48.0%), but worse in memory (1.0 MB to 2.0 MB).")
 
 
+def test_a_trade_off_names_its_gain_and_a_doubt_names_the_baseline():
+    found = dict(said(examples.gated()))
+    assert found["Trade-off"].startswith(
+        "int8.pte is faster than fp32.pte, taking 38.5% less time (interval -46.8% to -29.0%), but"
+    )
+    assert found["In doubt"] == "int8.pte gave other outputs than the baseline, fp32.pte."
+
+
+@pytest.mark.parametrize(
+    ("ratio", "ci", "words"),
+    [
+        (1.1, None, "10.0% more time"),
+        (1.9, (1.7, 2.1), "90.0% more time (interval 1.7 to 2.1 times)"),
+        (190.46, (180, 1e99), "190 times as long (interval 180 to over 10,000 times)"),
+    ],
+)
+def test_a_large_slowdown_is_told_in_times(ratio, ci, words):
+    old, new = case("old"), case("new")
+    result = run(old, new, comparisons=[comparison(old, new, ratio=ratio, ci=ci)])
+    assert said(result) == [("Worse", f"new is slower than old, taking {words}.")]
+
+
 def test_the_fastest_comes_with_its_ties():
     assert said(examples.ranked())[1] == ("Fastest", "best.pte, with 2.000 ms; tied with twin.pte.")
 
@@ -58,6 +80,7 @@ def over_nights(*stretches):
 def test_a_last_run_that_is_far_slower_is_never_passed():
     ((heading, text),) = over_nights((4, 10), (1, 200))
     assert (heading, text.partition(":")[0]) == ("Worse", "net.pte, in its latest run night-5")
+    assert " times as long" in text
     assert [heading for heading, _ in over_nights((1, 10), (1, 200))] == ["Slower?"]
     assert [heading for heading, _ in over_nights((6, 10), (2, 200))] == ["Worse"]
 
@@ -179,6 +202,21 @@ def test_on_a_phone_a_name_and_its_number_are_in_sight_together(show):
     assert all(page.each("#results td strong, #comparisons td strong, td .name", IS_IN_SIGHT))
     page.each(".scroll", "node.scrollLeft = 9999")
     assert all(page.each("td:first-child", IS_IN_SIGHT))
+
+
+@pytest.mark.parametrize("width", [390, 1280])
+def test_verdicts_are_in_sight_with_their_numbers(show, width):
+    page = show(examples.gated(), width=width)
+    tables = "#comparisons, #against-the-baseline, #budgets"
+    assert page.each(f":is({tables}) .scroll", "node.scrollWidth - node.clientWidth") == [0] * 3
+    assert all(page.each("td .chip, .xtitle", IS_IN_SIGHT))
+    (shown,) = page.each("#against-the-baseline", "node.innerText")
+    assert shown.count("int8.pte") == (1 if width == 390 else 3)
+    assert all(part in shown for part in ("-38.5%", "190 times", "WORSE", "typical process"))
+    assert "5.000 ms" in page.each("#budgets", "node.innerText")[0]
+    assert "\N{MINUS SIGN}40%" in page.each("#comparisons .xtick")
+    assert "102.3 kB" in page.each("#results .quantity")
+    assert set(page.each(".quantity", "getComputedStyle(node).whiteSpace")) == {"nowrap"}
 
 
 def test_a_swipe_over_a_chart_scrolls_the_page(show):

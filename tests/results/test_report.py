@@ -5,7 +5,7 @@ import random
 import msgspec
 import pytest
 
-from benchtasks.results import metrics
+from benchtasks.results import metrics, restoring, sinks
 from benchtasks.results.escaping import printable
 from benchtasks.results.merge import merge
 from benchtasks.results.model import Failure, Notice, Operator, Process, Profile, Stats
@@ -82,6 +82,13 @@ def test_trends_follow_a_case_through_time_and_put_movers_first():
     assert found == [("moving", [4, 1]), ("steady", [3, 0])]
 
 
+def test_a_history_names_a_device_without_sensors_only_if_a_warning_told(tmp_path):
+    warned = case(device="bare", warnings=[Notice("temperature-unknown", "No temperature.")])
+    sinks.write(sinks.Sink("sqlite", path := tmp_path / "history.db"), run(warned, case()))
+    (restored,) = restoring.results(path)
+    assert studies.without_sensors(restored) == ["bare"]
+
+
 def test_a_study_draws_every_section(show):
     page = show(examples.study())
     assert page.each("h2") == [
@@ -152,6 +159,8 @@ def test_a_huge_change_leaves_the_threshold_visible_and_long_names_whole(show):
     [[slower, faster]] = page.each("#comparisons .plot", "node.data.map(own => own.x[0])")
     assert slower == pytest.approx(-faster)
     assert {"0%", "+100%", "\N{MINUS SIGN}50%"} < set(page.each("#comparisons .xtick"))
+    assert page.each("#comparisons td strong") == ["9.0 times", "\N{MINUS SIGN}88.9%"]
+    assert "5.0 to 26.0 times" in page.each("#comparisons tbody")[0]
     assert page.each("#distributions .ytick") == names
 
 

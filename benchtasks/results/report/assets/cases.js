@@ -34,7 +34,7 @@ function resultSections() {
   if (!data.cases.length) return [];
   const slowest = largest(data.cases.map((one) => one.latency?.ms));
   const columnOf = (part) => (title) =>
-    numberColumn(title, (one) => one[part][title]?.value, (_, one) => one[part][title]?.text ?? UNKNOWN);
+    numberColumn(title, (one) => one[part][title]?.value, (_, one) => unbroken(one[part][title]?.text ?? UNKNOWN));
   const name = (one) =>
     el("button.name", { ariaExpanded: "false", onclick: (event) => toggleFacts(event.target, one) }, one.name);
   const latency = (ms, one) => ms == null ? UNKNOWN : [
@@ -43,17 +43,19 @@ function resultSections() {
   const warnings = (one) => one.warnings.filter((code) => !data.sharedWarnings.includes(code));
   const problem = (one) => (one.status !== "ok" ? one.error ?? one.status : one.withinBudget ? null : "not within budget");
   const notes = (one) => [problem(one), ...warnings(one)].filter(Boolean).join(" ");
+  const chips = (one) =>
+    [problem(one) && chip(problem(one), one.status === "pending" ? "warn" : "bad"), warnings(one).map((code) => chip(code, "warn"))];
+  const isPhone = innerWidth < 800; // where the last column is out of sight
   const [device, runtime] = [textColumn("Device", (one) => one.device), textColumn("Runtime", (one) => one.runtime)];
   const isShared = (column) => new Set(listed.map(column.value)).size === 1;
   const shared = [device, runtime].filter(isShared).map((column) => column.value(listed[0])).filter(Boolean);
   const columns = [
-    textColumn("Case", (one) => one.name, (one) => [name(one), !isShared(device) && el("div.muted", one.device), standing(one)]),
+    textColumn("Case", (one) => one.name, (one) => [name(one), !isShared(device) && el("div.muted", one.device), standing(one), isPhone && chips(one)]),
     numberColumn(data.columns.cells[0], (one) => one.latency?.ms, latency),
     ...data.columns.cells.slice(1).map(columnOf("cells")),
     ...data.columns.metrics.map(columnOf("metrics")),
     ...(isShared(runtime) ? [] : [runtime]),
-    textColumn("Notes", notes, (one) =>
-      [problem(one) && chip(problem(one), one.status === "pending" ? "warn" : "bad"), warnings(one).map((code) => chip(code, "warn"))]),
+    ...(isPhone ? [] : [textColumn("Notes", notes, chips)]),
   ];
   const distributions = distributionSection();
   const rows = table(columns, listed, { onPage: distributions?.show });

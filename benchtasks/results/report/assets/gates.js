@@ -1,14 +1,18 @@
 // The sections of a release gate: its tables, sustained runs over time, and time by layer.
 
-function detailSection({ title, columns: titles, rows }) {
-  const alarm = (text) => (/^(NOT MET|WORSE)/.test(text) ? chip(text, "bad") : text);
+/** The number that a cell begins with. A change in times counts as the per cent that it is. */
+function sortKey(text) {
+  const number = parseFloat(text.replace(/^over |,/g, ""));
+  return !text ? null : text.endsWith(" times") ? (number - 1) * 100 : number;
+}
+
+function detailSection({ title, columns: titles, rows, note: explanation }) {
+  const alarm = (text) => (/^(NOT MET|WORSE)/.test(text) ? chip(unbroken(text), "bad") : unbroken(text));
   const columns = titles.map((heading, at) => heading.endsWith(":")
-    ? numberColumn(heading.slice(0, -1), (row) => (row[at] ? parseFloat(row[at]) : null), (_, row) => row[at])
+    ? numberColumn(heading.slice(0, -1), (row) => sortKey(row[at]), (_, row) => row[at] || null)
     : textColumn(heading, (row) => row[at], (row) => (at ? alarm(row[at]) : el("span.name", row[at]))));
-  // On a phone only one number fits beside the name, and that must be the case's own.
-  const isOthers = (column) => innerWidth < 800 && ["Baseline", "Limit"].includes(column.title);
-  columns.sort((a, b) => isOthers(a) - isOthers(b));
-  return section(title, null, table(columns, rows), title === "Sustained" && sustainedPlots());
+  columns[0].once = true;
+  return section(title, explanation, table(columns, rows, { stacked: true }), title === "Sustained" && sustainedPlots());
 }
 
 function sustainedFigure({ stretches, length, rate, throttled, readings }) {

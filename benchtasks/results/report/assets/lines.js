@@ -14,7 +14,7 @@ function lineFigure(lines, { metric, relative }, x, dash = "solid") {
       name: legendName(name), mode: "lines+markers", x: points.map((point) => point[0]), y,
       line: { color, width: 1.8, dash }, marker: { size: 7 },
       error_y: errorBars(y, measured.map((one) => one?.ci?.map(convert)), { color }),
-      text: measured.map((one, at) => one && hover(cases[at].label, one.text, `${change(ratio(one.value))} on the first point`)),
+      text: measured.map((one, at) => one && hover(cases[at].label, one.text, `${change(ratio(one.value))} against the first point`)),
     };
   });
   const values = traces.flatMap((trace) => trace.y);

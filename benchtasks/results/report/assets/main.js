@@ -34,7 +34,7 @@ function overview() {
   ];
   const line = ({ heading, tone, section: target, text, why }, index) => el(`li.${tone}`,
     el(`a.chip.${tone}`, { href: `#${target}`, hidden: heading === data.answer[index - 1]?.heading }, heading),
-    el("p", text, " ", el("span.muted", why)));
+    el("p", unbroken(text), " ", el("span.muted", unbroken(why))));
   return el("header", el("h1", data.title), data.description && el("p", data.description),
     el("p.muted", about.filter(Boolean).join(" · "), " ", Object.entries(data.tags).map(([key, value]) => chip(`${key}=${value}`))),
     el("ul", { id: "answer" }, data.answer.map(line)),

@@ -7,22 +7,23 @@ const toneOf = (one) => (one.verdict === "faster" && (one.worse || one.outputsDi
 /** "conv · threads=1 → threads=2". */
 const versus = ({ names, shared }) => [shared, names.join(" → ")].filter(Boolean).join(" · ");
 
-/** Round changes, outwards from none, that stay apart on an axis of log ratios. */
+/** Round changes that stay apart on an axis of log ratios. The less round ones fill the gaps. */
 function changeTicks([low, high]) {
-  const steps = [-3, -2, -1, 0, 1, 2, 3].flatMap((power) => [1, 2, 5].map((digit) => digit * 10 ** power));
-  const falls = [...steps.filter((step) => step < 1), 0.8, 0.9, 0.95, 0.99, 0.999];
+  const shares = [0.001, 0.002, 0.005, 0.01, 0.02, 0.05, 0.1, 0.2, 0.5];
+  const times = [1, 10, 100, 1000].flatMap((power) => [5, 10, 20].map((digit) => digit * power));
+  const rise = (share) => [Math.log1p(share), `+${level(share)}`];
+  const fall = (share) => [Math.log1p(-share), `−${level(share)}`];
+  const multiple = (ratio) => [Math.log(ratio), `${whole(ratio)}×`];
+  const wanted = [
+    ...[...shares, 1].map(rise), ...times.map(multiple), ...[...shares, 0.8, 0.9, 0.95, 0.99, 0.999].map(fall),
+    multiple(3), ...[0.3, 0.4, 0.6, 0.7, 0.15, 0.03, 0.04].flatMap((share) => [rise(share), fall(share)]),
+  ];
   const gap = (high - low) / (innerWidth < 800 ? 4 : 14);
   const ticks = [[0, "0%"]];
-  for (const [sign, mark, sizes] of [[1, "+", steps], [-1, "−", falls]]) {
-    let last = 0;
-    for (const size of sizes) {
-      const place = Math.log1p(sign * size);
-      if (Math.abs(place - last) < gap) continue;
-      ticks.push([place, `${mark}${(size * 100).toLocaleString("en")}%`]);
-      last = place;
-    }
+  for (const [place, text] of wanted) {
+    if (low <= place && place <= high && ticks.every(([other]) => Math.abs(place - other) >= gap)) ticks.push([place, text]);
   }
-  return { tickvals: ticks.map(([place]) => place), ticktext: ticks.map(([, text]) => text) };
+  return { tickvals: ticks.map(([place]) => place), ticktext: ticks.map(([, text]) => text), tickangle: 0 };
 }
 
 /** Drawn in log ratios, so that twice as slow and twice as fast are equally far from no change. */
@@ -41,10 +42,10 @@ function forestFigure(rows) {
       return {
         mode: "markers", x: [x], y: [y], marker: { color, size: 9 },
         error_x: errorBars([x], [one.ci?.map(log)], { color, thickness: 2, width: 5 }),
-        text: [hover(names[y], `${one.verdict}: ${change(one.ratio)}`, one.ci && span(change)(one.ci))],
+        text: [hover(names[y], `${one.verdict}: ${change(one.ratio)}`, one.ci && interval(one.ci))],
       };
     }),
-    x: { title: "← faster · slower → (log scale)", range, ...changeTicks(range), zeroline: true, zerolinecolor: colour("muted") },
+    x: { title: "← faster · slower →", range, ...changeTicks(range), zeroline: true, zerolinecolor: colour("muted") },
     y: rowTicks(names),
     shapes: rows.map((one, y) => ({
       type: "rect", layer: "below", x0: log(1 - one.threshold), x1: log(1 + one.threshold), y0: y - 0.5, y1: y + 0.5,
@@ -76,7 +77,7 @@ function rankingSection() {
   ];
   const build = ({ rows, notes, advice }) => el("div",
     advice.map(([title, text]) => el("p", el("strong", `${title}: `), text)),
-    table(columns, rows), note(notes.join(" ")));
+    table(columns, rows, { stacked: true }), note(notes.join(" ")));
   return section("Rankings", "Variants that were measured in the same rounds, the fastest first.",
     pagedList(data.rankings, 5, build));
 }
@@ -93,9 +94,9 @@ function comparisonSection() {
     numberColumn("Change", (one) => one.ratio, (ratio, one) => [el("strong", change(ratio)),
       latencies(one).every(Boolean) && el("div.muted", `${latencies(one).map(({ ms }) => millis(ms)).join(" → ")} ms`)]),
     numberColumn("Interval", (one) => one.ci?.[0], (_, one) =>
-      [span(change)(one.ci), one.ci && el("div.muted", `${level(one.confidence)} confidence`)]),
+      [interval(one.ci), one.ci && el("div.muted", `${level(one.confidence)} confidence`)]),
     numberColumn("Threshold", (one) => one.threshold, (share) => `±${level(share)}`),
-    textColumn("Notes", (one) => one.remarks.join(" ")),
+    textColumn("Notes", (one) => one.remarks.join(" "), (one) => unbroken(one.remarks.join(" "))),
   ];
   const onPage = (page) => {
     forest?.show(() => forestFigure(page.filter((one) => one.ratio != null)));
@@ -104,8 +105,8 @@ function comparisonSection() {
         [operatorChanges(one.operators), one.more_operators > 0 && note(`And ${one.more_operators} more that changed less, or within noise.`)])));
   };
   return section("Comparisons",
-    "Each candidate against its baseline. The grey band is the threshold: an interval inside it means equivalent.",
-    forest, table(columns, data.comparisons, { size: 12, onPage }), operators);
+    "Each candidate against its baseline, on a log scale. The grey band is the threshold: an interval inside it means equivalent.",
+    forest, table(columns, data.comparisons, { size: 12, onPage, stacked: true }), operators);
 }
 
 function conditionSection() {

@@ -30,10 +30,10 @@ const whole = fixed(0);
 const millis = known((ms) => (ms >= 0.1 || ms <= 0 ? ms.toFixed(3) : ms.toPrecision(3)));
 const percent = known((share) => `${(share * 100).toFixed(1)}%`);
 const level = (share) => `${Number((share * 100).toPrecision(4))}%`;
-const change = known((ratio) => {
-  if (ratio - 1 > 1e4) return "over +1,000,000%";
-  return ratio < 11 ? (ratio < 1 ? "−" : "+") + percent(Math.abs(ratio - 1)) : `+${whole((ratio - 1) * 100)}%`;
-});
+// Ratios are spelled as in details.py.
+const factor = (ratio) => (ratio > 1e4 ? "over 10,000" : fixed(ratio >= 100 ? 0 : ratio >= 1 ? 1 : 2)(ratio));
+const change = known((ratio) => (ratio >= 2 ? `${factor(ratio)} times` : (ratio < 1 ? "−" : "+") + percent(Math.abs(ratio - 1))));
+const interval = known((ends) => (ends[1] >= 2 ? `${span(factor)(ends)} times` : span(change)(ends)));
 const clock = (seconds) => new Date(seconds * 1000).toISOString().slice(0, 23).replace("T", " ");
 const moment = known((seconds) => `${clock(seconds).slice(0, 19)} UTC`);
 const span = (format) => known((ends) => [...new Set(ends.map(format))].join(" to "));
@@ -45,6 +45,10 @@ const smallest = (values) => values.reduce((a, b) => Math.min(a, b ?? a), Infini
 
 const chip = (text, tone = "plain") => el(`span.chip.${tone}`, text);
 const note = (...text) => el("p.note", ...text);
+
+/** Text that never wraps between a number and its unit. */
+const unbroken = (text) =>
+  text.split(/(\d[\d.,]* (?:ms|dB|[kMGT]?B|tokens\/s|1\/s))\b/).map((part, at) => (at % 2 ? el("span.quantity", part) : part || null));
 
 function section(title, explanation, ...children) {
   const id = title.toLowerCase().replaceAll(" ", "-");
@@ -132,12 +136,16 @@ function pagedList(items, size, build) {
 }
 
 // A column has a title, the `value` it sorts by, and the `cell` it shows.
+// A stacked table shows a first column that is marked `once` only where its value changes.
 const textColumn = (title, value, cell = value) => ({ title, value, cell, kind: "text" });
 const numberColumn = (title, value, format = millis) =>
   ({ title, value, cell: (row) => format(value(row), row), kind: "number" });
 
-/** A sortable, paged table. Columns in which no row has a value are left out. */
-function table(allColumns, allRows, { size = PAGE, onPage } = {}) {
+/**
+ * A sortable, paged table. Columns in which no row has a value are left out.
+ * On a phone, each row of a `stacked` table is a block that shows all its cells.
+ */
+function table(allColumns, allRows, { size = PAGE, onPage, stacked = false } = {}) {
   const has = (value) => value != null && value !== "";
   const columns = allColumns.filter((column) => allRows.some((row) => has(column.value(row))));
   const [body, foot] = [el("tbody"), el("div")];
@@ -148,7 +156,16 @@ function table(allColumns, allRows, { size = PAGE, onPage } = {}) {
     if (!has(a) || !has(b)) return has(b) - has(a); // the unknown come last, either way
     return direction * (sortBy.kind === "number" ? a - b : naturally(a, b));
   };
-  const line = (row) => el("tr", columns.map((column) => el(`td.${column.kind}`, column.cell(row))));
+  const cell = (column, row) => {
+    const node = el(`td.${column.kind}`, column.cell(row));
+    node.dataset.title = column.title;
+    return node;
+  };
+  const line = (row, at, page) => {
+    const node = el("tr", columns.map((column) => cell(column, row)));
+    if (at > 0 && columns[0].once && columns[0].value(row) === columns[0].value(page[at - 1])) node.className = "continued";
+    return node;
+  };
   const refresh = () =>
     fill(foot, pager(sortBy ? rows.toSorted(order) : rows, size, (page) => {
       fill(body, page.map(line));
@@ -166,7 +183,7 @@ function table(allColumns, allRows, { size = PAGE, onPage } = {}) {
     return head;
   });
   refresh();
-  const node = el("div", el("div.scroll", el("table", el("thead", el("tr", heads)), body)), foot);
+  const node = el("div", el("div.scroll", el(stacked ? "table.stacked" : "table", el("thead", el("tr", heads)), body)), foot);
   node.keep = (wanted) => {
     rows = allRows.filter(wanted);
     refresh();
