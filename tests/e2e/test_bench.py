@@ -227,6 +227,7 @@ def test_a_terminal_gets_live_progress(tmp_path):
     assert b"Average:" in shown
 
 
-def test_only_one_number_of_a_case_is_called_the_median(bench):
-    said = bench(MODELS / "add.pte", "--device", "local", "--repeats", 3).ok().output
-    assert len(re.findall(r"(?i)median(?::| is)? +\d", said)) == 1
+def test_the_line_of_several_processes_gives_their_latency_and_not_a_median(bench):
+    ran = bench(MODELS / "add.pte", "--device", "local", "--repeats", 3).ok()
+    (said,) = re.findall(r"3 processes, latency (\S+) ms", ran.output)
+    assert float(said) == pytest.approx(ran.case["metrics"]["latency"]["value"], rel=0.01)

@@ -221,7 +221,7 @@ def _trust(case: CaseResult) -> str:
     if not top or not top.ci:
         return f"{count} processes, but their timings allow no interval"
     low, high = map(millis, top.ci)
-    centre = "latency" if top.statistic == "median" else "average"
+    centre = "median" if top.statistic == "median" else "average"
     interval = f"95% interval {low} to {high} ms, over {count} processes"
     if timed := tokens.timed(case):
         return f"{timed} takes {millis(top.ms)} ms ({interval})"
