@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from datetime import UTC, datetime
 
+MANY_TIMES = 2  # from this ratio on, a change is told in times and not in per cent
 _LARGEST_FRACTION = 10_000  # two processes can give an interval that ends hundreds of digits up
 
 
@@ -46,6 +47,24 @@ def percent(fraction: float, sign: str = "") -> str:
     if fraction > _LARGEST_FRACTION:
         return f"over {_LARGEST_FRACTION:{sign},.0%}"
     return f"{fraction:{sign}.1%}" if fraction < 10 else f"{fraction:{sign},.0%}"
+
+
+def change(ratio: float) -> str:
+    """A ratio as "-38.5%", or a large one as "190 times"."""
+    return f"{_factor(ratio)} times" if ratio >= MANY_TIMES else percent(ratio - 1, "+")
+
+
+def interval(ends: tuple[float, float]) -> str:
+    """An interval of ratios, with both ends in the form that suits the higher."""
+    if ends[1] >= MANY_TIMES:
+        return f"{_factor(ends[0])} to {change(ends[1])}"
+    return " to ".join(map(change, ends))
+
+
+def _factor(ratio: float) -> str:
+    if ratio > _LARGEST_FRACTION:
+        return f"over {_LARGEST_FRACTION:,}"
+    return f"{ratio:,.0f}" if ratio >= 100 else f"{ratio:.1f}" if ratio >= 1 else f"{ratio:.2f}"
 
 
 def now() -> str:

@@ -12,17 +12,8 @@ from typing import Literal
 from msgspec import Struct
 
 from benchtasks import units
-from benchtasks.results import (
-    budgets,
-    causes,
-    details,
-    findings,
-    metrics,
-    movements,
-    naming,
-    standings,
-)
-from benchtasks.results.model import Comparison, Result, Shift
+from benchtasks.results import budgets, causes, findings, metrics, movements, naming, standings
+from benchtasks.results.model import Comparison, Result
 from benchtasks.results.movements import Movements
 
 Tone = Literal["bad", "warn", "good", "plain"]
@@ -176,11 +167,11 @@ def _verdict(one: Comparison, names: findings.Versus) -> Iterator[Line]:
 def _speed(one: Comparison, ratio: float, names: findings.Versus) -> str:
     """How the candidate's latency compares, as the start of a sentence."""
     baseline = f"{names.baseline}{names.where}"
-    ends = details.interval(one.ci) if one.ci else ""
-    if ratio >= details.MANY_TIMES:
-        change = time = f"{details.change(ratio)} as long"
+    ends = units.interval(one.ci) if one.ci else ""
+    if ratio >= units.MANY_TIMES:
+        change = time = f"{units.change(ratio)} as long"
     else:
-        change = details.change(ratio)
+        change = units.change(ratio)
         time = f"{units.percent(abs(ratio - 1))} {'more' if ratio > 1 else 'less'} time"
     if one.verdict not in ("faster", "slower"):
         return f"{names.candidate} against {baseline}: latency {change}" + (ends and f" ({ends})")
@@ -200,7 +191,7 @@ def _steps(result: Result, moved: Movements, labels: Sequence[str]) -> Iterator[
     for step in movements.steps(result, moved):
         one, label = step.shifts[0], labels[step.case]
         when = "lasting since" if step.is_lasting else "in its latest"
-        what = f"{one.metric} {_size(one)}"
+        what = f"{one.metric} {causes.size(one)}"
         if step.undone_by:
             text = f"{label}, from run {one.after_run} until {step.undone_by}: {what}."
             yield Line("Earlier", "plain", "trends", text)
@@ -218,16 +209,6 @@ def _steps(result: Result, moved: Movements, labels: Sequence[str]) -> Iterator[
             times = f"{units.millis(after)} ms, after {units.millis(before)} ms in the run before"
             text = f"{labels[index]} took {times}. It takes four runs to tell that from noise."
             yield Line("Slower?", "warn", "trends", text)
-
-
-def _size(one: Shift) -> str:
-    """How far a metric moved, in times where that is far."""
-    if one.ratio is None or one.ratio < details.MANY_TIMES or one.unit == "1":
-        return causes.size(one)
-    old, new = (units.quantity(value, one.unit) for value in (one.before, one.after))
-    times = f"{details.change(one.ratio)} as {'long' if one.unit == 'ms' else 'much'}"
-    ends = f" (95% interval {details.interval(one.ci)})" if one.ci else ""
-    return f"{old} to {new}, {times}{ends}"
 
 
 def _doubts(result: Result, labels: Sequence[str], newest: Sequence[int]) -> Iterator[Line]:

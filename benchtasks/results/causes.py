@@ -14,9 +14,11 @@ def size(one: Shift) -> str:
     old, new = (units.quantity(value, one.unit) for value in (one.before, one.after))
     if one.ratio is None or one.unit == "1":
         return f"{old} to {new}"
-    ends = " to ".join(units.percent(end - 1, "+") for end in one.ci or ())
-    interval = f" (95% interval {ends})" if ends else ""
-    return f"{old} to {new}, {units.percent(one.ratio - 1, '+')}{interval}"
+    change = units.change(one.ratio)
+    if one.ratio >= units.MANY_TIMES:
+        change += " as long" if one.unit == "ms" else " as much"
+    interval = f" (95% interval {units.interval(one.ci)})" if one.ci else ""
+    return f"{old} to {new}, {change}{interval}"
 
 
 def by_place(shifts: list[Shift]) -> list[list[Shift]]:
@@ -66,11 +68,11 @@ def overview(result: Result) -> str:
 def of_bisection(found: Bisection) -> list[str]:
     """The answer of `bisect` in sentences, and then a line for each commit of a range."""
     subjects = {one.commit: one.subject for one in found.suspects}
-    change = f" ({units.percent(found.ratio - 1, '+')} in all)" if found.ratio else ""
+    change = f" ({units.change(found.ratio)} in all)" if found.ratio else ""
     if found.culprit:
         named = f"{found.culprit[:SHORT]} {subjects[found.culprit]}"
         ratios = {"against its parent": found.own_ratio, "from --good to --bad": found.ratio}
-        sizes = [f"{units.percent(one - 1, '+')} {span}" for span, one in ratios.items() if one]
+        sizes = [f"{units.change(one)} {span}" for span, one in ratios.items() if one]
         measured = [f"Separate comparisons gave {', and '.join(sizes)}."] if sizes else []
         return [f"The commit that changed {found.metric} is {named}", *measured]
     if not found.suspects:

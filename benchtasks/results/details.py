@@ -26,12 +26,9 @@ _ALWAYS_COMPARED = (
 )
 _FIGURES = (("cosine", "1"), ("snr", "dB"), ("max_error", "1"))
 _TYPICAL = (
-    "Times, rates and memory here are those of each side's typical process (the geometric mean of "
-    "its processes), which the verdicts rest on. They can differ from the results and budgets, "
-    "where p99 is of all samples together, cold start is from medians and memory is the highest."
+    "These figures are of each side's typical process, so they can differ from the results and "
+    "budgets, which are of all its processes together."
 )
-MANY_TIMES = 2  # from this ratio on, a change is told in times and not in per cent
-_MOST_TIMES = 10_000
 
 
 class Table(Struct, frozen=True):
@@ -41,24 +38,6 @@ class Table(Struct, frozen=True):
     columns: Sequence[str]
     rows: list[list[str]]
     note: str = ""
-
-
-def change(ratio: float) -> str:
-    """A ratio as "-38.5%", or a large one as "190 times"."""
-    return f"{_factor(ratio)} times" if ratio >= MANY_TIMES else units.percent(ratio - 1, "+")
-
-
-def interval(ends: tuple[float, float]) -> str:
-    """An interval of ratios, with both ends in the form that suits the higher."""
-    if ends[1] >= MANY_TIMES:
-        return f"{_factor(ends[0])} to {change(ends[1])}"
-    return " to ".join(map(change, ends))
-
-
-def _factor(ratio: float) -> str:
-    if ratio > _MOST_TIMES:
-        return f"over {_MOST_TIMES:,}"
-    return f"{ratio:,.0f}" if ratio >= 100 else f"{ratio:.1f}" if ratio >= 1 else f"{ratio:.2f}"
 
 
 def tables(result: Result, labels: Sequence[str]) -> list[Table]:
@@ -102,7 +81,7 @@ def _change(name: str, one: MetricChange) -> list[str]:
     return [
         findings.metric_title(name),
         *findings.before_and_after(name, one),
-        "" if one.ratio is None or one.unit in ("1", "share") else change(one.ratio),
+        "" if one.ratio is None or one.unit in ("1", "share") else units.change(one.ratio),
         (one.verdict.upper() if one.verdict == "worse" else one.verdict) + gate,
     ]
 

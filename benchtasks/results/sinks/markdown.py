@@ -185,7 +185,9 @@ def _comparisons(result: Result, labels: list[str]) -> Iterator[str]:
 
 def _detail(table: details.Table) -> Iterator[str]:
     rows = ([_cell(name), *map(_text, cells)] for name, *cells in table.rows)
-    return _section(table.title, _table(table.columns, rows))
+    yield from _section(table.title, _table(table.columns, rows))
+    if table.note and table.rows:
+        yield f"\n{table.note}\n"
 
 
 def _rankings(result: Result, labels: list[str]) -> Iterator[str]:

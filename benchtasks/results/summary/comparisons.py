@@ -69,7 +69,8 @@ def detail(table: details.Table) -> list[str]:
     align = "".join(">" if title.endswith(":") else "<" for title in table.columns)
     titles = [title.rstrip(":") for title in table.columns]
     heading = f"{table.title}, for {names[0]}:" if is_alone else f"{table.title}:"
-    return [heading, *text.table([titles, *rows], align, 2)]
+    note = [f"  {table.note}"] if table.note else []
+    return [heading, *text.table([titles, *rows], align, 2), *note]
 
 
 def _sentence(comparison: Comparison, baseline: str, candidate: str) -> str:
