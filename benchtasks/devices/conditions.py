@@ -13,12 +13,13 @@ from msgspec.structs import replace
 from benchtasks import interrupts
 from benchtasks.devices import cpus, shell, telemetry
 from benchtasks.devices.base import Device, Facts
+from benchtasks.devices.kept_shell import KeptShell
 from benchtasks.progress import Progress
 from benchtasks.results.model import Conditions, Notice, Process
 
 LOW_BATTERY_PERCENT = 25  # as in AndroidX Microbenchmark
 POLL_SECONDS = 1.0
-_GIVING_WAY = "renice -n 19 -p $$ >/dev/null 2>&1\n"
+_GIVING_WAY = '[ "$_gives_way" ] || renice -n 19 -p $$ >/dev/null; _gives_way=yes\n'
 _SCREEN_OFF = ("Asleep", "Dozing")
 _KEEP_AWAKE = "Unlock the device, and switch on Stay awake in its developer options."
 _JUST_NOW_SECONDS = 0.05
@@ -37,6 +38,7 @@ class Sensors:
         # For a caller with a round trip to share. macOS tells only root.
         self.script = "" if facts.target.system == "macos" else telemetry.SCRIPT
         self._ceilings: dict[int, int] = {}
+        self._gentle = KeptShell(device)  # as starting a shell can't give way
         self._last: tuple[float, Conditions] | None = None  # a reading, after when it was made
 
     def read(self) -> Conditions:
@@ -55,7 +57,13 @@ class Sensors:
 
     def read_gently(self) -> Conditions:
         """A reading that gives way to the runner, for use while that is measured."""
-        return self.interpret(shell.run(self.device, _GIVING_WAY + self.script).stdout)
+        # In one piece, as the transport carries each at its own priority.
+        script = f'{_GIVING_WAY}sense() {{\n{self.script}}}; printf "%s\\n" "$(sense)"'
+        return self.interpret(self._gentle.output(script, shell.TIMEOUT_SECONDS))
+
+    def stop_watching(self) -> None:
+        """End the shell that `read_gently` keeps."""
+        self._gentle.close()
 
     def read_at_rest(self) -> Conditions:
         """A reading whose clock limits aren't judged: they may be others than while measuring."""

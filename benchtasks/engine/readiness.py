@@ -48,6 +48,7 @@ class Readiness:
 
     def rest(self) -> None:
         """Note that a process has just ended."""
+        self.sensors.stop_watching()
         self.sensors.forget_reading()
         self._idle_since = time.monotonic()
 

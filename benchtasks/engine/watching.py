@@ -8,8 +8,8 @@ from itertools import pairwise
 from benchtasks.devices import conditions
 from benchtasks.results.model import Conditions, Process, Reading
 
-_LONGEST_GAP, _SHORTEST_GAP = 5.0, 1.0  # seconds between readings
-_FEWEST_READINGS, _MOST_READINGS = 24, 720
+_LONGEST_GAP, _SHORTEST_GAP = 10.0, 1.0  # seconds between readings
+_FEWEST_READINGS, _MOST_READINGS = 12, 720
 
 
 class Watcher:
