@@ -28,6 +28,7 @@ _EXACT = "exact"
 _IMPRACTICAL = 1000  # processes a side
 _SPARE_TIME = 1.2
 _TELLING_LINES = 6
+_LONGEST_COMPLAINT = 1000
 _TELLING = re.compile(
     r"^\[?[EF][ /:]|(?i:error|fail|fatal|abort|assert|exception|not found|missing|unsupported"
     r"|invalid|denied|cannot|can't|undefined|killed|what\(\)|^Full log: )"
@@ -106,8 +107,9 @@ def telling(detail: str) -> list[str]:
 
 
 def complaints(lines: Iterable[str]) -> list[str]:
-    """The first few lines that sound like an error."""
-    return list(islice(filter(_TELLING.search, lines), _TELLING_LINES // 2))
+    """The first few lines that sound like an error, each no longer than a failure's last ones."""
+    found = islice(filter(_TELLING.search, lines), _TELLING_LINES // 2)
+    return [line[:_LONGEST_COMPLAINT] for line in found]
 
 
 def title(result: Result) -> str:

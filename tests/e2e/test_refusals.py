@@ -164,6 +164,8 @@ def test_a_model_exported_again_during_the_build_is_not_measured_as_the_old_one(
 
 def test_a_failure_shows_an_error_that_much_chatter_followed(bench, tmp_path):
     said = "E 00:01 arena.cpp:9] No room for the tensor arena"
-    runner = scripted.runner(tmp_path, before=f"{{ echo '{said}'; seq 40; }} >&2; exit 3")
+    script = f"{{ echo '{said}'; echo error $(seq 2000); seq 40; }} >&2; exit 3"
+    runner = scripted.runner(tmp_path, before=script)
     ran = bench(MODELS / "add.pte", "--device", "local", "--runner", runner)
     assert f"    | {said}\n" in ran.refused("runner-failed").output
+    assert max(map(len, ran.case["error"]["detail"].splitlines())) == 1000
