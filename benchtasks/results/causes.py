@@ -66,7 +66,7 @@ def overview(result: Result) -> str:
 
 
 def of_bisection(found: Bisection) -> list[str]:
-    """The answer of `bisect` in sentences, and then a line for each commit of a range."""
+    """The answer of `bisect` in sentences; then the size of the change, or a range's commits."""
     subjects = {one.commit: one.subject for one in found.suspects}
     change = f" ({units.change(found.ratio)} in all)" if found.ratio else ""
     if found.culprit:

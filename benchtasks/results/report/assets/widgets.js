@@ -30,7 +30,7 @@ const whole = fixed(0);
 const millis = known((ms) => (ms >= 0.1 || ms <= 0 ? ms.toFixed(3) : ms.toPrecision(3)));
 const percent = known((share) => `${(share * 100).toFixed(1)}%`);
 const level = (share) => `${Number((share * 100).toPrecision(4))}%`;
-// Ratios are spelled as in details.py.
+// Ratios are spelled as in units.py.
 const factor = (ratio) => (ratio > 1e4 ? "over 10,000" : fixed(ratio >= 100 ? 0 : ratio >= 1 ? 1 : 2)(ratio));
 const change = known((ratio) => (ratio >= 2 ? `${factor(ratio)} times` : (ratio < 1 ? "−" : "+") + percent(Math.abs(ratio - 1))));
 const interval = known((ends) => (ends[1] >= 2 ? `${span(factor)(ends)} times` : span(change)(ends)));
