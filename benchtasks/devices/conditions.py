@@ -13,13 +13,12 @@ from msgspec.structs import replace
 from benchtasks import interrupts
 from benchtasks.devices import cpus, shell, telemetry
 from benchtasks.devices.base import Device, Facts
-from benchtasks.devices.kept_shell import KeptShell
+from benchtasks.devices.gentle_shell import GentleShell
 from benchtasks.progress import Progress
 from benchtasks.results.model import Conditions, Notice, Process
 
 LOW_BATTERY_PERCENT = 25  # as in AndroidX Microbenchmark
 POLL_SECONDS = 1.0
-_GIVING_WAY = '[ "$_gives_way" ] || renice -n 19 -p $$ >/dev/null; _gives_way=yes\n'
 _SCREEN_OFF = ("Asleep", "Dozing")
 _KEEP_AWAKE = "Unlock the device, and switch on Stay awake in its developer options."
 _JUST_NOW_SECONDS = 0.05
@@ -38,7 +37,7 @@ class Sensors:
         # For a caller with a round trip to share. macOS tells only root.
         self.script = "" if facts.target.system == "macos" else telemetry.SCRIPT
         self._ceilings: dict[int, int] = {}
-        self._gentle = KeptShell(device)  # as starting a shell can't give way
+        self._gentle = GentleShell(device)
         self._last: tuple[float, Conditions] | None = None  # a reading, after when it was made
 
     def read(self) -> Conditions:
@@ -55,11 +54,14 @@ class Sensors:
         if is_old:  # hashing a large model, say, has warmed the device since
             self.forget_reading()
 
+    def start_watching(self) -> None:
+        """Get ready for `read_gently`, before the runner starts."""
+        if self.script:
+            self._gentle.open()
+
     def read_gently(self) -> Conditions:
         """A reading that gives way to the runner, for use while that is measured."""
-        # In one piece, as the transport carries each at its own priority.
-        script = f'{_GIVING_WAY}sense() {{\n{self.script}}}; printf "%s\\n" "$(sense)"'
-        return self.interpret(self._gentle.output(script, shell.TIMEOUT_SECONDS))
+        return self.interpret(self._gentle.output(self.script))
 
     def stop_watching(self) -> None:
         """End the shell that `read_gently` keeps."""

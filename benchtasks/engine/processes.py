@@ -88,8 +88,6 @@ class Launcher(Struct, frozen=True):
         asked, shown = variant.settings, 0.0
         seconds = (asked.duration or total / (asked.rate or 1)) if job.is_sustained else None
         store, sensors = self.connection.store, self.readiness.sensors
-        if seconds:
-            store.close()  # the watcher needs one of ssh's sessions, which a server may limit
         watcher = Watcher(sensors, seconds or 0)
 
         def on_line(stream: Stream, text: str) -> None:
@@ -105,9 +103,12 @@ class Launcher(Struct, frozen=True):
             watcher.reached(reader.elapsed_s)
 
         progress.update(doing)
-        started = units.now()
         where = library_dirs(variant, runner), variant.planned.cores
         command, timeout = runner.tool.command(job), variant.settings.timeout
+        if seconds:
+            store.close()  # the watcher needs one of ssh's sessions, which a server may limit
+            sensors.start_watching()
+        started = units.now()
         ended = self.launch(command, *where, timeout, log, total, on_line)
         writes_files = job.purpose != "measure"
         telemetry = sensors.script if with_conditions else ""

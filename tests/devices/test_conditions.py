@@ -7,12 +7,11 @@ import pytest
 from msgspec.structs import replace
 
 from benchtasks import interrupts
-from benchtasks.devices import conditions, discovery, performance, probe, shell
+from benchtasks.devices import conditions, discovery, performance, probe
 from benchtasks.devices.base import Cluster, DeviceSpec, Facts, Target
 from benchtasks.progress import SILENT, Progress
 from benchtasks.results.model import Conditions
 from tests.devices import sysfs
-from tests.devices.watching import eventually
 
 FACTS = Facts(target=Target("android", "aarch64"), clusters=(Cluster((0, 1), 2_000_000),))
 ON, OFF = (f"power set-fixed-performance-mode-enabled {on}" for on in ("true", "false"))
@@ -287,14 +286,9 @@ def test_an_old_android_gets_a_warning_and_no_command(phone):
     assert phone.commands() == []
 
 
-def test_gentle_readings_share_one_shell_of_the_lowest_priority(phone):
-    def priorities():
-        stats = shell.run(phone.device, "cat /proc/[0-9]*/stat").stdout.splitlines()
-        return [int(stat.rpartition(") ")[2].split()[16]) for stat in stats if "(sh)" in stat]
-
-    sensors = conditions.Sensors(phone.device, phone.facts)
-    before = priorities().count(19)
-    assert sensors.read_gently() == sensors.read_gently() == sensors.read()
-    assert priorities().count(19) == before + 1
-    sensors.stop_watching()
-    eventually(lambda: priorities().count(19) == before)
+def test_a_gentle_reading_is_the_same_as_another(phone):
+    phone.heat(2)
+    phone.sensors.start_watching()
+    assert phone.sensors.read_gently() == phone.read()
+    assert phone.sensors.read_gently().thermal_status == 2
+    phone.sensors.stop_watching()

@@ -16,7 +16,16 @@ from shlex import quote
 import pytest
 
 from benchtasks.cache.tree import File, Tree
-from benchtasks.devices import conditions, cpus, discovery, launch, lease, probe, shell
+from benchtasks.devices import (
+    conditions,
+    cpus,
+    discovery,
+    gentle_shell,
+    launch,
+    lease,
+    probe,
+    shell,
+)
 from benchtasks.devices.base import Command, DeviceSpec
 from benchtasks.devices.kept_shell import KeptShell
 from benchtasks.devices.store import Store
@@ -27,6 +36,7 @@ from tests.devices.watching import PATIENCE, eventually, finish, read_until
 
 HOSTILE = "=1+1 <b>'x\";$(touch no) `touch no` \\n %s * ! ü\t\n~.\r~.\r\n\x03\x04\x11\x13\x1e.pte"
 BYTES = bytes(range(256)) + random.Random(0).randbytes(300_000)
+SCHEDULING = "read -r stat </proc/$$/stat; set -- $stat; echo $$ ${19} ${41}"  # nice, then policy
 
 
 class Site:
@@ -139,6 +149,25 @@ def test_a_kept_shell_that_has_ended_is_replaced(site):
     with closing(KeptShell(site.device)) as kept:
         assert kept.output("echo first; exit; echo never", PATIENCE) == "first\n"
         assert kept.output("echo second", PATIENCE) == "second\n"
+
+
+def test_a_gentle_shell_stays_and_uses_only_idle_time(site, monkeypatch):
+    monkeypatch.setattr(gentle_shell, "IDLE_PATIENCE_SECONDS", PATIENCE)
+    with closing(gentle_shell.GentleShell(site.device)) as gentle:
+        gentle.open()
+        pid, *scheduling = gentle.output(SCHEDULING).split()
+        assert scheduling == ["19", str(os.SCHED_IDLE)]
+        assert gentle.output("echo $$") == f"{pid}\n"
+    eventually(lambda: not site.alive(int(pid)))
+
+
+def test_a_gentle_shell_that_gets_no_idle_time_takes_the_lowest_priority(site, monkeypatch):
+    monkeypatch.setattr(gentle_shell, "IDLE_PATIENCE_SECONDS", 0.2)
+    starved = f'{SCHEDULING}; while [ "${{41}}" = {os.SCHED_IDLE} ]; do sleep 0.1; done'
+    with closing(gentle_shell.GentleShell(site.device)) as gentle:
+        pid, *scheduling = gentle.output(starved).split()
+        assert scheduling == ["19", str(os.SCHED_OTHER)]
+        assert gentle.output("echo $$") == f"{pid}\n"
 
 
 def test_a_kept_shell_past_its_timeout_is_stopped_and_says_no_more(site):
