@@ -95,8 +95,8 @@ def _all_well(result: Result, newest: Sequence[int]) -> Line:
 
 def _commit(result: Result) -> Iterator[Line]:
     if result.bisect:
-        first, *commits = causes.of_bisection(result.bisect)
-        yield Line("Commit", "plain", "comparisons", first, "; ".join(commits))
+        (first, *rest), commits = causes.of_bisection(result.bisect)
+        yield Line("Commit", "plain", "comparisons", first, "; ".join([*rest, *commits]))
 
 
 def _some(indices: Sequence[int], labels: Sequence[str]) -> str:

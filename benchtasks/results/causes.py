@@ -65,8 +65,8 @@ def overview(result: Result) -> str:
     return f"{found if places else 'No lasting step'} in {cases} over {runs}.{too_few}"
 
 
-def of_bisection(found: Bisection) -> list[str]:
-    """The answer of `bisect` in sentences; then the size of the change, or a range's commits."""
+def of_bisection(found: Bisection) -> tuple[list[str], list[str]]:
+    """The answer of `bisect` in sentences, and the commits of a range if it names no one."""
     subjects = {one.commit: one.subject for one in found.suspects}
     change = f" ({units.change(found.ratio)} in all)" if found.ratio else ""
     if found.culprit:
@@ -74,11 +74,11 @@ def of_bisection(found: Bisection) -> list[str]:
         ratios = {"against its parent": found.own_ratio, "from --good to --bad": found.ratio}
         sizes = [f"{units.change(one)} {span}" for span, one in ratios.items() if one]
         measured = [f"Separate comparisons gave {', and '.join(sizes)}."] if sizes else []
-        return [f"The commit that changed {found.metric} is {named}", *measured]
+        return [f"The commit that changed {found.metric} is {named}", *measured], []
     if not found.suspects:
-        return [f"No commit is named: {found.reason or 'the search did not finish'}."]
+        return [f"No commit is named: {found.reason or 'the search did not finish'}."], []
     count = units.plural(len(found.suspects), "commit")
     listed = [f"{commit[:SHORT]} {subject}" for commit, subject in subjects.items()]
     shown = listed if len(listed) <= 20 else [*listed[:10], "...", *listed[-10:]]
     where = f"The change in {found.metric}{change} lies among {count}"
-    return [f"No one commit is named, as {found.reason}. {where}:", *shown]
+    return [f"No one commit is named, as {found.reason}. {where}:"], shown

@@ -140,8 +140,7 @@ def _rows(
 
     yield row(ranking.cases[0], ["1", "", ""], "fastest")
     for one in ranking.standings:
-        interval = " to ".join(units.percent(end - 1, "+") for end in one.ci)
-        measured = [f"{one.ratio:.3f}", interval, str(one.pairs)]
+        measured = [f"{one.ratio:.3f}", units.interval(one.ci), str(one.pairs)]
         yield row(one.case, measured, _STANDINGS.get(one.verdict, "tied"))
 
 
@@ -181,7 +180,7 @@ def _advice(
     elif not duel or duel.ratio is None or not duel.ci:
         yield "Gain", f"none: the default is within {ranking.threshold * 100:g}% of the fastest"
     else:
-        interval = " to ".join(units.percent(end - 1, "+") for end in duel.ci)
+        interval = units.interval(duel.ci)
         rounds = units.plural(duel.pairs or 0, "fresh round")
         if tuned.use.case == winner:
             gain = f"{units.percent(1 - duel.ratio)} less time than the default"

@@ -148,8 +148,8 @@ def _overview(result: Result) -> str:
 
 def _bisection(result: Result) -> Iterator[str]:
     if result.bisect:
-        answer, *commits = causes.of_bisection(result.bisect)
-        yield f"{_text(answer)}\n\n"
+        sentences, commits = causes.of_bisection(result.bisect)
+        yield from (f"{_text(sentence)}\n\n" for sentence in sentences)
         yield from (f"- {_code(line)}\n" for line in commits)
 
 

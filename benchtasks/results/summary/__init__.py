@@ -118,8 +118,8 @@ def _measurements(result: Result, labels: list[str], folder: Path | None, few: b
 def _causes(result: Result) -> list[list[str]]:
     """What `history` or `bisect` has found."""
     if result.bisect:
-        first, *commits = causes.of_bisection(result.bisect)
-        return [[first, *(f"  {line}" for line in commits)]]
+        (first, *rest), commits = causes.of_bisection(result.bisect)
+        return [[first, *(f"  {line}" for line in (*rest, *commits))]]
     sections = []
     for heading, shifts in causes.of_history(result):
         lines = causes.sentences(shifts) + (
