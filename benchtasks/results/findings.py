@@ -135,6 +135,16 @@ def in_a_line(setup: Mapping[str, str]) -> str:
     return " · ".join(f"{title.lower()}: {text}" for title, text in setup.items())
 
 
+def has_sensors(case: CaseResult) -> bool | None:
+    """Whether its device told a temperature or a thermal status. None if that isn't known."""
+    if case.processes:
+        states = (state for process in case.processes for state in process.states)
+        return any(one.temperatures_c or one.thermal_status is not None for one in states)
+    if (stored := case.device.facts.get("has_sensors")) is not None:  # from a history
+        return bool(stored)
+    return False if "temperature-unknown" in naming.warning_codes(case) else None
+
+
 def metric_title(name: str) -> str:
     """A metric's heading, such as "Cold start" or "p99"."""
     words = name.replace("_", " ")
@@ -194,8 +204,8 @@ def leading(comparison: Comparison) -> list[str]:
     said = []
     for name in (*metrics.LEADING, metrics.DECODE.name):
         if (one := comparison.metrics.get(name)) and one.ratio is not None:
-            ends = " to ".join(units.percent(end - 1, "+") for end in one.ci or ())
-            change = units.percent(one.ratio - 1, "+") + (f", interval {ends}" if ends else "")
+            change = units.change(one.ratio)
+            change += f", interval {units.interval(one.ci)}" if one.ci else ""
             values = f"{units.number(one.baseline, one.unit)} to {before_and_after(name, one)[1]}"
             values += " in the typical process"
             said.append(f"{metric_title(name)} is {one.verdict}: {values} ({change}).")

@@ -87,6 +87,8 @@ def _case(row: Row) -> dict[str, Any]:
         if row.get(name) is not None
     }
     build = known(source="source", commit="source_commit", version="runner_version")
+    # Not "model", by which rows that are too old to have it would seem to be of another device.
+    facts = known(fingerprint="device_build", name="device_model", has_sensors="has_sensors")
     asked = known(shape="shape", **{key: column for column, key in MATRIX_COLUMNS.items()})
     return {
         **known(id="case_id", run_id="run_id", series_id="series_id", status="status"),
@@ -99,7 +101,7 @@ def _case(row: Row) -> dict[str, Any]:
         "runtime": row["runtime"],
         "backends": [name for name in str(row["backends"] or "").split(",") if name],
         "device": known(id="device_id", kind="device_kind", host="host", identity="device_identity")
-        | {"facts": known(fingerprint="device_build")},
+        | {"facts": facts},
         "params": asked | prefixed("param_"),
         "effective": prefixed("effective_"),
         "tags": {key: str(value) for key, value in prefixed("tags_").items()},

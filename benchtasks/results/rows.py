@@ -31,7 +31,7 @@ LATER = (
     *("shape", "input_names", "budgets_unmet", "budget_outcomes"),
     *("baseline_id", "verdict", "ratio", "worse"),
     *("repo_commit", "source", "source_commit", "runner_version", "device_build"),
-    *("model_path", "model_commit"),
+    *("model_path", "model_commit", "device_model", "has_sensors"),
 )
 RAW = ("warmup_ms", "samples_ms")
 _COPY_FROM_GIT = re.compile(r"^.*/models/[0-9a-f]{32}/files/")  # its folder in the cache
@@ -100,6 +100,8 @@ def _identity(case: CaseResult, run: Result) -> Row:
         "model_sha256": case.model.sha256,
         "runner_sha256": case.runner.sha256,
         "device_identity": case.device.identity,
+        "device_model": case.device.facts.get("model"),
+        "has_sensors": findings.has_sensors(case),
         "series_id": case.series_id or case.id,
         **_inputs(case, run),
         **_origins(case, run),

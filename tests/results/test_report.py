@@ -1,14 +1,17 @@
 """The HTML report: its numbers, and the page in headless Chromium."""
 
 import random
+import sqlite3
+from contextlib import closing
 
 import msgspec
 import pytest
+from msgspec.structs import replace
 
 from benchtasks.results import metrics, restoring, sinks
 from benchtasks.results.escaping import printable
 from benchtasks.results.merge import merge
-from benchtasks.results.model import Failure, Notice, Operator, Process, Profile, Stats
+from benchtasks.results.model import Conditions, Failure, Notice, Operator, Process, Profile, Stats
 from benchtasks.results.report import data, samples, studies
 from tests.results import examples, measured, test_tokens
 from tests.results.examples import AWKWARD, BROKEN, case, comparison, failed, run
@@ -82,9 +85,25 @@ def test_trends_follow_a_case_through_time_and_put_movers_first():
     assert found == [("moving", [4, 1]), ("steady", [3, 0])]
 
 
-def test_a_history_names_a_device_without_sensors_only_if_a_warning_told(tmp_path):
+def test_a_history_s_report_names_devices_by_their_model_and_knows_which_lack_sensors(tmp_path):
+    def on(serial, model, state):
+        one = case(device=serial)
+        device = replace(one.device, facts={"model": model})
+        processes = [replace(process, before=state, after=state) for process in one.processes]
+        return replace(one, device=device, processes=processes)
+
+    cases = on("A1", "Bare 1", Conditions()), on("B2", "Pixel 8", Conditions(thermal_status=0))
+    sinks.write(sinks.Sink("sqlite", path := tmp_path / "history.db"), run(*cases))
+    page = data.build(*restoring.results(path))
+    assert [device["name"] for device in page["devices"]] == ["Bare 1", "Pixel 8"]
+    assert page["withoutSensors"] == ["Bare 1"]
+
+
+def test_an_older_history_names_a_device_without_sensors_only_if_a_warning_told(tmp_path):
     warned = case(device="bare", warnings=[Notice("temperature-unknown", "No temperature.")])
     sinks.write(sinks.Sink("sqlite", path := tmp_path / "history.db"), run(warned, case()))
+    with closing(sqlite3.connect(path)) as db:
+        db.execute("ALTER TABLE results DROP COLUMN has_sensors")
     (restored,) = restoring.results(path)
     assert studies.without_sensors(restored) == ["bare"]
 

@@ -84,7 +84,7 @@ def _with_device_names(result: Result) -> Result:
     models = {
         naming.device_name(case.device): model
         for case in result.cases
-        if (model := case.device.facts.get("model"))
+        if (model := case.device.facts.get("model") or case.device.facts.get("name"))
     }
     counts = Counter(map(str, models.values()))
 

@@ -119,18 +119,12 @@ def _marks(indices: list[int], origins: list[dict[str, str]]) -> list[tuple[int,
 
 
 def without_sensors(result: Result) -> list[str]:
-    """The devices that ran something, and never told a temperature or a thermal status.
-
-    A history keeps no readings. There, only the warning of --max-temperature shows it.
-    """
+    """The devices that ran something, and never told a temperature or a thermal status."""
     told: dict[str, bool] = {}
     for case in result.cases:
-        name = printable(naming.device_name(case.device))
-        if "temperature-unknown" in naming.warning_codes(case):
-            told.setdefault(name, False)
-        for process in case.processes:
-            read = (one.temperatures_c or one.thermal_status is not None for one in process.states)
-            told[name] = told.get(name, False) or any(read)
+        if (has_sensors := findings.has_sensors(case)) is not None:
+            name = printable(naming.device_name(case.device))
+            told[name] = told.get(name, False) or has_sensors
     return [name for name, has_told in told.items() if not has_told]
 
 
