@@ -7,7 +7,12 @@ from benchtasks.devices.base import Device
 from benchtasks.devices.kept_shell import KeptShell
 from benchtasks.errors import BenchError
 
-_LOWEST_PRIORITY = "renice -n 19 -p $$"
+# With autogroups, Linux shares the cores among sessions first, and a priority counts only within
+# one. So the session gives way too, if it was started for this shell and so holds no runner.
+_LOWEST_PRIORITY = (
+    "renice -n 19 -p $$; read -r _ _ _ _ group session _ </proc/$$/stat; "
+    '[ "$session" != "$group" ] || echo 19 >/proc/$$/autogroup'
+)
 # At the lowest priority a script still makes a waking runner wait for the end of its time slice,
 # and under SCHED_IDLE it doesn't. util-linux and toybox want the arguments in different orders.
 _IDLE_TIME_ONLY = f"{_LOWEST_PRIORITY}; chrt -i -p 0 $$ || chrt -i -p $$ 0"

@@ -161,6 +161,19 @@ def test_a_gentle_shell_stays_and_uses_only_idle_time(site, monkeypatch):
     eventually(lambda: not site.alive(int(pid)))
 
 
+@pytest.mark.skipif(
+    not Path("/proc/self/autogroup").exists(), reason="the kernel has no autogroups"
+)
+def test_a_gentle_shell_s_session_gives_way_and_no_other(site):
+    def gives_way():  # without root, the whole machine may change only ten autogroups a second
+        with closing(gentle_shell.GentleShell(site.device)) as gentle:
+            return gentle.output("cat /proc/$$/autogroup").endswith("nice 19\n")
+
+    before = site.run("cat /proc/$$/autogroup")[1].split()[1:]
+    eventually(gives_way)
+    assert site.run("cat /proc/$$/autogroup")[1].split()[1:] == before
+
+
 def test_a_gentle_shell_that_gets_no_idle_time_takes_the_lowest_priority(site, monkeypatch):
     monkeypatch.setattr(gentle_shell, "IDLE_PATIENCE_SECONDS", 0.2)
     starved = f'{SCHEDULING}; while [ "${{41}}" = {os.SCHED_IDLE} ]; do sleep 0.1; done'
