@@ -10,7 +10,7 @@ from collections.abc import Iterable, Iterator
 from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 
-from msgspec.structs import replace
+from msgspec.structs import asdict, replace
 
 from benchtasks import atomic, interrupts
 from benchtasks.errors import BenchError
@@ -53,6 +53,9 @@ _CHANGES = (
     " candidate_value, PRIMARY KEY (baseline_run, baseline, candidate_run, candidate, threshold,"
     " metric))"
 )
+# What a report needs beyond the rows to conclude as the runs did: some fields of a run, case or
+# comparison, as in result.json. Its items are those of `progress`. An older file lacks it too.
+_DETAILS = "CREATE TABLE IF NOT EXISTS details (item PRIMARY KEY, fields)"
 _OF_A_CASE = "FROM results WHERE case_id = ? AND run_id = ?"
 _LARGEST_INTEGER = 2**63 - 1
 _ABSENT = Rank(-1, 0, 0)
@@ -85,15 +88,34 @@ def read(path: Path, samples: bool = True) -> list[rows.Row]:
 
 def table(path: Path, name: str, order: str = "rowid") -> list[rows.Row]:
     """One of the history's tables as it is stored."""
+    with _reading(path) as db:
+        if _is_new(db, path):
+            return []
+        cursor = _patiently(db, f"SELECT * FROM {name} ORDER BY {order}")
+        columns = [column[0] for column in cursor.description]
+        if lacking := set(_COLUMNS[name]).difference(columns):
+            raise OSError(f"{name} has no column {min(lacking)}")
+        return [dict(zip(columns, cells, strict=True)) for cells in cursor]
+
+
+def details(path: Path) -> dict[str, object]:
+    """The JSON text that is kept of each run, case and comparison that has any, by its `item`."""
+    with _reading(path) as db:
+        if not _patiently(db, "SELECT 1 FROM sqlite_master WHERE name = 'details'").fetchone():
+            return {}
+        return dict(_patiently(db, "SELECT item, fields FROM details"))
+
+
+def item(*key: object) -> str:
+    """The name of a run, case or comparison in the tables that have all three."""
+    return json.dumps(key, default=repr)  # a damaged file's cells may be bytes
+
+
+@contextmanager
+def _reading(path: Path) -> Iterator[sqlite3.Connection]:
     try:
         with _opened(path, "ro") as db:
-            if _is_new(db, path):
-                return []
-            cursor = _patiently(db, f"SELECT * FROM {name} ORDER BY {order}")
-            columns = [column[0] for column in cursor.description]
-            if lacking := set(_COLUMNS[name]).difference(columns):
-                raise OSError(f"{name} has no column {min(lacking)}")
-            return [dict(zip(columns, cells, strict=True)) for cells in cursor]
+            yield db
     except OSError as error:
         code = "result-damaged" if os.path.isfile(path) else "result-not-found"
         hint = "Check the path. From run folders, report can write a history anew."
@@ -130,8 +152,8 @@ def write(path: Path, result: Result, shape: rows.Shape) -> None:
         if _is_new(db, path):
             for statement in _SCHEMA:
                 db.execute(statement)
-        db.execute(_PROGRESS)
-        db.execute(_CHANGES)
+        for statement in (_PROGRESS, _CHANGES, _DETAILS):
+            db.execute(statement)
         db.execute("CREATE INDEX IF NOT EXISTS results_by_run ON results (run_id, case_id)")
         # What an older file holds is ranked by its rows and its runs, so those change last.
         _store_comparisons(db, result, ranks)
@@ -147,6 +169,7 @@ def write(path: Path, result: Result, shape: rows.Shape) -> None:
         ]
         _store_results(db, *rows.build(replace(result, cases=cases), shape))
         _store_runs(db, runs)
+        _store_details(db, result, runs, cases)
         db.execute("COMMIT")
     atomic.sync_folder(path.parent)
 
@@ -203,12 +226,11 @@ def _advances(db: sqlite3.Connection, key: list[object], rank: Rank, stored: Ran
 
     `stored` is what the other tables tell of that copy, which is all that an older file has.
     """
-    item = json.dumps(key)
-    found = db.execute("SELECT outcome, reached, work FROM progress WHERE item = ?", [item])
+    found = db.execute("SELECT outcome, reached, work FROM progress WHERE item = ?", [item(*key)])
     # Where the outcomes differ, the rows were deleted or written by something else since.
     if (cells := found.fetchone()) and cells[0] == stored.outcome:
         stored = Rank(*map(_number, cells))
-    _replace(db, "progress", (item, *max(rank, stored)))
+    _replace(db, "progress", (item(*key), *max(rank, stored)))
     return rank >= stored
 
 
@@ -288,6 +310,19 @@ def _store_runs(db: sqlite3.Connection, runs: list[Result]) -> None:
         _replace(db, "runs", (*about, run.runner_label, run.shard, error, run.tags, run.provenance))
 
 
+def _store_details(
+    db: sqlite3.Connection, result: Result, runs: list[Result], cases: list[CaseResult]
+) -> None:
+    for run in runs:
+        if rankings := [one for one in result.rankings if one.run_id == run.run_id]:
+            tuned = [one for one in result.tuned if one.run_id == run.run_id]
+            _replace(db, "details", (item(run.run_id), {"rankings": rankings, "tuned": tuned}))
+    for case in cases:
+        if case.budgets or case.group:  # a row can't tell a chosen count from a given one
+            fields = {"budgets": case.budgets, "group": case.group, "params": case.params}
+            _replace(db, "details", (item(case.run_id, case.id), fields))
+
+
 def _store_comparisons(db: sqlite3.Connection, result: Result, ranks: Ranks) -> None:
     for one in result.comparisons:
         baseline = (one.baseline_run or result.run_id, one.baseline)
@@ -297,6 +332,7 @@ def _store_comparisons(db: sqlite3.Connection, result: Result, ranks: Ranks) -> 
         key = (*baseline, *candidate, one.threshold)
         if _advances(db, [*key], ranks.comparison(one), _rank_of_comparison(db, key)):
             _replace(db, "comparisons", (*key, *outcome, *method))
+            _replace(db, "details", (item(*key), asdict(one)))
             for name, own in one.metrics.items():
                 change = (own.verdict, own.ratio, *(own.ci or (None, None)))
                 _replace(

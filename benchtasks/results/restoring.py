@@ -15,6 +15,7 @@ from benchtasks.results.model import Result
 from benchtasks.results.rows import Row
 
 _ONLY_THE_CODE = "The run's own result has the message; a history keeps only this code."
+_COMPARED = ("baseline_run", "baseline", "candidate_run", "candidate", "threshold")
 
 
 def runs(path: Path) -> list[Result]:
@@ -26,13 +27,21 @@ def results(path: Path) -> list[Result]:
     """A result for each of the history's runs."""
     rows = history.read(path, samples=False)
     measured = [row for own in series.of(rows) for row in own]
-    found = {row["run_id"]: _run(row) for row in history.table(path, "runs")}
+    kept = history.details(path)
+
+    def details(row: Row, *key: str) -> dict[str, Any]:
+        fields = _parsed(kept.get(history.item(*(row[column] for column in key)), "{}"))
+        if not isinstance(fields, dict):
+            raise _damaged(path, "a row of its details is no JSON object")
+        return fields
+
+    found = {r["run_id"]: _run(r) | details(r, "run_id") for r in history.table(path, "runs")}
     for row in (*measured, *(row for row in rows if row["status"] != "ok")):
         run = found.setdefault(row["run_id"], {"run_id": row["run_id"], "started": row["started"]})
-        run.setdefault("cases", []).append(_case(row))
+        run.setdefault("cases", []).append(_case(row) | details(row, "run_id", "case_id"))
     for row in history.table(path, "comparisons"):
         if run := found.get(row["candidate_run"], {}):
-            run.setdefault("comparisons", []).append(_comparison(row))
+            run.setdefault("comparisons", []).append(details(row, *_COMPARED) | _comparison(row))
     return _converted(path, list(found.values()))
 
 
@@ -41,9 +50,13 @@ def _converted(path: Path, found: list[dict[str, Any]]) -> list[Result]:
         converted = msgspec.convert(found, list[Result], strict=False)
         limits.check(converted)
     except (msgspec.ValidationError, ValueError) as error:
-        hint = "From run folders, report can write a history anew."
-        raise BenchError("result-damaged", f"{path} is damaged ({error}).", hint) from error
+        raise _damaged(path, error) from error
     return converted
+
+
+def _damaged(path: Path, cause: object) -> BenchError:
+    hint = "From run folders, report can write a history anew."
+    return BenchError("result-damaged", f"{path} is damaged ({cause}).", hint)
 
 
 def _parsed(cell: object) -> Any:

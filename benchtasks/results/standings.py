@@ -147,7 +147,7 @@ def _rows(
 def _notes(ranking: Ranking, cases: Sequence[CaseResult]) -> list[str]:
     processes = [process for case in cases for process in case.processes]
     no_turns = next(filter(None, (process.no_turns for process in processes)), None)
-    how = findings.manner(all(process.turns for process in processes), no_turns)
+    how = findings.manner(all(one.turns for one in processes), no_turns) if processes else ""
     level = f"{ranking.confidence * 100:.4g}%"
     if len(ranking.standings) > 1:
         level += ", so that all hold together at 95%"
