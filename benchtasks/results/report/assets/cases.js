@@ -2,13 +2,22 @@
 
 const listed = data.order.map((index) => data.cases[index]);
 const pickers = new Map(); // section title -> {cases, choose}
+const departures = []; // of jumps, numbered by the state of the history entry that each one left
+
+// Later than the browser's own scrolling, which goes to the entry's anchor.
+addEventListener("popstate", ({ state }) => setTimeout(() => {
+  const { button, top } = departures[state] ?? {};
+  button?.focus({ preventScroll: true });
+  if (button) scrollTo({ top });
+}));
 
 /** A section that shows one of `cases` at a time. */
 function pickedSection(title, explanation, cases, show, ...children) {
   const select = el("select", { ariaLabel: "Case", onchange: () => show(cases[select.selectedIndex]) },
     cases.map((one) => el("option", one.label)));
   const node = section(title, explanation, el("div.controls", select), children);
-  const choose = (one) => {
+  const choose = (one, button) => {
+    history.replaceState(departures.push({ button, top: scrollY }) - 1, "");
     select.selectedIndex = cases.indexOf(one);
     show(one);
     history.pushState(null, "", `#${node.id}`); // so that Back returns
@@ -26,7 +35,7 @@ function toggleFacts(button, one) {
   button.ariaExpanded = String(open);
   if (!open) return row.nextSibling.remove();
   const jumps = [...pickers].filter(([, picker]) => picker.cases.includes(one)).map(
-    ([title, picker]) => el("button", { onclick: () => picker.choose(one) }, `${title} ↓`));
+    ([title, picker]) => el("button", { onclick: ({ target }) => picker.choose(one, target) }, `${title} ↓`));
   row.after(el("tr.opened", el("td", { colSpan: row.cells.length }, el("div.group", jumps), facts(one.facts))));
 }
 
@@ -41,11 +50,10 @@ function resultSections() {
     one.latency.statistic === "mean" && el("span.muted", one.timed ? `${one.timed} ` : "mean "), el("strong", millis(ms)), bar(ms / slowest)];
   const standing = (one) => one.standing && chip(one.standing, "good");
   const warnings = (one) => one.warnings.filter((code) => !data.sharedWarnings.includes(code));
-  const problem = (one) => (one.status !== "ok" ? one.error ?? one.status : one.withinBudget ? null : "not within budget");
+  const problem = (one) => (one.status !== "ok" ? one.error ?? one.status : one.withinBudget ? null : "budget not met");
   const notes = (one) => [problem(one), ...warnings(one)].filter(Boolean).join(" ");
   const chips = (one) =>
     [problem(one) && chip(problem(one), one.status === "pending" ? "warn" : "bad"), warnings(one).map((code) => chip(code, "warn"))];
-  const isPhone = innerWidth < 800; // where the last column is out of sight
   const [device, runtime] = [textColumn("Device", (one) => one.device), textColumn("Runtime", (one) => one.runtime)];
   const isShared = (column) => new Set(listed.map(column.value)).size === 1;
   const shared = [device, runtime].filter(isShared).map((column) => column.value(listed[0])).filter(Boolean);
@@ -168,13 +176,13 @@ function iterationSection() {
   const [timeline, histogram, remarks, processes] = [plot(), plot(), note(), el("div")];
   const columns = [
     numberColumn("Process", (one) => one.number, whole),
-    numberColumn("Started", (one) => one.started, moment),
-    numberColumn("Load, ms", (one) => one.load),
     numberColumn("Latency, ms", (one) => one.median),
+    numberColumn("Load, ms", (one) => one.load),
     numberColumn("Samples", (one) => one.count, whole),
     numberColumn("Peak memory, MB", (one) => one.memory && one.memory / 1e6, fixed(1)),
     numberColumn("°C before", (one) => one.heat[0], fixed(1)),
     numberColumn("°C after", (one) => one.heat[1], fixed(1)),
+    numberColumn("Started", (one) => one.started, moment),
     textColumn("Notes", (one) => (one.kept ? one.note : `discarded ${one.note}`),
       (one) => [!one.kept && chip("discarded", "bad"), one.note]),
   ];
@@ -187,7 +195,7 @@ function iterationSection() {
       drawn < own.total && `Thinned to ${whole(drawn)} of ${whole(own.total)} iterations: the fastest and the slowest of each stretch, which keeps the extremes but overstates the spread. Statistics and the histogram are not thinned. `,
       distribution?.beyond > 0 && `The histogram leaves out ${plural(distribution.beyond, "sample")} above p99.`);
     const rows = own.processes.map((one, index) => ({ ...one, number: index + 1 }));
-    fill(processes, table(columns, rows, { size: 10 }));
+    fill(processes, table(columns, rows, { size: isPhone ? 3 : 10, stacked: true }));
   };
   return pickedSection("Iterations", "Each band is one process. Warm-up and discarded processes count in no statistic.",
     cases, show, el("div.split", timeline, histogram), remarks, processes);

@@ -32,8 +32,9 @@ function overview() {
     data.devices.length > 2 ? plural(data.devices.length, "device") : data.devices.map((one) => one.name).join(" and "),
     data.started && `started ${moment(data.started)}`,
   ];
+  const repeats = (one, before) => one.heading === before?.heading && one.tone === before.tone;
   const line = ({ heading, tone, section: target, text, why }, index) => el(`li.${tone}`,
-    el(`a.chip.${tone}`, { href: `#${target}`, hidden: heading === data.answer[index - 1]?.heading }, heading),
+    el(`a.chip.${tone}`, { href: `#${target}`, hidden: repeats({ heading, tone }, data.answer[index - 1]) }, heading),
     el("p", unbroken(text), " ", el("span.muted", unbroken(why))));
   return el("header", el("h1", data.title), data.description && el("p", data.description),
     el("p.muted", about.filter(Boolean).join(" · "), " ", Object.entries(data.tags).map(([key, value]) => chip(`${key}=${value}`))),

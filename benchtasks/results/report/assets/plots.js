@@ -42,7 +42,7 @@ const rowTicks = (names) => namedTicks(names, { range: [names.length - 0.5, -0.5
 function scale(title, values, linear = {}) {
   const spread = largest(values) / smallest(values);
   if (!(spread > 12 && smallest(values) > 0)) return { title, ...linear };
-  return { title: `${title}, log scale`, type: "log", dtick: spread > 1000 ? 1 : "D2", minorloglabels: "complete", tickformat: ",~g" };
+  return { title: `${title}, log scale`, type: "log", dtick: spread > (isPhone ? 30 : 1000) ? 1 : "D2", minorloglabels: "complete", tickformat: ",~g" };
 }
 
 /** Error bars from [low, high] intervals, some of them unknown. */

@@ -86,13 +86,15 @@ function comparisonSection() {
   if (!data.comparisons.length) return null;
   const forest = data.comparisons.some((one) => one.ratio != null) ? plot() : null;
   const operators = el("div");
-  const latencies = (one) => one.cases.map((index) => data.cases[index]?.latency);
+  // Its own figures go with its ratio. A comparison from before there were any has its cases'.
+  const latencies = ({ metrics: { latency }, cases }) =>
+    (latency ? [latency.baseline, latency.candidate] : cases.map((index) => data.cases[index]?.latency?.ms));
   const columns = [
     textColumn("Baseline → candidate", versus, (one) =>
       [el("span.name", one.names.join(" → ")), el("div.muted", one.shared), chip(one.verdict, toneOf(one)),
         one.worse && chip("worse in another metric", "bad"), one.outputsDiffer && chip("outputs differ", "warn")]),
     numberColumn("Change", (one) => one.ratio, (ratio, one) => [el("strong", change(ratio)),
-      latencies(one).every(Boolean) && el("div.muted", `${latencies(one).map(({ ms }) => millis(ms)).join(" → ")} ms`)]),
+      latencies(one).every(Boolean) && el("div.muted", `${latencies(one).map(millis).join(" → ")} ms`)]),
     numberColumn("Interval", (one) => one.ci?.[0], (_, one) =>
       [interval(one.ci), one.ci && el("div.muted", `${level(one.confidence)} confidence`)]),
     numberColumn("Threshold", (one) => one.threshold, (share) => `±${level(share)}`),

@@ -1,9 +1,10 @@
-// The scripts are joined into one module, in this order: widgets, plots, cases, studies, lines, gates, tokens, main.
+// page.py joins the scripts into one module, this one first.
 // Text reaches the page only through `el`, as text nodes, and a plot only through `plain`.
 
 const data = JSON.parse(document.getElementById("data").textContent);
 const UNKNOWN = "–";
 const PAGE = 25;
+const isPhone = innerWidth < 800; // where a table's last columns are out of sight
 
 /** el("p.note", {onclick}, ...children). Children that are null or false are left out. */
 function el(selector, ...children) {
