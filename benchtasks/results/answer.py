@@ -5,7 +5,8 @@ Of a case that several runs measured, the newest counts.
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+import math
+from collections.abc import Iterable, Iterator, Sequence
 from itertools import groupby
 from typing import Literal
 
@@ -41,6 +42,7 @@ class Line(Struct, frozen=True):
     section: str  # the part of the report that has the evidence
     text: str
     why: str = ""  # for where that evidence isn't in sight
+    size: float = 0.0  # of the change that it tells, by which the largest is never cut
 
 
 def of(result: Result, moved: Movements, named: Result | None = None) -> list[Line]:
@@ -54,6 +56,8 @@ def of(result: Result, moved: Movements, named: Result | None = None) -> list[Li
     ]
     for index, label in zip(newest, naming.labels([named.cases[at] for at in newest]), strict=True):
         labels[index] = label  # among the newest, none needs its run's id
+    for index in movements.left_behind(result):
+        labels[index] += f" (last run in {result.cases[index].run_id})"
     lines = [
         *_commit(result),
         *_failures(result, labels, newest),
@@ -75,11 +79,17 @@ def _heading(line: Line) -> str:
 
 def _shortened(lines: Sequence[Line]) -> Iterator[Line]:
     for _, group in groupby(lines, _heading):
-        first, *_ = alike = list(group)
-        if len(alike) > _MOST_ALIKE + 1:
-            rest = f"And {len(alike) - _MOST_ALIKE} more."
-            alike[_MOST_ALIKE:] = [Line(first.heading, first.tone, first.section, rest)]
-        yield from alike
+        first, *others = group
+        if len(others) > _MOST_ALIKE:
+            largest = sorted(others, key=lambda line: -line.size)[: _MOST_ALIKE - 1]
+            rest = f"And {len(others) - len(largest)} more."
+            others = [*largest, Line(first.heading, first.tone, first.section, rest)]
+        yield from (first, *others)
+
+
+def _size(ratios: Iterable[float | None]) -> float:
+    """How far the furthest of some ratios is from 1, in either direction."""
+    return max((abs(math.log(one)) for one in ratios if one and one > 0), default=0.0)
 
 
 def _all_well(result: Result, newest: Sequence[int]) -> Line:
@@ -130,7 +140,9 @@ def _budgets(result: Result, labels: Sequence[str], newest: Sequence[int]) -> It
         counts = case.id in advised if case.run_id in tuned_runs else index not in baselines
         unmet = "; ".join(budgets.sentence(one) for one in case.budgets if not one.met)
         if unmet and counts:
-            yield Line("Budget", "bad", "budgets", f"{label}: {unmet}.")
+            broken = (one for one in case.budgets if not one.met and not one.unproven)
+            size = _size(one.value / one.limit for one in broken if one.value and one.limit)
+            yield Line("Budget", "bad", "budgets", f"{label}: {unmet}.", size=size)
         elif unmet:
             yield Line("Aside", "plain", "budgets", f"{label}, which isn't gated: {unmet}.")
         missed = metrics.of(case).get("missed")
@@ -145,23 +157,26 @@ def _verdict(one: Comparison, names: findings.Versus) -> Iterator[Line]:
         yield Line("Failed", "bad", "comparisons", text, one.error.message if one.error else "")
         return
     speed = _speed(one, one.ratio, names)
+    size = _size(
+        [one.ratio, *(own.ratio for own in one.metrics.values() if own.verdict == "worse")]
+    )
     if one.verdict == "slower":
         why = f"It is also worse in {worse}." if (worse := findings.worse(one)) else ""
-        yield Line("Worse", "bad", "comparisons", f"{speed}.", why)
+        yield Line("Worse", "bad", "comparisons", f"{speed}.", why, size)
     elif worse := findings.worse(one):
         text = f"{speed}, but worse in {worse}."
         is_gated = any(own.gated and own.verdict == "worse" for own in one.metrics.values())
         if one.verdict == "faster" and not is_gated:
-            yield Line("Trade-off", "warn", "comparisons", text)
+            yield Line("Trade-off", "warn", "comparisons", text, size=size)
         else:
-            yield Line("Worse", "bad", "comparisons", text)
+            yield Line("Worse", "bad", "comparisons", text, size=size)
     elif one.verdict == "inconclusive":
         yield Line("Undecided", "warn", "comparisons", f"{speed}.")
     elif any(notice.code == "outputs-differ" for notice in one.warnings):
         text = f"{speed}, but with other outputs."
         yield Line(one.verdict.capitalize(), "warn", "comparisons", text)
     else:
-        yield Line(one.verdict.capitalize(), "good", "comparisons", f"{speed}.")
+        yield Line(one.verdict.capitalize(), "good", "comparisons", f"{speed}.", size=size)
 
 
 def _speed(one: Comparison, ratio: float, names: findings.Versus) -> str:
@@ -191,24 +206,25 @@ def _steps(result: Result, moved: Movements, labels: Sequence[str]) -> Iterator[
     for step in movements.steps(result, moved):
         one, label = step.shifts[0], labels[step.case]
         when = "lasting since" if step.is_lasting else "in its latest"
-        what = f"{one.metric} {causes.size(one)}"
+        what = f"{findings.metric_words(one.metric)} {causes.size(one)}"
         if step.undone_by:
             text = f"{label}, from run {one.after_run} until {step.undone_by}: {what}."
             yield Line("Earlier", "plain", "trends", text)
             continue
         if opposed := [other.metric for other in step.shifts if other.verdict != one.verdict]:
-            what += (
-                f", but {'better' if one.verdict == 'worse' else 'worse'} in {', '.join(opposed)}"
-            )
+            names = ", ".join(map(findings.metric_words, opposed))
+            what += f", but {'better' if one.verdict == 'worse' else 'worse'} in {names}"
         tone: Tone = "bad" if one.verdict == "worse" else "good"
         text = f"{label}, {when} run {one.after_run}: {what}."
-        yield Line(one.verdict.capitalize(), tone, "trends", text, causes.cause(one))
+        heading, why = one.verdict.capitalize(), causes.cause(one)
+        yield Line(heading, tone, "trends", text, why, _size([one.ratio]))
     compared = {at for one in findings.sides(result) for at in (one.baseline, one.candidate)}
     for index, before, after in movements.unjudged(result):
         if index not in compared:
             times = f"{units.millis(after)} ms, after {units.millis(before)} ms in the run before"
             text = f"{labels[index]} took {times}. It takes four runs to tell that from noise."
-            yield Line("Slower?", "warn", "trends", text)
+            size = _size([after / before]) if before else 0.0
+            yield Line("Slower?", "warn", "trends", text, size=size)
 
 
 def _doubts(result: Result, labels: Sequence[str], newest: Sequence[int]) -> Iterator[Line]:

@@ -71,6 +71,13 @@ def outcome(one: Budget) -> str:
     return f"{'over' if one.value > one.limit else 'under'} by {amount}"
 
 
+def room(one: Budget) -> float:
+    """How far the value is within its limit: negative if it is beyond, and 0 if unproven."""
+    if one.unproven or one.value is None:
+        return 0.0
+    return abs(one.value - one.limit) * (1 if one.met else -1)
+
+
 def sentence(one: Budget) -> str:
     """A budget with its metric's value, and how it came out."""
     limit = units.quantity(one.limit, one.unit)

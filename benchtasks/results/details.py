@@ -8,7 +8,7 @@ from msgspec import Struct
 
 from benchtasks import units
 from benchtasks.results import budgets, findings, tokens
-from benchtasks.results.model import CaseResult, Generation, MetricChange, Result, Sustained
+from benchtasks.results.model import Budget, CaseResult, Generation, MetricChange, Result, Sustained
 
 # Of a comparison's other metrics, only those that are gated or got worse are shown.
 _ALWAYS_COMPARED = (
@@ -24,15 +24,16 @@ _ALWAYS_COMPARED = (
     "max_error",
     "missed",
 )
+_MOST_BUDGETS = 12  # that a brief table lists
 _FIGURES = (("cosine", "1"), ("snr", "dB"), ("max_error", "1"))
 _TYPICAL = (
-    "These figures are of each side's typical process, so they can differ from the results and "
-    "budgets, which are of all its processes together."
+    "These figures are of each side's typical process in the rounds that were compared. The "
+    "results and budgets are of all its processes together, so they can differ."
 )
 
 
 class Table(Struct, frozen=True):
-    """Each row begins with the name of its case. A column whose title ends in ":" holds numbers."""
+    """Each row begins with what it is about. A column whose title ends in ":" holds numbers."""
 
     title: str
     columns: Sequence[str]
@@ -40,8 +41,8 @@ class Table(Struct, frozen=True):
     note: str = ""
 
 
-def tables(result: Result, labels: Sequence[str]) -> list[Table]:
-    """Those that have rows."""
+def tables(result: Result, labels: Sequence[str], briefly: bool = False) -> list[Table]:
+    """Those that have rows. `briefly` sums up the budgets where they are many."""
     named = list(zip(labels, result.cases, strict=True))
     compared = [
         [sides.names(list(labels))[1], *_change(name, one)]
@@ -50,6 +51,7 @@ def tables(result: Result, labels: Sequence[str]) -> list[Table]:
         if name in _ALWAYS_COMPARED or one.gated or one.verdict == "worse"
         if not (name == "latency" and "decode" in sides.comparison.metrics)  # its inverse
     ]
+    judged = [one for case in result.cases for one in case.budgets]
     each = [
         Table(
             "Against the baseline",
@@ -67,7 +69,9 @@ def tables(result: Result, labels: Sequence[str]) -> list[Table]:
             ("Case", "Figure", "Found"),
             [[label, *row] for label, case in named for row in _sustained(case)],
         ),
-        Table(
+        _summed_up(named)
+        if briefly and len(judged) > _MOST_BUDGETS
+        else Table(
             "Budgets",
             ("Case", "Metric", "Limit:", "Found:", "Outcome"),
             [[label, *row] for label, case in named for row in _budgets(case)],
@@ -96,6 +100,22 @@ def _budgets(case: CaseResult) -> Iterator[list[str]]:
             value,
             outcome,
         ]
+
+
+def _summed_up(named: Sequence[tuple[str, CaseResult]]) -> Table:
+    """A row for each budget, with the case that it is hardest on."""
+    alike: dict[tuple[str, float], list[tuple[str, Budget]]] = {}
+    for label, case in named:
+        for one in case.budgets:
+            alike.setdefault((one.metric, one.limit), []).append((label, one))
+    rows = []
+    for own in alike.values():
+        label, worst = min(own, key=lambda entry: budgets.room(entry[1]))
+        unmet = sum(not one.met for _, one in own)
+        count = f"NOT MET by {unmet} of {len(own)}" if unmet else f"met by all {len(own)}"
+        title, limit = findings.metric_title(worst.metric), units.quantity(worst.limit, worst.unit)
+        rows.append([title, limit, count, f"{label}: {budgets.outcome(worst)}"])
+    return Table("Budgets", ("Metric", "Limit:", "Cases", "The worst"), rows)
 
 
 def _accuracy(case: CaseResult) -> Iterator[list[str]]:

@@ -100,10 +100,20 @@ def telling(detail: str) -> list[str]:
     """The few lines of a tool's output that say what went wrong, or else its last ones."""
     lines = list(dict.fromkeys(filter(str.strip, detail.splitlines())))
     if len(lines) > _TELLING_LINES:
-        lines = [line for line in lines if _TELLING.search(line)] or lines[-_TELLING_LINES:]
+        lines = list(_with_sequels(lines)) or lines[-_TELLING_LINES:]
     if len(lines) > _TELLING_LINES:  # the first name the cause, and the last the outcome
         lines = [*lines[: _TELLING_LINES - 2], "...", *lines[-2:]]
     return lines
+
+
+def _with_sequels(lines: Iterable[str]) -> Iterator[str]:
+    """The lines that sound like an error, each with the line that its colon announces."""
+    is_announced = False
+    for line in lines:
+        is_kept = is_announced or bool(_TELLING.search(line))
+        if is_kept:
+            yield line
+        is_announced = is_kept and line.rstrip().endswith(":")
 
 
 def complaints(lines: Iterable[str]) -> list[str]:
@@ -147,8 +157,13 @@ def has_sensors(case: CaseResult) -> bool | None:
 
 def metric_title(name: str) -> str:
     """A metric's heading, such as "Cold start" or "p99"."""
-    words = name.replace("_", " ")
-    return _TITLES.get(name) or (words if any(map(str.isdigit, name)) else words.capitalize())
+    words = metric_words(name)
+    return words if name in _TITLES or any(map(str.isdigit, name)) else words.capitalize()
+
+
+def metric_words(name: str) -> str:
+    """A metric within a sentence, such as "cold start" or "CPU time"."""
+    return _TITLES.get(name) or name.replace("_", " ")
 
 
 def spelled(one: Measurement) -> str:
@@ -195,7 +210,8 @@ def worse(comparison: Comparison) -> str:
     for name, one in comparison.metrics.items():
         if one.verdict == "worse" and name not in told:
             old, new = before_and_after(name, one)
-            parts.append(f"{name} ({new})" if old == _EXACT else f"{name} ({old} to {new})")
+            values = new if old == _EXACT else f"{old} to {new}"
+            parts.append(f"{metric_words(name)} ({values})")
     return ", ".join(parts)
 
 

@@ -66,6 +66,17 @@ def _undoes(latest: Shift, step: Shift) -> bool:
     return remaining <= max(_AS_BEFORE * abs(step.before), abs(step.after - step.before) / 4)
 
 
+def left_behind(result: Result) -> list[int]:
+    """The last measurement of each case that wasn't run again while another was run twice."""
+    runs, series = naming.origins(result), naming.over_time(result)
+
+    def started(index: int) -> float:
+        return naming.instant(runs[index].started) or 0
+
+    last_but_one = max((started(own[-2]) for own in series if len(own) > 1), default=0)
+    return [own[-1] for own in series if started(own[-1]) < last_but_one]
+
+
 def unjudged(result: Result) -> Iterator[tuple[int, float, float]]:
     """Each case that seems slower than in its run before, but has too few runs to tell.
 

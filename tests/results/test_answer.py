@@ -1,8 +1,12 @@
 """What a result says first, and the report as someone on a phone or at a keyboard meets it."""
 
+import sqlite3
+from contextlib import closing
+
 import pytest
 
-from benchtasks.results import answer, movements
+from benchtasks.errors import BenchError
+from benchtasks.results import answer, movements, restoring, sinks
 from benchtasks.results import model as m
 from benchtasks.results.merge import merge
 from tests.devices.watching import eventually
@@ -115,6 +119,75 @@ def test_many_of_a_kind_are_cut_short():
     assert said(result)[3:] == [("Worse", "And 6 more.")]
 
 
+def test_the_largest_change_is_never_cut():
+    pairs = [(case(f"old{at}"), case(f"new{at}")) for at in range(9)]
+    compared = [comparison(*pair, ratio=3 if pair is pairs[-1] else 1.2) for pair in pairs]
+    assert said(run(*sum(pairs, ()), comparisons=compared))[1][1].startswith("new8 is slower")
+
+    def night(number):
+        factors = dict.fromkeys("abcde", 1.2) | {"z": 3}
+        ms = {name: 10 * factor ** (number > 5) + number / 100 for name, factor in factors.items()}
+        return nights.night(number, *(nights.case(own, name) for name, own in ms.items()))
+
+    found = said(merge([night(number) for number in range(1, 11)], "m"))
+    assert [text[0] for heading, text in found if heading == "Worse"].count("z") == 1
+
+
+def test_a_case_that_is_no_longer_run_says_when_it_was():
+    runs = [nights.night(1, failed("gone.pte"), case())]
+    runs += [nights.night(number, case()) for number in (2, 3)]
+    assert said(merge(runs, "m"))[0][1].startswith("gone.pte (last run in night-1) [")
+    assert said(merge(runs[:2], "m"))[0][1].startswith("gone.pte [")  # it may be another job's
+
+
+def with_chosen_counts():
+    old, new = (
+        case(name, params={"iterations": None, "pairs": None}, effective={"iterations": count})
+        for name, count in (("old", 495), ("new", 6))
+    )
+    old.group = new.group = old.id
+    return run(old, new, comparisons=[comparison(old, new)])
+
+
+@pytest.mark.parametrize(
+    "make",
+    [
+        examples.troubled,
+        examples.gated,
+        examples.ranked,
+        lambda: examples.tuned("faster"),
+        with_chosen_counts,
+    ],
+)
+def test_a_history_gives_the_answer_that_its_runs_gave(make, tmp_path):
+    result = make()
+    sinks.write(sinks.Sink("sqlite", path := tmp_path / "history.db"), result)
+    assert said(merge(restoring.results(path), "m")) == said(result)
+
+
+@pytest.mark.parametrize("fields", ["{", "[]", '{"budgets": 1}', b"\xff"])
+def test_damaged_details_are_refused_and_not_passed(fields, tmp_path):
+    sinks.write(sinks.Sink("sqlite", path := tmp_path / "history.db"), examples.gated())
+    with closing(sqlite3.connect(path)) as db, db:
+        db.execute("UPDATE details SET fields = ?", [fields])
+    with pytest.raises(BenchError, match="result-damaged"):
+        restoring.results(path)
+
+
+def test_a_comparison_s_latencies_are_those_of_its_ratio(show):
+    assert show(examples.gated()).each("#comparisons td.number")[0] == (
+        "\N{MINUS SIGN}38.5%2.000 → 1.230 ms"
+    )
+
+
+def test_a_line_in_another_tone_keeps_its_chip(show):
+    cases = [case(name, device=device) for device in "AB" for name in ("a", "b")]
+    for one in cases[2:]:
+        one.warnings = [m.Notice("disturbed", "It was disturbed.")]
+    shown = show(run(*cases)).each("#answer .chip:not([hidden])", "node.className + node.text")
+    assert shown[-2:] == ["chip goodFastest", "chip warnFastest"]
+
+
 def test_a_comparison_s_names_show_what_differs_between_its_sides_alone(show):
     old, new = (case(name, params={"warmup": 5, "threads": 2}) for name in ("old", "new"))
     others = (
@@ -200,6 +273,7 @@ def test_on_a_phone_a_name_and_its_number_are_in_sight_together(show):
     page = show(examples.troubled(), width=390, touch=True)
     assert page.js("document.documentElement.scrollWidth <= innerWidth")
     assert all(page.each("#results td strong, #comparisons td strong, td .name", IS_IN_SIGHT))
+    assert all(page.each("#iterations td", IS_IN_SIGHT))
     page.each(".scroll", "node.scrollLeft = 9999")
     assert all(page.each("td:first-child", IS_IN_SIGHT))
 
@@ -229,6 +303,18 @@ def test_a_swipe_over_a_chart_scrolls_the_page(show):
     page.call("Input.dispatchTouchEvent", type="touchEnd", touchPoints=[])
     eventually(lambda: page.js("scrollY") > before + 100)
     assert page.each("#trends .plot", "node.layout.yaxis.range") == ranges
+
+
+def test_back_after_a_jump_returns_the_place_and_the_focus(show):
+    page = show(examples.troubled())
+    page.click("nav a", "Results")
+    page.each("#results tr:nth-child(21) .name", "(node.scrollIntoView(), node.click())")
+    before = page.js("scrollY")
+    page.click("tr.opened button", "Iterations")
+    assert page.js("scrollY") > before
+    page.js("history.back()")
+    eventually(lambda: page.js("document.activeElement.textContent").startswith("Iterations ↓"))
+    assert page.js("scrollY") == before
 
 
 def test_paging_keeps_the_place_and_the_focus(show):

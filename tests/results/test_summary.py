@@ -4,8 +4,9 @@ from pathlib import Path
 import pytest
 
 from benchtasks import units
-from benchtasks.results import compare, summary
+from benchtasks.results import compare, findings, summary
 from benchtasks.results.model import (
+    Budget,
     Conditions,
     DeviceInfo,
     Failure,
@@ -350,3 +351,29 @@ def test_control_characters_never_reach_the_terminal(count):
     assert text.replace("\n", "").isprintable()
     assert r"a\x1b[2J\r\nMin:\x9b\u202e\udcff é模型" in text
     assert sum(line.startswith("Min:") for line in text.splitlines()) == (count == 1)
+
+
+def test_many_budgets_are_summed_up():
+    cases = [examples.case(f"{at}.pte") for at in range(8)]
+    for at, one in enumerate(cases):
+        one.budgets = [
+            Budget(metric="p99", limit=5, value=at + 0.5, met=at < 5, unit="ms"),
+            Budget(metric="memory", limit=9e6, value=(8 - at) * 1e6, met=True, unit="bytes"),
+        ]
+    table = summary.render(examples.run(*cases), None).split("Budgets:\n")[1].split("\n\n")[0]
+    assert [" ".join(line.split()) for line in table.splitlines()[1:]] == [
+        "p99 5.000 ms NOT MET by 3 of 8 7.pte: over by 2.500 ms (50.0%)",
+        "Memory 9.0 MB met by all 8 0.pte: met, by 1.0 MB (11.1%)",
+    ]
+
+
+def test_a_command_with_a_hyphen_stays_whole(monkeypatch):
+    monkeypatch.setenv("COLUMNS", "40")
+    line = "Repeat:     benchtasks build-runner model.pte --device local --source checkout"
+    assert wrapped(line) == line
+
+
+def test_an_error_keeps_the_line_that_its_colon_announces():
+    cause = ["CMake Error at CMakeLists.txt:3:", "  Cannot find source file:", "    flags.c"]
+    chatter = [f"-- step {at}" for at in range(9)]
+    assert findings.telling("\n".join([*cause, *chatter])) == cause

@@ -56,7 +56,7 @@ def render(result: Result, folder: Path | None) -> str:
         if comparison.error and not any(case.error for case in own):
             failures.append((name, comparison.error))
 
-    sections += map(comparisons.detail, details.tables(result, labels))
+    sections += map(comparisons.detail, details.tables(result, labels, briefly=not few))
     every = {label for case, label in zip(result.cases, labels, strict=True) if case.status == "ok"}
     troubles = [_warnings(warnings, every), *_failures(failures)]
     if few:

@@ -22,7 +22,7 @@ _LABEL = re.compile(r"(?=.{11} \S)([A-Z][\w ?-]*: +| {12})")  # as `field` write
 _BEFORE_A_UNIT = re.compile(r"(?<=\d) (?=(ms|s|[kMGT]?B|dB|tokens/s)\b)")
 _PARTS = " · "  # between a model's name and its settings
 _UNDER = "  "  # before the settings of a case that is listed under its model
-_COMMAND = re.compile(r"[\w ]*:? *(nox|benchtasks) -*[a-z]+ ")
+_COMMAND = re.compile(r"[\w ]*:? *(nox|benchtasks) [a-z-]+ ")
 
 
 def screen_width() -> int | None:
