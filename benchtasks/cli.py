@@ -22,6 +22,7 @@ def main(argv: Sequence[str] | None = None) -> int:
 
 def _command(name: str, *words: str) -> int:
     with startup.importing():
+        from benchtasks.results.summary import text
         from benchtasks.terminal import views
         from benchtasks.terminal.invocation import Call, Invocation, status_of_printing
 
@@ -35,9 +36,8 @@ def _command(name: str, *words: str) -> int:
         return status_of_printing()
     if split_backend_set(name)[0] not in STEPS:
         cause = f"There is no command {name!r}{suggest(name, STEPS)}."
-        views.put(
-            f"error [unknown-command]: {cause}\n  Use one of {', '.join(STEPS)}.\n", sys.stderr
-        )
+        hint = text.wrapped(f"  Use one of {', '.join(STEPS)}.")
+        views.put(f"error [unknown-command]: {cause}\n{hint}\n", sys.stderr)
         return 2
 
     names = with_requirements(name) if name in STEPS else [name]

@@ -99,7 +99,10 @@ class Repository:
 
     def between(self, good: str, bad: str) -> dict[str, list[str]]:
         """The commits that `bad` has and `good` lacks, the oldest first, each with its parents."""
-        if git.ask(self.top, "merge-base", "--is-ancestor", good, bad) is None or good == bad:
+        if good == bad:
+            cause = f"--good and --bad are the same commit ({good[:12]})."
+            raise BenchError("not-an-ancestor", cause, "Give --good an earlier commit.")
+        if git.ask(self.top, "merge-base", "--is-ancestor", good, bad) is None:
             base = (git.ask(self.top, "merge-base", good, bad) or "").strip()
             hint = "Give --good an earlier commit of --bad's history; a shallow clone may lack it."
             if base and base not in (good, bad):

@@ -22,13 +22,15 @@ _SPELLINGS: dict[str, tuple[dict[str, float], str]] = {
 }
 # Limits outside these could never be broken, or never be kept.
 _RANGES = {"cosine": (-1.0, 1.0), "snr": (-300.0, 300.0), "missed": (0.0, math.nextafter(1, 0))}
+_WORDS_FOR_LATENCY = ("median", "p50")
 _PERCENT = options.number(0, 1000, "%")
 
 
 def _metric(text: str) -> Metric:
     if (name := text.strip().lower().replace("-", "_")) not in metrics.REGISTRY:
         known = ", ".join(metrics.REGISTRY)
-        raise ValueError(f"for one of {known}{options.suggest(name, metrics.REGISTRY)}")
+        meant = metrics.LATENCY.name if name in _WORDS_FOR_LATENCY else name
+        raise ValueError(f"for one of {known}{options.suggest(meant, metrics.REGISTRY)}")
     return metrics.REGISTRY[name]
 
 

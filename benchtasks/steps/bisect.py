@@ -183,7 +183,7 @@ def _content(case: CaseResult) -> str:
 
 
 def _by(change: MetricChange) -> str:
-    return f" ({units.percent(change.ratio - 1, '+')})" if change.ratio else ""
+    return f" ({units.change(change.ratio)})" if change.ratio else ""
 
 
 def _no_difference(found: Bisection, change: MetricChange) -> BenchError:

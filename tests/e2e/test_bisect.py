@@ -128,6 +128,7 @@ def test_it_refuses_what_it_cannot_search(models, bench):
     twin = commit(models.top)
     assert "same model" in models.bisect(new, "--bad", twin).refused("no-difference").output
     models.bisect(new, "--bad", old).refused("not-an-ancestor")
+    assert "same commit" in models.bisect(new, "--bad", new).refused("not-an-ancestor").output
     models.bisect("nope").refused("unknown-ref")
     models.bisect(old, "--metric=p99", "--metric=size").refused("options-clash")
     models.bisect(old, "--metric=decode").refused("metric-not-measured")

@@ -46,6 +46,7 @@ def test_a_limit_takes_its_metric_s_units(text, parsed, tmp_path):
     [
         ("--budget=p99", "NAME=LIMIT"),
         ("--budget=memroy=1MB", "did you mean memory"),
+        ("--budget=median=1ms", "did you mean latency"),
         ("--budget=p99=33MB", "such as 33ms"),
         ("--budget=memory=33ms", "a size"),
         ("--budget=p99=nan", "such as 33ms"),
