@@ -6,9 +6,10 @@ const departures = []; // of jumps, numbered by the state of the history entry t
 
 // Later than the browser's own scrolling, which goes to the entry's anchor.
 addEventListener("popstate", ({ state }) => setTimeout(() => {
-  const { button, top } = departures[state] ?? {};
-  button?.focus({ preventScroll: true });
-  if (button) scrollTo({ top });
+  if (!departures[state]) return;
+  departures[state].button.focus({ preventScroll: true });
+  scrollTo({ top: departures[state].top });
+  history.replaceState(null, ""); // the reader may leave from elsewhere next time
 }));
 
 /** A section that shows one of `cases` at a time. */
@@ -175,7 +176,7 @@ function iterationSection() {
   if (!cases.length) return null;
   const [timeline, histogram, remarks, processes] = [plot(), plot(), note(), el("div")];
   const columns = [
-    numberColumn("Process", (one) => one.number, whole),
+    numberColumn("Process", (one) => one.number, (number) => (isPhone ? `Process ${whole(number)}` : whole(number))),
     numberColumn("Latency, ms", (one) => one.median),
     numberColumn("Load, ms", (one) => one.load),
     numberColumn("Samples", (one) => one.count, whole),
