@@ -11,10 +11,11 @@ from itertools import groupby
 from typing import Literal
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from benchtasks import units
 from benchtasks.results import budgets, causes, findings, metrics, movements, naming, standings
-from benchtasks.results.model import Comparison, Result
+from benchtasks.results.model import Budget, Comparison, Result
 from benchtasks.results.movements import Movements
 
 Tone = Literal["bad", "warn", "good", "plain"]
@@ -49,15 +50,17 @@ def of(result: Result, moved: Movements, named: Result | None = None) -> list[Li
     """The worst news first. `named` is the same result with other names for its devices."""
     named, newest = named or result, naming.newest(result)
     labels = naming.labels(named.cases)
+    dates: dict[int | None, str] = {
+        at: f"last run in {result.cases[at].run_id}" for at in movements.left_behind(result)
+    }
     compared = [
-        (one.comparison, findings.versus(one, named, labels))
+        (one.comparison, _dated(findings.versus(one, named, labels), dates.get(one.candidate, "")))
         for one in findings.comparisons(result)
         if one.candidate is None or {one.baseline, one.candidate} & set(newest)
     ]
     for index, label in zip(newest, naming.labels([named.cases[at] for at in newest]), strict=True):
-        labels[index] = label  # among the newest, none needs its run's id
-    for index in movements.left_behind(result):
-        labels[index] += f" (last run in {result.cases[index].run_id})"
+        # Among the newest, none needs its run's id to be told from another.
+        labels[index] = f"{label} ({dates[index]})" if index in dates else label
     lines = [
         *_commit(result),
         *_failures(result, labels, newest),
@@ -71,6 +74,10 @@ def of(result: Result, moved: Movements, named: Result | None = None) -> list[Li
     if not any(line.heading in _TROUBLES for line in lines):
         lines.append(_all_well(result, newest))
     return list(_shortened(sorted(lines, key=lambda line: _ORDER.index(line.heading))))
+
+
+def _dated(names: findings.Versus, date: str) -> findings.Versus:
+    return replace(names, shared="; ".join(filter(None, (names.shared, date))))
 
 
 def _heading(line: Line) -> str:
@@ -139,16 +146,21 @@ def _budgets(result: Result, labels: Sequence[str], newest: Sequence[int]) -> It
         case, label = result.cases[index], labels[index]
         counts = case.id in advised if case.run_id in tuned_runs else index not in baselines
         unmet = "; ".join(budgets.sentence(one) for one in case.budgets if not one.met)
+        size = _size(map(_excess, case.budgets))
         if unmet and counts:
-            broken = (one for one in case.budgets if not one.met and not one.unproven)
-            size = _size(one.value / one.limit for one in broken if one.value and one.limit)
             yield Line("Budget", "bad", "budgets", f"{label}: {unmet}.", size=size)
         elif unmet:
-            yield Line("Aside", "plain", "budgets", f"{label}, which isn't gated: {unmet}.")
+            text = f"{label}, which isn't gated: {unmet}."
+            yield Line("Aside", "plain", "budgets", text, size=size)
         missed = metrics.of(case).get("missed")
         if missed and missed.value and all(one.metric != "missed" for one in case.budgets):
-            share = units.number(missed.value, "share")
-            yield Line("Late", "warn", "sustained", f"{label} missed {share} of its deadlines.")
+            text = f"{label} missed {units.number(missed.value, 'share')} of its deadlines."
+            yield Line("Late", "warn", "sustained", text, size=missed.value)
+
+
+def _excess(one: Budget) -> float:
+    """How far a budget is broken, as a ratio of 1 or more."""
+    return 1 + max(-budgets.room(one), 0) / (abs(one.limit) or 1)
 
 
 def _verdict(one: Comparison, names: findings.Versus) -> Iterator[Line]:
@@ -174,7 +186,7 @@ def _verdict(one: Comparison, names: findings.Versus) -> Iterator[Line]:
         yield Line("Undecided", "warn", "comparisons", f"{speed}.")
     elif any(notice.code == "outputs-differ" for notice in one.warnings):
         text = f"{speed}, but with other outputs."
-        yield Line(one.verdict.capitalize(), "warn", "comparisons", text)
+        yield Line(one.verdict.capitalize(), "warn", "comparisons", text, size=size)
     else:
         yield Line(one.verdict.capitalize(), "good", "comparisons", f"{speed}.", size=size)
 
