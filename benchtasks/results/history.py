@@ -169,7 +169,8 @@ def write(path: Path, result: Result, shape: rows.Shape) -> None:
         ]
         _store_results(db, *rows.build(replace(result, cases=cases), shape))
         _store_runs(db, runs)
-        _store_details(db, result, runs, cases)
+        _store_conclusions(db, result, runs)
+        _store_case_details(db, cases, shape)
         db.execute("COMMIT")
     atomic.sync_folder(path.parent)
 
@@ -310,17 +311,24 @@ def _store_runs(db: sqlite3.Connection, runs: list[Result]) -> None:
         _replace(db, "runs", (*about, run.runner_label, run.shard, error, run.tags, run.provenance))
 
 
-def _store_details(
-    db: sqlite3.Connection, result: Result, runs: list[Result], cases: list[CaseResult]
-) -> None:
+def _store_conclusions(db: sqlite3.Connection, result: Result, runs: list[Result]) -> None:
     for run in runs:
         if rankings := [one for one in result.rankings if one.run_id == run.run_id]:
             tuned = [one for one in result.tuned if one.run_id == run.run_id]
             _replace(db, "details", (item(run.run_id), {"rankings": rankings, "tuned": tuned}))
+
+
+def _store_case_details(db: sqlite3.Connection, cases: list[CaseResult], shape: rows.Shape) -> None:
     for case in cases:
-        if case.budgets or case.group:  # a row can't tell a chosen count from a given one
-            fields = {"budgets": case.budgets, "group": case.group, "params": case.params}
+        fields: dict[str, object] = {"budgets": case.budgets} if case.budgets else {}
+        if case.group:  # a row can't tell a count that a comparison chose from a given one
+            fields |= {"group": case.group, "params": case.params}
+        if not shape.aggregate:  # no row has the figures of all its processes together
+            fields |= {"stats": case.stats, "metrics": metrics.of(case)}
+        if fields:
             _replace(db, "details", (item(case.run_id, case.id), fields))
+        else:  # those of an earlier copy would hide the new row's figures
+            db.execute("DELETE FROM details WHERE item = ?", [item(case.run_id, case.id)])
 
 
 def _store_comparisons(db: sqlite3.Connection, result: Result, ranks: Ranks) -> None:

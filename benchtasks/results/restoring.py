@@ -12,7 +12,7 @@ from benchtasks.compat.parameters import MATRIX_COLUMNS
 from benchtasks.errors import BenchError
 from benchtasks.results import history, limits, metrics, released, series
 from benchtasks.results.model import Result
-from benchtasks.results.rows import Row
+from benchtasks.results.rows import FILE_COLUMNS, Row
 
 _ONLY_THE_CODE = "The run's own result has the message; a history keeps only this code."
 _COMPARED = ("baseline_run", "baseline", "candidate_run", "candidate", "threshold")
@@ -117,10 +117,20 @@ def _case(row: Row) -> dict[str, Any]:
         | {"facts": facts},
         "params": asked | prefixed("param_"),
         "effective": prefixed("effective_"),
+        "files": {
+            role: own for role, prefix in FILE_COLUMNS.items() if (own := _files(row, prefix))
+        },
         "tags": {key: str(value) for key, value in prefixed("tags_").items()},
         "stats": stats | {"ci_ms": interval, **known(throughput_fps="throughput_fps")},
         "metrics": measured,
     }
+
+
+def _files(row: Row, prefix: str) -> list[dict[str, Any]]:
+    """A row has one hash for all its files of a kind, which is a file's own only if it is alone."""
+    paths = list(filter(None, str(row.get(f"{prefix}_files") or "").split("; ")))
+    digest = row.get(f"{prefix}_sha256") if len(paths) == 1 else None
+    return [{"name": Path(path).name, "path": path, "sha256": digest} for path in paths]
 
 
 def _comparison(row: Row) -> dict[str, Any]:

@@ -33,6 +33,7 @@ LATER = (
     *("repo_commit", "source", "source_commit", "runner_version", "device_build"),
     *("model_path", "model_commit", "device_model", "has_sensors"),
 )
+FILE_COLUMNS = {"inputs": "input", "data": "data", "expect": "expect"}  # how their names begin
 RAW = ("warmup_ms", "samples_ms")
 _COPY_FROM_GIT = re.compile(r"^.*/models/[0-9a-f]{32}/files/")  # its folder in the cache
 _FIXED = {*COLUMNS, *LATER, *RAW}
@@ -159,7 +160,7 @@ def _inputs(case: CaseResult, run: Result) -> Row:
     row: Row = {"input_shapes": "; ".join(map(str, case.model.inputs or ())) or None}
     row["shape"] = case.params.get("shape")
     row["input_names"] = "; ".join(case.model.input_names) or None
-    for role, prefix in (("inputs", "input"), ("data", "data"), ("expect", "expect")):
+    for role, prefix in FILE_COLUMNS.items():
         files = case.files.get(role, [])
         paths = (_from_cwd(file.path or file.name, run) for file in files)
         row[f"{prefix}_files"] = "; ".join(_COPY_FROM_GIT.sub("", one) for one in paths) or None

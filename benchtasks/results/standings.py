@@ -17,6 +17,7 @@ _RATES = {"prefill": "Prefill /s", "decode": "Decode /s"}
 NUMBERS: tuple[str, ...] = ("Latency ms", "Ratio", "Interval", "Rounds", *_RATES.values())
 NUMBERS += ("CPU ms", "Memory MB", "Cosine")
 COLUMNS = (*NUMBERS, "Precision", "Standing")
+_WITH_FRESH_ROUNDS = "Unlike the ratios, the times also cover any rounds that confirmed the winner."
 _AS_GOOD = 1.03  # the default threshold
 _STANDINGS = {"slower": "slower", "inconclusive": "tied: too close to call"}
 
@@ -89,9 +90,10 @@ def of(result: Result, labels: Sequence[str]) -> Iterator[Shown]:
         if (tuned := next(own, None)) or len(ids) > 2 or not has_baseline:
             names = {case: labels[index] for case, index in at.items()}
             cases = [result.cases[index] for index in at.values()]
+            is_mixed = tuned and not cases[0].processes  # a history can't tell the rounds apart
             yield Shown(
                 list(_rows(ranking, result.cases, at, tuned)),
-                _notes(ranking, cases),
+                _notes(ranking, cases) + ([_WITH_FRESH_ROUNDS] if is_mixed else []),
                 list(_advice(tuned, ranking, result, names)) if tuned else [],
             )
 

@@ -6,7 +6,7 @@ from contextlib import closing
 import pytest
 
 from benchtasks.errors import BenchError
-from benchtasks.results import answer, movements, restoring, sinks
+from benchtasks.results import answer, history, movements, restoring, rows, sinks
 from benchtasks.results import model as m
 from benchtasks.results.merge import merge
 from tests.devices.watching import eventually
@@ -133,6 +133,25 @@ def test_the_largest_change_is_never_cut():
     assert [text[0] for heading, text in found if heading == "Worse"].count("z") == 1
 
 
+@pytest.mark.parametrize("is_budgeted", [False, True])
+def test_the_case_that_missed_most_deadlines_is_never_cut(is_budgeted):
+    cases = []
+    for at, share in enumerate([0.1, 0.2, 0.1, 0.3, 1.0, 0.1]):
+        cases.append(case(f"c{at}", metrics={"missed": m.Measurement(share, "share", "lower")}))
+        if is_budgeted:
+            cases[-1].budgets = [
+                m.Budget(metric="missed", limit=0, value=share, met=False, unit="share")
+            ]
+    assert [text[:2] for _, text in said(run(*cases))[:4]] == ["c0", "c4", "c3", "An"]
+
+
+def test_a_comparison_that_is_no_longer_made_says_when_it_was():
+    old, new = case("old"), case("new")
+    runs = [nights.night(1, old, new, comparisons=[comparison(old, new)])]
+    runs += [nights.night(number, case()) for number in (2, 3)]
+    assert said(merge(runs, "m"))[0][1].startswith("new is slower than old (last run in night-1),")
+
+
 def test_a_case_that_is_no_longer_run_says_when_it_was():
     runs = [nights.night(1, failed("gone.pte"), case())]
     runs += [nights.night(number, case()) for number in (2, 3)]
@@ -149,6 +168,15 @@ def with_chosen_counts():
     return run(old, new, comparisons=[comparison(old, new)])
 
 
+def with_two_inputs():
+    def given(name, ms):
+        files = {"inputs": [m.FileInfo(name=name, path=f"/in/{name}", sha256=name)]}
+        return case("net.pte", [ms], [ms * 1.3], [ms * 1.4], id=name, files=files)
+
+    return run(given("a.npy", 1.0), given("b.npy", 1.2))
+
+
+@pytest.mark.parametrize("aggregate", [True, False])
 @pytest.mark.parametrize(
     "make",
     [
@@ -157,12 +185,21 @@ def with_chosen_counts():
         examples.ranked,
         lambda: examples.tuned("faster"),
         with_chosen_counts,
+        with_two_inputs,
     ],
 )
-def test_a_history_gives_the_answer_that_its_runs_gave(make, tmp_path):
+def test_a_history_gives_the_answer_that_its_runs_gave(make, aggregate, tmp_path):
     result = make()
-    sinks.write(sinks.Sink("sqlite", path := tmp_path / "history.db"), result)
+    history.write(path := tmp_path / "history.db", result, rows.Shape(aggregate))
     assert said(merge(restoring.results(path), "m")) == said(result)
+
+
+def test_a_finished_case_is_not_hidden_by_the_details_of_its_unfinished_copy(tmp_path):
+    unfinished = run(examples.pending("net.pte", id="net"))
+    history.write(path := tmp_path / "history.db", unfinished, rows.Shape(aggregate=False))
+    history.write(path, run(case("net.pte", [2.0], id="net")), rows.Shape())
+    (restored,) = restoring.results(path)
+    assert restored.cases[0].metrics["latency"].value == 2.0
 
 
 @pytest.mark.parametrize("fields", ["{", "[]", '{"budgets": 1}', b"\xff"])
@@ -315,6 +352,13 @@ def test_back_after_a_jump_returns_the_place_and_the_focus(show):
     page.js("history.back()")
     eventually(lambda: page.js("document.activeElement.textContent").startswith("Iterations ↓"))
     assert page.js("scrollY") == before
+
+    page.js("scrollTo(0, 0)")
+    page.click("#answer a", "Budget")
+    page.js("history.back()")
+    eventually(lambda: page.js("location.hash") == "#results")
+    page.js("new Promise(go => setTimeout(go, 50))")
+    assert page.js("scrollY") != before
 
 
 def test_paging_keeps_the_place_and_the_focus(show):
