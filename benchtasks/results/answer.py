@@ -24,7 +24,12 @@ _MOST_ALIKE = 3  # lines under one heading
 _TROUBLES = ("Failed", "Unfinished", "Budget", "Worse", "Trade-off", "Slower?", "Late")
 _ORDER: tuple[str, ...] = ("Commit", *_TROUBLES, "Passed", "In doubt", "Undecided", "Tuned")
 _ORDER += ("Fastest", "Faster", "Better", "Equivalent", "Aside", "Earlier")
-_TOLD_BY_OTHER_LINES = ("over-budget", "budget-not-measured", "regression")
+# The errors of gates, each with its heading and what the run did. Figures usually tell them better.
+_GATES = {
+    "over-budget": ("Budget", "broke a budget"),
+    "budget-not-measured": ("Budget", "could not judge a budget"),
+    "regression": ("Worse", "found a regression"),
+}
 # The warnings that put a number itself in doubt.
 _DOUBTS = {
     "throttled": "ran on a throttled device",
@@ -64,6 +69,7 @@ def of(result: Result, moved: Movements, named: Result | None = None) -> list[Li
     lines = [
         *_commit(result),
         *_failures(result, labels, newest),
+        *_gates_without_figures(result, newest),
         *_budgets(result, labels, newest),
         *(line for one in compared for line in (*_verdict(*one), *_differing_outputs(*one))),
         *_steps(result, moved, labels),
@@ -126,7 +132,7 @@ def _failures(result: Result, labels: Sequence[str], newest: Sequence[int]) -> I
         if error := result.cases[index].error:
             by_code.setdefault(error.code, []).append(index)
     for one in findings.failures(result):
-        if not one.cases and one.code not in (*_TOLD_BY_OTHER_LINES, *by_code):
+        if not one.cases and one.code not in (*_GATES, *by_code):
             yield Line(
                 "Failed", "bad", "failures", f"{one.run or 'The run'} [{one.code}].", one.message
             )
@@ -135,6 +141,31 @@ def _failures(result: Result, labels: Sequence[str], newest: Sequence[int]) -> I
         yield Line("Failed", "bad", "failures", f"{_some(indices, labels)} [{code}].", why)
     if pending := [index for index in newest if result.cases[index].status == "pending"]:
         yield Line("Unfinished", "bad", "results", f"{_some(pending, labels)}.")
+
+
+def _gates_without_figures(result: Result, newest: Sequence[int]) -> Iterator[Line]:
+    """The runs that failed a gate, where only their error says so, as in an older history."""
+    origins = [run.run_id for run in naming.origins(result)]
+    run_again = set(origins) - {origins[index] for index in newest}
+    with_figures = {
+        "Budget": {
+            run_id
+            for run_id, case in zip(origins, result.cases, strict=True)
+            if not all(one.met for one in case.budgets)
+        },
+        "Worse": {
+            one.candidate_run or result.run_id
+            for one in result.comparisons
+            if one.verdict == "slower" or findings.worse(one)
+        },
+    }
+    for run in reversed(result.runs or [result]):
+        if run.error and run.error.code in _GATES and run.run_id not in run_again:
+            heading, what = _GATES[run.error.code]
+            if run.run_id not in with_figures[heading]:
+                yield Line(
+                    heading, "bad", "results", f"Run {run.run_id} {what}.", run.error.message
+                )
 
 
 def _budgets(result: Result, labels: Sequence[str], newest: Sequence[int]) -> Iterator[Line]:
