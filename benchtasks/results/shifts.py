@@ -84,9 +84,10 @@ def of_newest(
     tracks = list(_tracks(every, names, threshold, gated, among=current))
     tracks = [track for track in tracks if track.rows[-1]["run_id"] in run_ids]
     judged = [track for track in tracks if len(track.values) > FEWEST_EARLIER_RUNS]
+    noisy = sum(not track.metric.exact for track in judged)  # the others raise no false alarm
     worse = []
     for track in judged:
-        alpha, last = stats.ALPHA / len(judged), len(track.values) - 1
+        alpha, last = stats.ALPHA / max(noisy, 1), len(track.values) - 1
         levels = changepoints.find(track.values[:-1], track.least, alpha)
         sides = levels.levels[-1], Level(last, last, 1, track.values[-1])
         step, one = levels.step(*sides), _shift(track, levels, *sides)

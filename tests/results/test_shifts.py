@@ -160,3 +160,18 @@ def test_the_gate_seldom_fails_a_flat_history():
         return bool(shifts.of_newest([nights.as_rows(seed, (11, 10))], {10}, THRESHOLD, {})[0])
 
     assert sum(map(fails, range(400))) <= 0.05 * 400
+
+
+def test_gating_a_metric_without_noise_hides_no_slowdown():
+    def caught(ms, **gated):
+        cases = [nights.case(one) for one in (10, 10.3, 9.7, 10, ms)]
+        for one in cases:
+            one.model.bytes = 1000
+        worse, judged, _ = gate([nights.night(*own) for own in enumerate(cases, 1)], **gated)
+        assert judged == 1 + len(gated)
+        return worse
+
+    times = [10.5 + tenths / 10 for tenths in range(15)]
+    alone = [caught(ms) for ms in times]
+    assert (alone[0], alone[-1]) == ([], ["latency"])
+    assert [caught(ms, size=None) for ms in times] == alone
