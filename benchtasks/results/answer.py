@@ -14,7 +14,16 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from benchtasks import units
-from benchtasks.results import budgets, causes, findings, metrics, movements, naming, standings
+from benchtasks.results import (
+    budgets,
+    causes,
+    findings,
+    gate_failures,
+    metrics,
+    movements,
+    naming,
+    standings,
+)
 from benchtasks.results.model import Budget, Comparison, Result
 from benchtasks.results.movements import Movements
 
@@ -68,8 +77,8 @@ def of(result: Result, moved: Movements, named: Result | None = None) -> list[Li
         labels[index] = f"{label} ({dates[index]})" if index in dates else label
     lines = [
         *_commit(result),
+        *_failed_commands(result, newest),
         *_failures(result, labels, newest),
-        *_gates_without_figures(result, newest),
         *_budgets(result, labels, newest),
         *(line for one in compared for line in (*_verdict(*one), *_differing_outputs(*one))),
         *_steps(result, moved, labels),
@@ -107,9 +116,10 @@ def _size(ratios: Iterable[float | None]) -> float:
 
 def _all_well(result: Result, newest: Sequence[int]) -> Line:
     said = ["Nothing failed"]
-    if budgeted := [index for index in newest if result.cases[index].budgets]:
-        are_met = all(one.met for index in budgeted for one in result.cases[index].budgets)
-        said.append("every budget is met" if are_met else "every budget that counts is met")
+    if any(budgets.unmet(result.cases[index]) for index in newest):
+        said.append("every budget that counts is met")
+    elif any(result.cases[index].budgets for index in newest):
+        said.append("every budget is met")
     if result.comparisons or len(newest) < len(result.cases):
         said.append("nothing was shown to be worse")
     text = f"{', '.join(said[:-1])} and {said[-1]}" if said[1:] else said[0]
@@ -131,11 +141,9 @@ def _failures(result: Result, labels: Sequence[str], newest: Sequence[int]) -> I
     for index in newest:
         if error := result.cases[index].error:
             by_code.setdefault(error.code, []).append(index)
-    for one in findings.failures(result):
-        if not one.cases and one.code not in (*_GATES, *by_code):
-            yield Line(
-                "Failed", "bad", "failures", f"{one.run or 'The run'} [{one.code}].", one.message
-            )
+    for notice in result.warnings:
+        if notice.code == "missing-shard":
+            yield Line("Failed", "bad", "failures", f"The run [{notice.code}].", notice.message)
     for code, indices in by_code.items():
         why = error.message if (error := result.cases[indices[0]].error) else ""
         yield Line("Failed", "bad", "failures", f"{_some(indices, labels)} [{code}].", why)
@@ -143,40 +151,36 @@ def _failures(result: Result, labels: Sequence[str], newest: Sequence[int]) -> I
         yield Line("Unfinished", "bad", "results", f"{_some(pending, labels)}.")
 
 
-def _gates_without_figures(result: Result, newest: Sequence[int]) -> Iterator[Line]:
-    """The runs that failed a gate, where only their error says so, as in an older history."""
-    origins = [run.run_id for run in naming.origins(result)]
-    run_again = set(origins) - {origins[index] for index in newest}
-    with_figures = {
-        "Budget": {
-            run_id
-            for run_id, case in zip(origins, result.cases, strict=True)
-            if not all(one.met for one in case.budgets)
-        },
-        "Worse": {
-            one.candidate_run or result.run_id
-            for one in result.comparisons
-            if one.verdict == "slower" or findings.worse(one)
-        },
+def _failed_commands(result: Result, newest: Sequence[int]) -> Iterator[Line]:
+    of_cases = {error.code for index in newest if (error := result.cases[index].error)}
+    for who, error in gate_failures.untold(result, newest):
+        if error.code in _GATES:
+            heading, what = _GATES[error.code]
+            yield Line(heading, "bad", "results", f"{who} {what}.", error.message)
+        elif error.code not in of_cases:
+            yield Line("Failed", "bad", "failures", f"{who} [{error.code}].", error.message)
+
+
+def _excused_baselines(result: Result) -> set[int]:
+    """The baselines, but for those that failed in a run of their own before they became one."""
+    runs = naming.origins(result)
+    return {
+        one.baseline
+        for one in findings.sides(result)
+        if one.baseline is not None
+        and (result.request or one.comparison.interleaved or not runs[one.baseline].error)
     }
-    for run in reversed(result.runs or [result]):
-        if run.error and run.error.code in _GATES and run.run_id not in run_again:
-            heading, what = _GATES[run.error.code]
-            if run.run_id not in with_figures[heading]:
-                yield Line(
-                    heading, "bad", "results", f"Run {run.run_id} {what}.", run.error.message
-                )
 
 
 def _budgets(result: Result, labels: Sequence[str], newest: Sequence[int]) -> Iterator[Line]:
     """A baseline's budgets don't count, nor those of the settings that `tune` passed over."""
-    baselines = {one.baseline for one in findings.sides(result)}
+    baselines = _excused_baselines(result)
     advised = {one.use.case for one in result.tuned}
     tuned_runs = {one.run_id for one in result.tuned}
     for index in newest:
         case, label = result.cases[index], labels[index]
         counts = case.id in advised if case.run_id in tuned_runs else index not in baselines
-        unmet = "; ".join(budgets.sentence(one) for one in case.budgets if not one.met)
+        unmet = budgets.unmet(case)
         size = _size(map(_excess, case.budgets))
         if unmet and counts:
             yield Line("Budget", "bad", "budgets", f"{label}: {unmet}.", size=size)
@@ -312,7 +316,7 @@ def _earlier(result: Result, newest: Sequence[int]) -> Iterator[Line]:
     earlier = [case for index, case in enumerate(result.cases) if index not in current]
     counts = {
         "failed": sum(case.status != "ok" for case in earlier),
-        "broke a budget": sum(not all(one.met for one in case.budgets) for case in earlier),
+        "broke a budget": sum(bool(budgets.unmet(case)) for case in earlier),
         "came out slower": sum(
             one.comparison.verdict == "slower" and not {one.baseline, one.candidate} & current
             for one in findings.sides(result)

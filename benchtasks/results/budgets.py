@@ -87,6 +87,15 @@ def sentence(one: Budget) -> str:
     return f"{one.metric} is {value} against a budget of {limit}, {outcome(one)}"
 
 
+def unmet(case: CaseResult) -> str:
+    """The case's budgets that aren't met, in words; "" if there are none.
+
+    Of a case from an older history only such words are left, as a warning.
+    """
+    said = [sentence(one) for one in case.budgets if not one.met]
+    return "; ".join(said or [one.message for one in case.warnings if one.code == "over-budget"])
+
+
 def _is_beyond(value: float, limit: float, name: str) -> bool:
     return value > limit if metrics.REGISTRY[name].better == "lower" else value < limit
 

@@ -8,6 +8,8 @@ from __future__ import annotations
 from collections import Counter
 from typing import NamedTuple
 
+from msgspec.structs import replace
+
 from benchtasks.results import naming
 from benchtasks.results.model import CaseResult, Comparison, Result
 
@@ -47,6 +49,16 @@ class Ranks:
         runs = (one.baseline_run or self._own, one.candidate_run or self._own)
         reached = max(self._reached.get(run, 0) for run in runs)
         return Rank(int(one.error is None), reached, one.pairs or 0)
+
+
+def comparisons(result: Result) -> list[Comparison]:
+    """A result's comparisons, to be kept elsewhere.
+
+    Comparing stored runs is no run itself, so each comparison takes that command's error along.
+    """
+    if result.runs and result.request and result.error:
+        return [replace(one, gate=result.error) for one in result.comparisons]
+    return result.comparisons
 
 
 def moment(timestamp: str | None) -> float:

@@ -292,9 +292,10 @@ def remarks(comparison: Comparison) -> list[str]:
 
 
 def failures(result: Result) -> list[Finding]:
-    """Missing shards, then what stopped whole runs, then the cases' failures."""
+    """Missing shards, then what stopped whole runs or comparisons, then the cases' failures."""
     found = [_finding(notice) for notice in result.warnings if notice.code == "missing-shard"]
     found += [_finding(run.error, name) for name, run in _runs(result) if run.error]
+    found += map(_finding, dict.fromkeys(one.gate for one in result.comparisons if one.gate))
     return found + _by_message([[case.error] if case.error else [] for case in result.cases])
 
 
@@ -321,8 +322,12 @@ def _by_message(of_each_case: Sequence[Iterable[Failure | Notice]]) -> list[Find
 def _runs(result: Result) -> Iterator[tuple[str | None, Result]]:
     yield None, result
     for run in () if result.series else result.runs:  # a history's troubles are past
-        shard = run.shard and f"shard {run.shard[0]}/{run.shard[1]}"
-        yield ", ".join(filter(None, (run.run_id, run.runner_label, shard))), run
+        yield run_name(run), run
+
+
+def run_name(run: Result) -> str:
+    shard = run.shard and f"shard {run.shard[0]}/{run.shard[1]}"
+    return ", ".join(filter(None, (run.run_id, run.runner_label, shard)))
 
 
 def _finding(error: Failure | Notice, run: str | None = None) -> Finding:

@@ -17,7 +17,7 @@ from msgspec import Struct
 
 from benchtasks import interrupts, units
 from benchtasks.errors import BenchError
-from benchtasks.results import journal
+from benchtasks.results import copies, journal
 from benchtasks.results.model import Comparison, Result
 
 RESULTS = "bench-results"
@@ -222,7 +222,7 @@ def _account_for(derived: dict[Path, Result], found: Gathered) -> None:
     for path, result in derived.items():
         # A report's comparisons are copies too, perhaps of a result that has been deleted.
         # Only a result that judged them itself has a request.
-        own = result.comparisons if result.request else []
+        own = copies.comparisons(result) if result.request else []
         usable = [
             one
             for one in own

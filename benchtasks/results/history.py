@@ -14,7 +14,7 @@ from msgspec.structs import asdict, replace
 
 from benchtasks import atomic, interrupts
 from benchtasks.errors import BenchError
-from benchtasks.results import metrics, released, rows
+from benchtasks.results import copies, metrics, released, rows
 from benchtasks.results.copies import OUTCOMES, Rank, Ranks, moment
 from benchtasks.results.escaping import printable
 from benchtasks.results.model import CaseResult, Result
@@ -23,12 +23,17 @@ APPLICATION_ID = int.from_bytes(b"BnTk")
 VERSION = 1
 PATIENCE = 60.0  # seconds to wait for other users of the file
 
-_COLUMNS = {  # those that every history has
+_COLUMNS = {  # those that each table has in every history
     "runs": (
         *("run_id", "project", "run_label", "started", "finished", "command", "runner_label"),
         *("shard", "error", "tags", "provenance"),
     ),
     "results": rows.COLUMNS,
+    "details": ("item", "fields"),
+    "comparison_metrics": (
+        *("baseline_run", "baseline", "candidate_run", "candidate", "threshold", "metric"),
+        *("verdict", "ratio", "ci_low", "ci_high", "baseline_value", "candidate_value"),
+    ),
     "comparisons": (
         *("baseline_run", "baseline", "candidate_run", "candidate", "threshold", "verdict"),
         *("ratio", "ci_low", "ci_high", "confidence", "pairs", "interleaved", "error"),
@@ -48,15 +53,14 @@ _SCHEMA = (
 _PROGRESS = "CREATE TABLE IF NOT EXISTS progress (item PRIMARY KEY, outcome, reached, work)"
 # A comparison's verdict on each metric. An older file lacks this one too.
 _CHANGES = (
-    "CREATE TABLE IF NOT EXISTS comparison_metrics (baseline_run, baseline, candidate_run,"
-    " candidate, threshold, metric, verdict, ratio, ci_low, ci_high, baseline_value,"
-    " candidate_value, PRIMARY KEY (baseline_run, baseline, candidate_run, candidate, threshold,"
-    " metric))"
+    f"CREATE TABLE IF NOT EXISTS comparison_metrics ({', '.join(_COLUMNS['comparison_metrics'])},"
+    " PRIMARY KEY (baseline_run, baseline, candidate_run, candidate, threshold, metric))"
 )
 # What a report needs beyond the rows to conclude as the runs did: some fields of a run, case or
 # comparison, as in result.json. Its items are those of `progress`. An older file lacks it too.
 _DETAILS = "CREATE TABLE IF NOT EXISTS details (item PRIMARY KEY, fields)"
 _OF_A_CASE = "FROM results WHERE case_id = ? AND run_id = ?"
+_LATER_TABLES = ("comparison_metrics", "details")
 _LARGEST_INTEGER = 2**63 - 1
 _ABSENT = Rank(-1, 0, 0)
 
@@ -89,7 +93,7 @@ def read(path: Path, samples: bool = True) -> list[rows.Row]:
 def table(path: Path, name: str, order: str = "rowid") -> list[rows.Row]:
     """One of the history's tables as it is stored."""
     with _reading(path) as db:
-        if _is_new(db, path):
+        if _is_new(db, path) or (name in _LATER_TABLES and not _has_table(db, name)):
             return []
         cursor = _patiently(db, f"SELECT * FROM {name} ORDER BY {order}")
         columns = [column[0] for column in cursor.description]
@@ -100,10 +104,11 @@ def table(path: Path, name: str, order: str = "rowid") -> list[rows.Row]:
 
 def details(path: Path) -> dict[str, object]:
     """The JSON text that is kept of each run, case and comparison that has any, by its `item`."""
-    with _reading(path) as db:
-        if not _patiently(db, "SELECT 1 FROM sqlite_master WHERE name = 'details'").fetchone():
-            return {}
-        return dict(_patiently(db, "SELECT item, fields FROM details"))
+    return {row["item"]: row["fields"] for row in table(path, "details")}
+
+
+def _has_table(db: sqlite3.Connection, name: str) -> bool:
+    return (name,) in _patiently(db, "SELECT name FROM sqlite_master").fetchall()
 
 
 def item(*key: object) -> str:
@@ -332,7 +337,7 @@ def _store_case_details(db: sqlite3.Connection, cases: list[CaseResult], shape: 
 
 
 def _store_comparisons(db: sqlite3.Connection, result: Result, ranks: Ranks) -> None:
-    for one in result.comparisons:
+    for one in copies.comparisons(result):
         baseline = (one.baseline_run or result.run_id, one.baseline)
         candidate = (one.candidate_run or result.run_id, one.candidate)
         outcome = (one.verdict, one.ratio, *(one.ci or (None, None)), one.confidence)

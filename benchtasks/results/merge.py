@@ -9,7 +9,7 @@ from typing import TypeVar
 
 from msgspec.structs import replace
 
-from benchtasks.results import gathering, naming
+from benchtasks.results import copies, gathering, naming
 from benchtasks.results.copies import Rank, Ranks, moment
 from benchtasks.results.model import CaseResult, Comparison, Notice, Ranking, Result, Tuned
 
@@ -43,6 +43,7 @@ def merge(results: Sequence[Result], run_id: str, verdicts: Sequence[Comparison]
     kept = dict.fromkeys(notice for notice in own if notice.code not in _OF_ONE_MERGE)
     tags = {key: _shared(run.tags.get(key) for run in runs) for run in runs[:1] for key in run.tags}
     ends = [run.finished for run in runs if run.finished]
+    of_histories = (one.error for one in results if one.runs and not one.request)
     return Result(
         run_id=run_id,
         tags={key: value for key, value in tags.items() if value is not None},
@@ -51,6 +52,7 @@ def merge(results: Sequence[Result], run_id: str, verdicts: Sequence[Comparison]
         description=_shared(run.description for run in runs),
         started=next((run.started for run in runs if run.started), None),
         finished=max(ends, key=moment, default=None),
+        error=next(filter(None, of_histories), None),
         warnings=[*_missing_shards(runs), *kept],
         cases=cases,
         comparisons=_comparisons([*ranked, (beside, Ranks(beside))]),
@@ -65,10 +67,10 @@ def _shared(values: Iterable[str | None]) -> str | None:
     return distinct.pop() if len(distinct) == 1 else None
 
 
-def _furthest(copies: Iterable[tuple[Hashable, Rank, _T]]) -> list[_T]:
+def _furthest(found: Iterable[tuple[Hashable, Rank, _T]]) -> list[_T]:
     """For each key, the copy with the greatest rank, or the first of several with that rank."""
     best: dict[Hashable, tuple[Rank, _T]] = {}
-    for key, rank, copy in copies:
+    for key, rank, copy in found:
         if key not in best or rank > best[key][0]:
             best[key] = rank, copy
     return [copy for _, copy in best.values()]
@@ -91,14 +93,14 @@ def _cases(ranked: _Ranked) -> list[CaseResult]:
 
 
 def _comparisons(ranked: _Ranked) -> list[Comparison]:
-    copies = []
+    found = []
     for result, ranks in ranked:
-        for one in result.comparisons:
+        for one in copies.comparisons(result):
             old, new = one.baseline_run or result.run_id, one.candidate_run or result.run_id
             key = (old, one.baseline, new, one.candidate, one.threshold)
             located = replace(one, baseline_run=old, candidate_run=new)
-            copies.append((key, ranks.comparison(one), located))
-    return _furthest(copies)
+            found.append((key, ranks.comparison(one), located))
+    return _furthest(found)
 
 
 def _conclusions(ranked: _Ranked, found_in: Callable[[Result], list[_C]]) -> list[_C]:

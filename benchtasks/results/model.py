@@ -377,6 +377,7 @@ class Comparison(Struct, kw_only=True):
     more_operators: int = 0  # that changed, but aren't listed
     warnings: list[Notice] = []
     error: Failure | None = None  # a side failed
+    gate: Failure | None = None  # in a copy: the error of the command that compared stored runs
 
 
 class Standing(Struct, frozen=True, kw_only=True):

@@ -38,10 +38,15 @@ def results(path: Path) -> list[Result]:
     found = {r["run_id"]: _run(r) | details(r, "run_id") for r in history.table(path, "runs")}
     for row in (*measured, *(row for row in rows if row["status"] != "ok")):
         run = found.setdefault(row["run_id"], {"run_id": row["run_id"], "started": row["started"]})
-        run.setdefault("cases", []).append(_case(row) | details(row, "run_id", "case_id"))
+        case = _case(row) | details(row, "run_id", "case_id")
+        if row.get("budgets_unmet") and "budgets" not in case:  # an older row has only the words
+            case["warnings"].append(_failure("over-budget", row.get("budget_outcomes")))
+        run.setdefault("cases", []).append(case)
+    changes = _changes(path)
     for row in history.table(path, "comparisons"):
         if run := found.get(row["candidate_run"], {}):
-            run.setdefault("comparisons", []).append(details(row, *_COMPARED) | _comparison(row))
+            whole = details(row, *_COMPARED) or {"metrics": changes.get(_sides(row), {})}
+            run.setdefault("comparisons", []).append(whole | _comparison(row))
     return _converted(path, list(found.values()))
 
 
@@ -134,5 +139,26 @@ def _files(row: Row, prefix: str) -> list[dict[str, Any]]:
 
 
 def _comparison(row: Row) -> dict[str, Any]:
-    interval = None if row["ci_low"] is None else (row["ci_low"], row["ci_high"])
-    return row | {"ci": interval, "error": _failure(row["error"])}
+    return row | {"ci": _interval(row), "error": _failure(row["error"])}
+
+
+def _changes(path: Path) -> dict[tuple[object, ...], dict[str, Any]]:
+    """Each comparison's verdicts by metric, for those that are too old to be kept whole."""
+    found: dict[tuple[object, ...], dict[str, Any]] = {}
+    for row in history.table(path, "comparison_metrics"):
+        if metric := metrics.REGISTRY.get(row["metric"]):
+            found.setdefault(_sides(row), {})[metric.name] = row | {
+                "baseline": row["baseline_value"],
+                "candidate": row["candidate_value"],
+                "ci": _interval(row),
+                "unit": metric.unit,
+            }
+    return found
+
+
+def _sides(row: Row) -> tuple[object, ...]:
+    return tuple(row[column] for column in _COMPARED)
+
+
+def _interval(row: Row) -> tuple[object, object] | None:
+    return None if row["ci_low"] is None else (row["ci_low"], row["ci_high"])

@@ -41,9 +41,15 @@ def perform(request: Request, log: Log) -> None:
 def _report(request: Request, log: Log) -> None:
     # With labels, a job that left nothing is reported as missing.
     paths = [Path(one.path) for one in request.models]
-    databases = [path for path in gathering.on_purpose(paths) if history.is_database(path)]
-    others = (path for path in paths if path not in databases)
+    histories = [path for path in paths if history.is_database(path)]
+    databases = [path for path in gathering.on_purpose(paths) if path in histories]
+    others = (path for path in paths if path not in histories)
     found = gathering.gather(others, bool(request.labels), request.output)
+    found.skipped += [
+        f"Left out the history {path}, as it lies among the runs. To include it, name it twice."
+        for path in histories
+        if path not in databases
+    ]
     restored = [result for path in databases for result in restoring.results(path)]
     result = merge.merge([*found.results.values(), *restored], log.run_id, found.comparisons)
     result.session = request.session

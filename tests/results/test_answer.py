@@ -194,45 +194,6 @@ def test_a_history_gives_the_answer_that_its_runs_gave(make, aggregate, tmp_path
     assert said(merge(restoring.results(path), "m")) == said(result)
 
 
-def said_by_an_older_history(path, *runs):
-    for one in runs:
-        history.write(path, one, rows.Shape())
-    with closing(sqlite3.connect(path)) as db, db:
-        db.execute("DROP TABLE details")
-    return said(merge(restoring.results(path), "m"))
-
-
-@pytest.mark.parametrize(
-    ("code", "line"),
-    [
-        ("over-budget", ("Budget", "Run night-1 broke a budget.")),
-        ("budget-not-measured", ("Budget", "Run night-1 could not judge a budget.")),
-        ("regression", ("Worse", "Run night-1 found a regression.")),
-    ],
-)
-def test_a_failed_gate_never_passes_for_want_of_its_figures(code, line, tmp_path):
-    error = m.Failure(code=code, message="It failed.", hint="")
-    gated = nights.night(1, *examples.gated().cases, error=error)
-    found = said_by_an_older_history(tmp_path / "history.db", gated)
-    assert found[0] == line
-    assert "Passed" not in dict(found)
-    assert said(nights.night(1, error=error)) == [line]  # it was refused before it had a case
-
-
-def test_a_failed_gate_is_past_once_its_cases_have_run_again(tmp_path):
-    error = m.Failure(code="over-budget", message="It failed.", hint="")
-    runs = nights.night(1, case(), error=error), nights.night(2, case())
-    assert said_by_an_older_history(tmp_path / "history.db", *runs)[0][0] == "Passed"
-
-
-@pytest.mark.parametrize("code", ["over-budget", "regression"])
-def test_a_failed_gate_is_told_once_where_its_figures_are_kept(code):
-    result = examples.gated()
-    without_the_error = said(result)
-    result.error = m.Failure(code=code, message="It failed.", hint="")
-    assert said(result) == said(merge([result], "m")) == without_the_error
-
-
 def test_a_finished_case_is_not_hidden_by_the_details_of_its_unfinished_copy(tmp_path):
     unfinished = run(examples.pending("net.pte", id="net"))
     history.write(path := tmp_path / "history.db", unfinished, rows.Shape(aggregate=False))

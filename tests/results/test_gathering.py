@@ -130,7 +130,7 @@ def test_what_a_star_brings_along_is_left_out_with_a_note(report):
     (HOME / "empty").mkdir()
     assert report(*sorted(HOME.glob("*"))) == ["r1", "r2"]
     assert f"holds no run: {HOME.resolve()}/empty, " in report.said
-    assert "h.db" in report.said
+    assert "h.db, as it lies among the runs. To include it, name it twice." in report.said
     shutil.rmtree(night(2))
     assert report(*sorted(HOME.glob("*"))) == ["r1"]
     assert report(*sorted(HOME.glob("*")), HOME / "h.db") == ["r1", "r2"]

@@ -86,8 +86,9 @@ def _profiles(
 
 
 def _answer(result: Result) -> list[str]:
-    """Of several cases or one with budgets, in the form of a block's lines."""
-    if len(result.cases) < 2 and not any(case.budgets for case in result.cases):
+    """Of several cases, one with budgets or a stored run that failed, as a block's lines."""
+    is_gated = any(case.budgets for case in result.cases) or any(run.error for run in result.runs)
+    if len(result.cases) < 2 and not is_gated:
         return []
     lines = answer.of(result, movements.of(result))
     headings = pairwise(["", *(line.heading for line in lines)])

@@ -1,0 +1,140 @@
+"""A failed gate heads every report that is made of it, until its cases have run again."""
+
+import sqlite3
+from contextlib import closing
+from pathlib import Path
+
+import pytest
+
+from benchtasks import cli
+from benchtasks.results import history, journal, restoring, rows, summary
+from benchtasks.results import model as m
+from benchtasks.results.merge import merge
+from tests.results import examples, nights
+from tests.results.test_answer import said
+
+OVER = m.Budget(metric="p99", limit=33, value=41, met=False, unit="ms")
+
+
+def failure(code):
+    return m.Failure(code=code, message="It failed.", hint="")
+
+
+def over_budget(name="net.pte"):
+    case = nights.case(10, name)
+    case.budgets = [OVER]
+    return case
+
+
+def headings(result):
+    return [heading for heading, _ in said(result)]
+
+
+@pytest.fixture
+def older(tmp_path):
+    """Reads runs back from a history that is from before its table of details."""
+
+    def restored(*runs, without=("details",)):
+        for one in runs:
+            history.write(path := tmp_path / "history.db", one, rows.Shape())
+        with closing(sqlite3.connect(path)) as db, db:
+            for table in without:
+                db.execute(f"DROP TABLE {table}")
+        return merge(restoring.results(path), "m")
+
+    return restored
+
+
+def test_an_older_history_tells_a_broken_budget_and_a_worse_metric(older):
+    result = examples.gated()
+    result.error = failure("over-budget")
+    assert headings(result)[:2] == ["Budget", "Trade-off"]
+    assert said(older(result))[:2] == said(result)[:2]
+
+
+def test_the_terminal_tells_it_of_a_single_case_too(older):
+    result = older(nights.night(1, over_budget(), error=failure("over-budget")))
+    assert "Budget:     net.pte: p99 is 41" in summary.render(result, None)
+
+
+def test_a_broken_budget_is_past_once_that_case_meets_it(older):
+    first = nights.night(1, over_budget(), nights.case(5, "b.pte"), error=failure("over-budget"))
+    found = headings(older(first, nights.night(2, nights.case(10))))
+    assert (found[0], found[-1]) == ("Passed", "Earlier")
+
+
+@pytest.mark.parametrize(
+    ("code", "line"),
+    [
+        ("over-budget", ("Budget", "Run night-1 broke a budget.")),
+        ("budget-not-measured", ("Budget", "Run night-1 could not judge a budget.")),
+        ("regression", ("Worse", "Run night-1 found a regression.")),
+        ("metric-not-measured", ("Failed", "Run night-1 [metric-not-measured].")),
+    ],
+)
+def test_a_run_s_error_counts_without_its_figures_until_its_cases_run_again(code, line, older):
+    first = nights.night(1, nights.case(10), error=failure(code))
+    assert said(older(first, without=("details", "comparison_metrics"))) == [line]
+    assert headings(older(first, nights.night(2, nights.case(10)))) == ["Passed"]
+    assert said(merge([nights.night(1, error=failure(code))], "m")) == [line]
+
+
+@pytest.mark.parametrize("code", ["over-budget", "regression"])
+def test_a_failed_gate_is_told_once_where_its_figures_are_kept(code):
+    result = examples.gated()
+    without_the_error = said(result)
+    result.error = failure(code)
+    assert said(result) == said(merge([result], "m")) == without_the_error
+
+
+@pytest.fixture
+def command(tmp_path, monkeypatch):
+    """Runs a command, and gives its exit status and the headings of the result that it wrote."""
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr("os.fsync", lambda descriptor: None)
+
+    def ran(*words, output):
+        return cli.main([*words, f"--output={output}"]), headings(journal.load(Path(output)))
+
+    return ran
+
+
+def store(number, case, **fields):
+    journal.Recorder(Path(f"runs/{number}"), nights.night(number, case, **fields))
+
+
+def measured(name="net.pte"):
+    return examples.case(name, *([10 + at / 100] * 3 for at in range(5)))
+
+
+@pytest.mark.parametrize(
+    ("option", "heading"), [("--budget=latency=1ms", "Budget"), ("--metric=prefill", "Failed")]
+)
+def test_a_comparison_of_stored_runs_takes_its_error_into_reports(option, heading, command):
+    store(1, measured()), store(2, measured())
+    compare = ("compare", "runs/1", "runs/2", option, "--sink=sqlite=history.db")
+    outcomes = [command(*compare, output="runs/c")]
+    for at, source in enumerate(("runs", "runs/c", "history.db", "report-0")):
+        outcomes.append(command("report", source, output=f"report-{at}"))
+    assert [status for status, _ in outcomes] == [1, 0, 0, 0, 0]
+    for _, found in outcomes:
+        assert (found[0], found.count(heading)) == (heading, 1)
+    store(3, measured())
+    assert command("report", "runs", output="later")[1][0] == "Passed"
+
+
+def test_a_run_that_broke_its_budget_is_not_excused_by_becoming_a_baseline(command):
+    old = measured("old.pte")
+    old.budgets = [OVER]
+    store(1, old, error=failure("over-budget")), store(2, measured())
+    status, found = command("compare", "runs/1", "runs/2", output="runs/c")
+    assert (status, found[0]) == (0, "Passed")
+    assert command("report", "runs", output="report")[1][0] == "Budget"
+
+
+def test_the_report_of_a_failed_history_check_does_not_pass(command):
+    for number, ms in enumerate((10, 10.1, 9.9, 10, 20), 1):
+        store(number, nights.case(ms))
+    assert command("history", "runs", "--fail-on-regression", output="check")[0] == 1
+    assert command("report", "check", output="report") == (0, ["Worse"])
+    assert command("report", "report", output="again") == (0, ["Worse"])
