@@ -115,6 +115,8 @@ def _size(ratios: Iterable[float | None]) -> float:
 
 
 def _all_well(result: Result, newest: Sequence[int]) -> Line:
+    if not result.cases:
+        return Line("Undecided", "warn", "results", "There is no case here, so nothing is judged.")
     said = ["Nothing failed"]
     if any(budgets.unmet(result.cases[index]) for index in newest):
         said.append("every budget that counts is met")
@@ -156,7 +158,7 @@ def _failed_commands(result: Result, newest: Sequence[int]) -> Iterator[Line]:
     for who, error in gate_failures.untold(result, newest):
         if error.code in _GATES:
             heading, what = _GATES[error.code]
-            yield Line(heading, "bad", "results", f"{who} {what}.", error.message)
+            yield Line(heading, "bad", "results", f"{who} {what}. {error.message}")
         elif error.code not in of_cases:
             yield Line("Failed", "bad", "failures", f"{who} [{error.code}].", error.message)
 
@@ -212,8 +214,7 @@ def _verdict(one: Comparison, names: findings.Versus) -> Iterator[Line]:
         yield Line("Worse", "bad", "comparisons", f"{speed}.", why, size)
     elif worse := findings.worse(one):
         text = f"{speed}, but worse in {worse}."
-        is_gated = any(own.gated and own.verdict == "worse" for own in one.metrics.values())
-        if one.verdict == "faster" and not is_gated:
+        if gate_failures.is_trade_off(one):
             yield Line("Trade-off", "warn", "comparisons", text, size=size)
         else:
             yield Line("Worse", "bad", "comparisons", text, size=size)

@@ -14,6 +14,7 @@ from benchtasks.results import naming
 from benchtasks.results.model import CaseResult, Comparison, Result
 
 OUTCOMES = {"pending": 0, "failed": 1, "ok": 2}
+BUDGET_CODES = ("over-budget", "budget-not-measured")
 
 
 class Rank(NamedTuple):
@@ -47,18 +48,42 @@ class Ranks:
 
     def comparison(self, one: Comparison) -> Rank:
         runs = (one.baseline_run or self._own, one.candidate_run or self._own)
-        reached = max(self._reached.get(run, 0) for run in runs)
+        reached = max(moment(one.made), *(self._reached.get(run, 0) for run in runs))
         return Rank(int(one.error is None), reached, one.pairs or 0)
 
 
 def comparisons(result: Result) -> list[Comparison]:
     """A result's comparisons, to be kept elsewhere.
 
-    Comparing stored runs is no run itself, so each comparison takes that command's error along.
+    Comparing stored runs is no run itself, so each takes that command's time and error along.
     """
-    if result.runs and result.request and result.error:
-        return [replace(one, gate=result.error) for one in result.comparisons]
-    return result.comparisons
+    if not (result.runs and result.request):
+        return result.comparisons
+    blamed = _blamed(result) or [(one.candidate_run, one.candidate) for one in result.comparisons]
+    return [
+        replace(
+            one,
+            made=result.started,
+            gate=result.error if (one.candidate_run, one.candidate) in blamed else None,
+        )
+        for one in result.comparisons
+    ]
+
+
+def _blamed(result: Result) -> list[tuple[str | None, str]]:
+    """The candidates that a gate's error is about, each as a run's and a case's id."""
+    code = result.error and result.error.code
+    over = {(one.run_id, one.id) for one in result.cases if not all(b.met for b in one.budgets)}
+    return [
+        (one.candidate_run, one.candidate)
+        for one in result.comparisons
+        if (code == "regression" and _has_worsened(one))
+        or (code in BUDGET_CODES and (one.candidate_run, one.candidate) in over)
+    ]
+
+
+def _has_worsened(one: Comparison) -> bool:
+    return one.verdict == "slower" or any(own.verdict == "worse" for own in one.metrics.values())
 
 
 def moment(timestamp: str | None) -> float:

@@ -7,14 +7,7 @@ from collections.abc import Iterator, Sequence
 from msgspec.structs import replace
 
 from benchtasks.results import budgets, copies, findings, naming
-from benchtasks.results.model import Failure, Result
-
-
-def current_runs(result: Result, newest: Sequence[int]) -> list[Result]:
-    """A merged result's runs, less those whose cases have all been measured again."""
-    origins = [run.run_id for run in naming.origins(result)]
-    run_again = set(origins) - {origins[index] for index in newest}
-    return [run for run in result.runs if run.run_id not in run_again]
+from benchtasks.results.model import Comparison, Failure, Result
 
 
 def untold(result: Result, newest: Sequence[int]) -> Iterator[tuple[str, Failure]]:
@@ -27,25 +20,36 @@ def untold(result: Result, newest: Sequence[int]) -> Iterator[tuple[str, Failure
     worse = {
         one.candidate_run or result.run_id
         for one in result.comparisons
-        if one.verdict == "slower" or findings.worse(one)
+        if (one.verdict == "slower" or findings.worse(one)) and not is_trade_off(one)
     }
-    told = {"over-budget": over_budget, "budget-not-measured": over_budget, "regression": worse}
+    told = dict.fromkeys(copies.BUDGET_CODES, over_budget) | {"regression": worse}
     for who, error, run_id in dict.fromkeys(_errors(result, newest)):
         if run_id not in told.get(error.code, ()):
             yield who, error
+
+
+def is_trade_off(one: Comparison) -> bool:
+    """Whether the candidate is faster, and worse in nothing that --metric named."""
+    is_gated = any(own.gated and own.verdict == "worse" for own in one.metrics.values())
+    return one.verdict == "faster" and not is_gated
 
 
 def _errors(result: Result, newest: Sequence[int]) -> Iterator[tuple[str, Failure, str | None]]:
     """Each with who gave it, and the run whose cases it is about."""
     if result.error and not result.runs:
         yield "The run", result.error, result.run_id
-    elif result.error and not result.request:
-        yield "A check of the history", result.error, None
     for one in findings.sides(replace(result, comparisons=copies.comparisons(result))):
         if (error := one.comparison.gate) and {one.baseline, one.candidate} & set(newest):
             old, new = one.comparison.baseline_run, one.comparison.candidate_run
             yield f"The comparison of run {new} with {old}", error, new
     if not result.request:  # a comparison of stored runs doesn't fail for what they did
-        for run in reversed(current_runs(result, newest)):
+        for run in reversed(_current_runs(result, newest)):
             if run.error:
                 yield f"Run {findings.run_name(run)}", run.error, run.run_id
+
+
+def _current_runs(result: Result, newest: Sequence[int]) -> list[Result]:
+    """A merged result's runs, less those whose cases have all been measured again."""
+    origins = [run.run_id for run in naming.origins(result)]
+    run_again = set(origins) - {origins[index] for index in newest}
+    return [run for run in result.runs if run.run_id not in run_again]

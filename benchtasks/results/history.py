@@ -326,6 +326,8 @@ def _store_conclusions(db: sqlite3.Connection, result: Result, runs: list[Result
 def _store_case_details(db: sqlite3.Connection, cases: list[CaseResult], shape: rows.Shape) -> None:
     for case in cases:
         fields: dict[str, object] = {"budgets": case.budgets} if case.budgets else {}
+        if any(one.code == "over-budget" for one in case.warnings):  # see budgets.unmet
+            fields["warnings"] = case.warnings
         if case.group:  # a row can't tell a count that a comparison chose from a given one
             fields |= {"group": case.group, "params": case.params}
         if not shape.aggregate:  # no row has the figures of all its processes together

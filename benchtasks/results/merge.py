@@ -43,7 +43,6 @@ def merge(results: Sequence[Result], run_id: str, verdicts: Sequence[Comparison]
     kept = dict.fromkeys(notice for notice in own if notice.code not in _OF_ONE_MERGE)
     tags = {key: _shared(run.tags.get(key) for run in runs) for run in runs[:1] for key in run.tags}
     ends = [run.finished for run in runs if run.finished]
-    of_histories = (one.error for one in results if one.runs and not one.request)
     return Result(
         run_id=run_id,
         tags={key: value for key, value in tags.items() if value is not None},
@@ -52,7 +51,6 @@ def merge(results: Sequence[Result], run_id: str, verdicts: Sequence[Comparison]
         description=_shared(run.description for run in runs),
         started=next((run.started for run in runs if run.started), None),
         finished=max(ends, key=moment, default=None),
-        error=next(filter(None, of_histories), None),
         warnings=[*_missing_shards(runs), *kept],
         cases=cases,
         comparisons=_comparisons([*ranked, (beside, Ranks(beside))]),

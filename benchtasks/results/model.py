@@ -377,7 +377,8 @@ class Comparison(Struct, kw_only=True):
     more_operators: int = 0  # that changed, but aren't listed
     warnings: list[Notice] = []
     error: Failure | None = None  # a side failed
-    gate: Failure | None = None  # in a copy: the error of the command that compared stored runs
+    made: str | None = None  # in a copy: when a command compared two stored runs
+    gate: Failure | None = None  # and that command's error, if it is about this comparison
 
 
 class Standing(Struct, frozen=True, kw_only=True):

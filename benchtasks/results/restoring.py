@@ -36,14 +36,18 @@ def results(path: Path) -> list[Result]:
         return fields
 
     found = {r["run_id"]: _run(r) | details(r, "run_id") for r in history.table(path, "runs")}
+    compared = history.table(path, "comparisons")
+    judged_later = {(r["candidate_run"], r["candidate"]) for r in compared if not r["interleaved"]}
     for row in (*measured, *(row for row in rows if row["status"] != "ok")):
         run = found.setdefault(row["run_id"], {"run_id": row["run_id"], "started": row["started"]})
         case = _case(row) | details(row, "run_id", "case_id")
-        if row.get("budgets_unmet") and "budgets" not in case:  # an older row has only the words
-            case["warnings"].append(_failure("over-budget", row.get("budget_outcomes")))
+        # An older row has its budgets only in words, also those that failed nothing, as in `tune`.
+        may_have_failed = run.get("error") or (row["run_id"], row["case_id"]) in judged_later
+        if row.get("budgets_unmet") and "budgets" not in case and may_have_failed:
+            case["warnings"].append(_failure("over-budget", _unmet(row)))
         run.setdefault("cases", []).append(case)
     changes = _changes(path)
-    for row in history.table(path, "comparisons"):
+    for row in compared:
         if run := found.get(row["candidate_run"], {}):
             whole = details(row, *_COMPARED) or {"metrics": changes.get(_sides(row), {})}
             run.setdefault("comparisons", []).append(whole | _comparison(row))
@@ -129,6 +133,11 @@ def _case(row: Row) -> dict[str, Any]:
         "stats": stats | {"ci_ms": interval, **known(throughput_fps="throughput_fps")},
         "metrics": measured,
     }
+
+
+def _unmet(row: Row) -> str:
+    outcomes = str(row.get("budget_outcomes") or row["budgets_unmet"]).split("; ")
+    return "; ".join(one for one in outcomes if ", met, by " not in one)
 
 
 def _files(row: Row, prefix: str) -> list[dict[str, Any]]:

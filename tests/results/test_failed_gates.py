@@ -5,6 +5,7 @@ from contextlib import closing
 from pathlib import Path
 
 import pytest
+from msgspec.structs import replace
 
 from benchtasks import cli
 from benchtasks.results import history, journal, restoring, rows, summary
@@ -52,6 +53,24 @@ def test_an_older_history_tells_a_broken_budget_and_a_worse_metric(older):
     assert said(older(result))[:2] == said(result)[:2]
 
 
+def test_an_older_history_tells_a_trade_off_that_failed_its_gate(older):
+    result = examples.gated()
+    result.cases[1].budgets, result.error = [], failure("regression")
+    assert headings(older(result))[:2] == ["Worse", "Trade-off"]
+
+
+def test_an_older_budget_that_failed_no_run_raises_no_alarm(older):
+    assert headings(older(nights.night(1, over_budget()))) == ["Passed"]
+
+
+def test_an_older_history_and_its_copy_tell_only_the_budgets_that_broke(older, tmp_path):
+    case = over_budget()
+    case.budgets = [replace(OVER, metric="p90", value=1, met=True), OVER]
+    result = nights.night(1, case, error=failure("over-budget"))
+    history.write(copy := tmp_path / "copy.db", restored := older(result), rows.Shape())
+    assert said(merge(restoring.results(copy), "m")) == said(restored) == said(result)
+
+
 def test_the_terminal_tells_it_of_a_single_case_too(older):
     result = older(nights.night(1, over_budget(), error=failure("over-budget")))
     assert "Budget:     net.pte: p99 is 41" in summary.render(result, None)
@@ -74,14 +93,17 @@ def test_a_broken_budget_is_past_once_that_case_meets_it(older):
 )
 def test_a_run_s_error_counts_without_its_figures_until_its_cases_run_again(code, line, older):
     first = nights.night(1, nights.case(10), error=failure(code))
-    assert said(older(first, without=("details", "comparison_metrics"))) == [line]
+    [(heading, text)] = said(older(first, without=("details", "comparison_metrics")))
+    assert (heading, text[: len(line[1])]) == line
     assert headings(older(first, nights.night(2, nights.case(10)))) == ["Passed"]
-    assert said(merge([nights.night(1, error=failure(code))], "m")) == [line]
+    assert headings(merge([nights.night(1, error=failure(code))], "m")) == [heading]
 
 
 @pytest.mark.parametrize("code", ["over-budget", "regression"])
 def test_a_failed_gate_is_told_once_where_its_figures_are_kept(code):
     result = examples.gated()
+    changes = result.comparisons[0].metrics
+    changes["cosine"] = replace(changes["cosine"], gated=True)
     without_the_error = said(result)
     result.error = failure(code)
     assert said(result) == said(merge([result], "m")) == without_the_error
@@ -99,12 +121,12 @@ def command(tmp_path, monkeypatch):
     return ran
 
 
-def store(number, case, **fields):
-    journal.Recorder(Path(f"runs/{number}"), nights.night(number, case, **fields))
+def store(number, *cases, **fields):
+    journal.Recorder(Path(f"runs/{number}"), nights.night(number, *cases, **fields))
 
 
-def measured(name="net.pte"):
-    return examples.case(name, *([10 + at / 100] * 3 for at in range(5)))
+def measured(name="net.pte", ms=10):
+    return examples.case(name, *([ms + at / 100] * 3 for at in range(5)))
 
 
 @pytest.mark.parametrize(
@@ -119,8 +141,30 @@ def test_a_comparison_of_stored_runs_takes_its_error_into_reports(option, headin
     assert [status for status, _ in outcomes] == [1, 0, 0, 0, 0]
     for _, found in outcomes:
         assert (found[0], found.count(heading)) == (heading, 1)
+    command("report", "runs", "--sink=markdown=report.md", output="with-markdown")
+    assert "**1 failed a gate**" in Path("report.md").read_text()
     store(3, measured())
     assert command("report", "runs", output="later")[1][0] == "Passed"
+
+
+@pytest.mark.parametrize(
+    ("limits", "heading"), [(("1s", "1ms"), "Budget"), (("1ms", "1s"), "Passed")]
+)
+def test_the_latest_comparison_of_two_runs_counts(limits, heading, command, monkeypatch):
+    store(1, measured()), store(2, measured())
+    for at, limit in enumerate(limits):
+        monkeypatch.setattr("benchtasks.units.now", lambda at=at: f"2026-02-0{at + 1}T00:00:00Z")
+        command("compare", "runs/1", "runs/2", f"--budget=latency={limit}", output=f"runs/c{at}")
+    assert command("report", "runs", "--sink=sqlite=h.db", output="report")[1][0] == heading
+    assert command("report", "h.db", output="again")[1][0] == heading
+
+
+def test_a_comparison_s_error_is_past_once_the_case_that_caused_it_is_mended(command):
+    for number in (1, 2):
+        store(number, measured("a.pte"), measured("b.pte", 50))
+    assert command("compare", "runs/1", "runs/2", "--budget=latency=20ms", output="runs/c")[0] == 1
+    store(3, measured("b.pte"))
+    assert "Budget" not in command("report", "runs", output="report")[1]
 
 
 def test_a_run_that_broke_its_budget_is_not_excused_by_becoming_a_baseline(command):
@@ -136,5 +180,5 @@ def test_the_report_of_a_failed_history_check_does_not_pass(command):
     for number, ms in enumerate((10, 10.1, 9.9, 10, 20), 1):
         store(number, nights.case(ms))
     assert command("history", "runs", "--fail-on-regression", output="check")[0] == 1
-    assert command("report", "check", output="report") == (0, ["Worse"])
-    assert command("report", "report", output="again") == (0, ["Worse"])
+    assert command("report", "check", output="alone") == (0, ["Undecided"])
+    assert command("report", "check", "runs", output="both") == (0, ["Worse"])

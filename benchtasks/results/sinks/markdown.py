@@ -9,6 +9,7 @@ from pathlib import Path
 
 from benchtasks import atomic, units
 from benchtasks.results import (
+    budgets,
     causes,
     details,
     findings,
@@ -128,7 +129,8 @@ def _overview(result: Result) -> str:
     alarms = {
         "slower": sum(one.verdict == "slower" for one in result.comparisons),
         "worse in another metric": sum(bool(findings.worse(one)) for one in result.comparisons),
-        "not within budget": sum(not all(one.met for one in c.budgets) for c in result.cases),
+        "not within budget": sum(bool(budgets.unmet(case)) for case in result.cases),
+        "failed a gate": sum(one.gate is not None for one in result.comparisons),
         "failed": statuses["failed"],
         "pending": statuses["pending"],
     }

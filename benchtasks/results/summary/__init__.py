@@ -86,11 +86,13 @@ def _profiles(
 
 
 def _answer(result: Result) -> list[str]:
-    """Of several cases, one with budgets or a stored run that failed, as a block's lines."""
-    is_gated = any(case.budgets for case in result.cases) or any(run.error for run in result.runs)
-    if len(result.cases) < 2 and not is_gated:
+    """Of several cases, one with budgets or a report with bad news, as a block's lines."""
+    is_plain = len(result.cases) < 2 and not any(case.budgets for case in result.cases)
+    if is_plain and not result.runs:
         return []
     lines = answer.of(result, movements.of(result))
+    if is_plain and result.cases and lines[0].tone != "bad":
+        return []
     headings = pairwise(["", *(line.heading for line in lines)])
     return [
         text.field(heading, line.text) if heading != before else f"{'':12}{line.text}"
