@@ -15,7 +15,7 @@ def browser(tmp_path_factory):
 
 @pytest.fixture
 def show(browser, tmp_path):
-    """Opens a result's report. No page may log anything, or ask for anything but itself."""
+    """Opens a result's report. No page may log, ask for anything but itself, or link to nothing."""
     path = tmp_path / "report.html"
 
     def open_report(result, **options):
@@ -26,4 +26,7 @@ def show(browser, tmp_path):
     yield open_report
     assert browser.complaints == []
     assert browser.requests == [path.as_uri()]
+    assert set(browser.each("a[href^='#']", "node.hash")) <= set(
+        browser.each("[id]", "'#' + node.id")
+    )
     assert not browser.js(r"/\b(NaN|undefined|null|Infinity)\b/.test(document.body.innerText)")

@@ -76,6 +76,16 @@ def test_the_terminal_tells_it_of_a_single_case_too(older):
     assert "Budget:     net.pte: p99 is 41" in summary.render(result, None)
 
 
+def test_a_budget_without_a_table_of_its_own_links_to_the_results(older, show):
+    page = show(older(nights.night(1, over_budget(), error=failure("over-budget"))))
+    assert page.each("#answer a", "node.text + node.hash") == ["Budget#results"]
+
+
+def test_the_answer_of_a_report_without_cases_links_to_what_it_has(show):
+    page = show(nights.night(1, error=failure("regression")))
+    assert page.each("#answer a", "node.text + node.hash") == ["Worse#failures"]
+
+
 def test_a_broken_budget_is_past_once_that_case_meets_it(older):
     first = nights.night(1, over_budget(), nights.case(5, "b.pte"), error=failure("over-budget"))
     found = headings(older(first, nights.night(2, nights.case(10))))

@@ -33,8 +33,10 @@ function overview() {
     data.started && `started ${moment(data.started)}`,
   ];
   const repeats = (one, before) => one.heading === before?.heading && one.tone === before.tone;
+  // A history keeps less than a run does, so a line's evidence may have no section.
+  const evidence = (id) => sections.find((node) => node.id === id) ?? results[0] ?? sections[0];
   const line = ({ heading, tone, section: target, text, why }, index) => el(`li.${tone}`,
-    el(`a.chip.${tone}`, { href: `#${target}`, hidden: repeats({ heading, tone }, data.answer[index - 1]) }, heading),
+    el(`a.chip.${tone}`, { href: `#${evidence(target).id}`, hidden: repeats({ heading, tone }, data.answer[index - 1]) }, heading),
     el("p", unbroken(text), " ", el("span.muted", unbroken(why))));
   return el("header", el("h1", data.title), data.description && el("p", data.description),
     el("p.muted", about.filter(Boolean).join(" · "), " ", Object.entries(data.tags).map(([key, value]) => chip(`${key}=${value}`))),
