@@ -67,10 +67,10 @@ def of(result: Result, moved: Movements, named: Result | None = None) -> list[Li
     dates: dict[int | None, str] = {
         at: f"last run in {result.cases[at].run_id}" for at in movements.left_behind(result)
     }
+    standing = gate_failures.standing(result)
     compared = [
         (one.comparison, _dated(findings.versus(one, named, labels), dates.get(one.candidate, "")))
-        for one in findings.comparisons(result)
-        if one.candidate is None or {one.baseline, one.candidate} & set(newest)
+        for one in standing
     ]
     for index, label in zip(newest, naming.labels([named.cases[at] for at in newest]), strict=True):
         # Among the newest, none needs its run's id to be told from another.
@@ -84,7 +84,7 @@ def of(result: Result, moved: Movements, named: Result | None = None) -> list[Li
         *_steps(result, moved, labels),
         *_doubts(result, labels, newest),
         *_best(result, labels, newest),
-        *_earlier(result, newest),
+        *_earlier(result, newest, standing),
     ]
     if not any(line.heading in _TROUBLES for line in lines):
         lines.append(_all_well(result, newest))
@@ -159,17 +159,23 @@ def _failed_commands(result: Result, newest: Sequence[int]) -> Iterator[Line]:
         if error.code in _GATES:
             heading, what = _GATES[error.code]
             yield Line(heading, "bad", "results", f"{who} {what}. {error.message}")
-        elif error.code not in of_cases:
+        elif error.code in of_cases:
+            continue
+        elif error != result.error:  # a report's terminal has no other place for the message
+            yield Line("Failed", "bad", "failures", f"{who} [{error.code}]. {error.message}")
+        else:
             yield Line("Failed", "bad", "failures", f"{who} [{error.code}].", error.message)
 
 
 def _excused_baselines(result: Result) -> set[int]:
-    """The baselines, but for those that failed in a run of their own before they became one."""
+    """The baselines, but for those that failed in a run of their own or as a candidate."""
     runs = naming.origins(result)
+    failed = {one.candidate for one in gate_failures.standing(result) if one.comparison.gate}
     return {
         one.baseline
         for one in findings.sides(result)
         if one.baseline is not None
+        and one.baseline not in failed
         and (result.request or one.comparison.interleaved or not runs[one.baseline].error)
     }
 
@@ -312,16 +318,16 @@ def _best(result: Result, labels: Sequence[str], newest: Sequence[int]) -> Itera
             yield Line("Fastest", "good" if is_sound else "warn", "results", text)
 
 
-def _earlier(result: Result, newest: Sequence[int]) -> Iterator[Line]:
+def _earlier(
+    result: Result, newest: Sequence[int], standing: Sequence[findings.Sides]
+) -> Iterator[Line]:
     current = set(newest)
     earlier = [case for index, case in enumerate(result.cases) if index not in current]
     counts = {
         "failed": sum(case.status != "ok" for case in earlier),
         "broke a budget": sum(bool(budgets.unmet(case)) for case in earlier),
-        "came out slower": sum(
-            one.comparison.verdict == "slower" and not {one.baseline, one.candidate} & current
-            for one in findings.sides(result)
-        ),
+        "came out slower": sum(one.verdict == "slower" for one in result.comparisons)
+        - sum(one.comparison.verdict == "slower" for one in standing),
     }
     if said := [f"{units.plural(n, 'case')} {what}" for what, n in counts.items() if n]:
         yield Line("Earlier", "plain", "results", f"In earlier runs, {', '.join(said)}.")

@@ -48,6 +48,8 @@ def cause(one: Shift) -> str:
 
 def of_history(result: Result) -> list[tuple[str, list[Shift]]]:
     """Each finding of `history` under its heading, the gate's first."""
+    if not result.series:  # a report tells what failed that gate in its answer
+        return []
     newest = [
         (f"The newest run is worse for {own[0].label}", own) for own in by_place(result.newest)
     ]

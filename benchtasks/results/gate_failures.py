@@ -1,4 +1,4 @@
-"""The failures of whole commands that still count, and that no case or comparison tells."""
+"""Which comparisons still count, and which failures of whole commands do."""
 
 from __future__ import annotations
 
@@ -28,6 +28,35 @@ def untold(result: Result, newest: Sequence[int]) -> Iterator[tuple[str, Failure
             yield who, error
 
 
+def standing(result: Result) -> list[findings.Sides]:
+    """The comparisons that still count, the most urgent first.
+
+    One is past once both its sides have run again, or once its baseline has been compared
+    again with that candidate or with a later run of it.
+    """
+    runs = naming.origins(result)
+    newest_of: dict[int | None, int] = {
+        index: own[-1] for own in naming.over_time(result) for index in own
+    }
+    newest = set(newest_of.values())
+    each = findings.comparisons(replace(result, comparisons=copies.comparisons(result)))
+
+    def question(one: findings.Sides) -> tuple[int | None, int | None]:
+        return one.baseline, newest_of.get(one.candidate)
+
+    def time(one: findings.Sides) -> tuple[float, float]:
+        measured = None if one.candidate is None else runs[one.candidate].started
+        return copies.moment(measured), copies.moment(one.comparison.made)
+
+    latest = {question(one): time(one) for one in sorted(each, key=time)}
+    return [
+        one
+        for one in each
+        if one.candidate is None
+        or (time(one) == latest[question(one)] and {one.baseline, one.candidate} & newest)
+    ]
+
+
 def is_trade_off(one: Comparison) -> bool:
     """Whether the candidate is faster, and worse in nothing that --metric named."""
     is_gated = any(own.gated and own.verdict == "worse" for own in one.metrics.values())
@@ -38,8 +67,8 @@ def _errors(result: Result, newest: Sequence[int]) -> Iterator[tuple[str, Failur
     """Each with who gave it, and the run whose cases it is about."""
     if result.error and not result.runs:
         yield "The run", result.error, result.run_id
-    for one in findings.sides(replace(result, comparisons=copies.comparisons(result))):
-        if (error := one.comparison.gate) and {one.baseline, one.candidate} & set(newest):
+    for one in standing(result):
+        if error := one.comparison.gate:
             old, new = one.comparison.baseline_run, one.comparison.candidate_run
             yield f"The comparison of run {new} with {old}", error, new
     if not result.request:  # a comparison of stored runs doesn't fail for what they did

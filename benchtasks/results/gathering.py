@@ -18,7 +18,7 @@ from msgspec import Struct
 from benchtasks import interrupts, units
 from benchtasks.errors import BenchError
 from benchtasks.results import copies, journal
-from benchtasks.results.model import Comparison, Result
+from benchtasks.results.model import Comparison, Result, Shift
 
 RESULTS = "bench-results"
 EARLIER = "earlier"
@@ -32,6 +32,7 @@ class Gathered(Struct):
     results: dict[Path, Result] = {}  # by a run's folder or a result file
     left_out: list[Path] = []  # derived results
     comparisons: list[Comparison] = []  # theirs, where both sides are among `results`
+    shifts: list[Shift] = []  # what failed the gates of those that `history` made
     folders: list[Path] = []  # those of which all runs were asked for
     skipped: list[str] = []  # a sentence for each place that wasn't read
     unused: dict[Path, set[str]] = {}  # of `left_out`, with the runs that only each one holds
@@ -229,6 +230,8 @@ def _account_for(derived: dict[Path, Result], found: Gathered) -> None:
             if {(one.baseline_run, one.baseline), (one.candidate_run, one.candidate)} <= cases
         ]
         found.comparisons += usable
+        failed = result.newest if result.series else []
+        found.shifts += (one for one in failed if (one.after_run, one.case) in cases)
         if not own or len(usable) < len(own):
             found.unused[path] = {run.run_id for run in result.runs} - runs
 

@@ -11,7 +11,7 @@ from msgspec.structs import replace
 
 from benchtasks.results import copies, gathering, naming
 from benchtasks.results.copies import Rank, Ranks, moment
-from benchtasks.results.model import CaseResult, Comparison, Notice, Ranking, Result, Tuned
+from benchtasks.results.model import CaseResult, Comparison, Notice, Ranking, Result, Shift, Tuned
 
 _SHARDS_NAMED = 256  # the most jobs that a GitHub matrix may have
 _OF_ONE_MERGE = ("missing-shard", "result-unreadable")
@@ -28,10 +28,15 @@ def load(paths: Iterable[Path], run_id: str) -> Result:
 
 def of(found: gathering.Gathered, run_id: str) -> Result:
     """Merge what was gathered."""
-    return merge(list(found.results.values()), run_id, found.comparisons)
+    return merge(list(found.results.values()), run_id, found.comparisons, found.shifts)
 
 
-def merge(results: Sequence[Result], run_id: str, verdicts: Sequence[Comparison] = ()) -> Result:
+def merge(
+    results: Sequence[Result],
+    run_id: str,
+    verdicts: Sequence[Comparison] = (),
+    shifts: Sequence[Shift] = (),
+) -> Result:
     """Join results, and further verdicts on their cases. Of two copies, the further counts."""
     ranked = [(result, Ranks(result)) for result in results]
     runs, cases = _runs(ranked), _cases(ranked)
@@ -42,6 +47,7 @@ def merge(results: Sequence[Result], run_id: str, verdicts: Sequence[Comparison]
     own = [notice for result in results if result.runs for notice in result.warnings]
     kept = dict.fromkeys(notice for notice in own if notice.code not in _OF_ONE_MERGE)
     tags = {key: _shared(run.tags.get(key) for run in runs) for run in runs[:1] for key in run.tags}
+    failed = [*(one for result in results for one in result.newest), *shifts]
     ends = [run.finished for run in runs if run.finished]
     return Result(
         run_id=run_id,
@@ -56,6 +62,7 @@ def merge(results: Sequence[Result], run_id: str, verdicts: Sequence[Comparison]
         comparisons=_comparisons([*ranked, (beside, Ranks(beside))]),
         rankings=_conclusions(ranked, lambda one: one.rankings),
         tuned=_conclusions(ranked, lambda one: one.tuned),
+        newest=list({(one.after_run, one.case, one.metric): one for one in failed}.values()),
         runs=runs,
     )
 

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from benchtasks.results import causes, metrics, naming
 from benchtasks.results.model import Result, Shift
@@ -33,7 +34,19 @@ def of(result: Result) -> Movements:
         return Movements()
     from benchtasks.results import shifts  # it imports NumPy
 
-    return Movements(*shifts.of_result(result))
+    lasting, last = shifts.of_result(result)
+    return Movements(lasting, [*last, *_failed_checks(result, last)])
+
+
+def _failed_checks(result: Result, known: list[Shift]) -> Iterator[Shift]:
+    """What `history` found with other options, in cases that haven't run since."""
+    current = {(result.cases[at].run_id, result.cases[at].id) for at in naming.newest(result)}
+    labels = {(one.after_run, one.case): one.label for one in known}
+    told = {(one.after_run, one.case, one.metric) for one in known}
+    for one in result.newest:
+        place = one.after_run, one.case
+        if place in current and (*place, one.metric) not in told:
+            yield replace(one, label=labels.get(place, one.label))
 
 
 def steps(result: Result, moved: Movements) -> Iterator[Step]:

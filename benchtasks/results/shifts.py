@@ -26,6 +26,8 @@ FEWEST_EARLIER_RUNS = 3
 _THRESHOLD = 0.03
 _LEAST_COSINE = 0.0001  # in place of the threshold: a cosine is all but 1 whatever happens
 _NO_THRESHOLD = 1e-6
+# A report judges the last run on these too. They have no noise, so they cost no false alarm.
+_ALSO_REPORTED: Gated = {"size": None, "cosine": None}
 
 
 class Found(Struct, frozen=True):
@@ -68,7 +70,7 @@ def of_result(result: Result) -> tuple[list[Shift], list[Shift]]:
     """A merged result's lasting steps, and where a case's last run is worse than those before."""
     table = sorted(rows_of(result), key=lambda row: naming.instant(row["started"]) or 0)
     every = series.of(table)
-    last, _, _ = of_newest(every, {one[-1]["run_id"] for one in every}, _THRESHOLD, {})
+    last, _, _ = of_newest(every, {one[-1]["run_id"] for one in every}, _THRESHOLD, _ALSO_REPORTED)
     return [one.shift for one in lasting(every, _THRESHOLD, {})], [one.shift for one in last]
 
 

@@ -51,7 +51,8 @@ def _report(request: Request, log: Log) -> None:
         if path not in databases
     ]
     restored = [result for path in databases for result in restoring.results(path)]
-    result = merge.merge([*found.results.values(), *restored], log.run_id, found.comparisons)
+    sources = [*found.results.values(), *restored]
+    result = merge.merge(sources, log.run_id, found.comparisons, found.shifts)
     result.session = request.session
     result.tags |= public(request.tags)
     if request.labels:

@@ -11,6 +11,7 @@ from benchtasks import cli
 from benchtasks.results import history, journal, restoring, rows, summary
 from benchtasks.results import model as m
 from benchtasks.results.merge import merge
+from benchtasks.results.sinks import markdown
 from tests.results import examples, nights
 from tests.results.test_answer import said
 
@@ -192,3 +193,85 @@ def test_the_report_of_a_failed_history_check_does_not_pass(command):
     assert command("history", "runs", "--fail-on-regression", output="check")[0] == 1
     assert command("report", "check", output="alone") == (0, ["Undecided"])
     assert command("report", "check", "runs", output="both") == (0, ["Worse"])
+
+
+SQLITE = "--sink=sqlite=history.db"
+
+
+def reports(command, name):
+    """The headings of the reports of the run folders and of the history."""
+    return [command("report", one, output=f"{name}-{one}")[1] for one in ("runs", "history.db")]
+
+
+@pytest.mark.parametrize("gate", ["--budget=latency=15ms", "--fail-on-regression"])
+def test_a_mended_candidate_passes_against_the_same_baseline(gate, command):
+    store(1, measured("a.pte")), store(2, measured("b.pte", 20))
+    assert command("compare", "runs/1", "runs/2", gate, SQLITE, output="runs/c")[0] == 1
+    store(3, measured("b.pte"))
+    assert command("compare", "runs/1", "runs/3", gate, SQLITE, output="runs/d")[0] == 0
+    assert reports(command, "report") == [["Passed", "Equivalent", "Earlier"]] * 2
+
+
+def test_a_comparison_with_another_baseline_clears_nothing(command):
+    store(1, measured()), store(2, measured(ms=20)), store(3, measured(ms=20))
+    for baseline, status in (("1", 1), ("2", 0)):
+        words = ("compare", f"runs/{baseline}", "runs/3", "--fail-on-regression", SQLITE)
+        assert command(*words, output=f"runs/c{baseline}")[0] == status
+    assert [found[0] for found in reports(command, "report")] == ["Worse", "Worse"]
+
+
+@pytest.mark.parametrize("gate", ["--metric=prefill", "--fail-on-regression"])
+def test_the_latest_comparison_counts_whatever_its_threshold(gate, command, monkeypatch):
+    store(1, measured("a.pte")), store(2, measured("b.pte", 13))
+    for status, option in ((1, gate), (0, "--threshold=80")):
+        monkeypatch.setattr("benchtasks.units.now", lambda at=2 - status: f"2026-02-0{at}T00:00Z")
+        words = ("compare", "runs/1", "runs/2", option, SQLITE)
+        assert command(*words, output=f"runs/c{status}")[0] == status
+    assert [found[0] for found in reports(command, "report")] == ["Passed", "Passed"]
+
+
+def test_a_candidate_that_broke_a_budget_is_not_excused_by_becoming_a_baseline(command):
+    store(1, measured("a.pte")), store(2, measured("b.pte", 20)), store(3, measured("c.pte"))
+    for old, status in ((1, 1), (2, 0)):
+        words = (f"runs/{old}", f"runs/{old + 1}", "--budget=latency=15ms", "--threshold=200")
+        assert command("compare", *words, SQLITE, output=f"runs/c{old}")[0] == status
+    for found in reports(command, "report"):
+        assert (found[0], found.count("Budget")) == ("Budget", 1)
+        assert "Aside" not in found
+
+
+def test_what_failed_a_history_check_counts_until_the_case_runs_again(command):
+    for number, load_ms in enumerate((5, 5.05, 4.95, 5, 10), 1):
+        process = m.Process(load_ms=load_ms, samples_ms=[10, 10, 10])
+        store(number, examples.case(processes=[process]))
+    assert command("report", "runs", SQLITE, output="unchecked")[1] == ["Passed"]
+    assert command("history", "history.db", "--metric=load", output="runs/check")[0] == 1
+    for at, sources in enumerate((["runs"], ["history.db", "runs/check"], ["report-0"])):
+        assert command("report", *sources, output=f"report-{at}") == (0, ["Worse"])
+    assert "Worse:      net.pte, in its latest" in summary.render(
+        journal.load(Path("report-0")), None
+    )
+    store(6, nights.case(10))
+    assert command("report", "runs", output="later")[1] == ["Passed"]
+
+
+def test_a_report_tells_a_model_that_grew_in_its_last_run():
+    each = [nights.night(number, nights.case(10)) for number in range(1, 6)]
+    for one, size in zip(each, (100, 100, 100, 100, 130), strict=True):
+        one.cases[0].model = replace(one.cases[0].model, bytes=size)
+    [(heading, text)] = said(merge(each, "m"))
+    assert (heading, "size" in text) == ("Worse", True)
+
+
+def test_markdown_tells_how_cases_that_ran_again_stand_now():
+    first = nights.night(1, over_budget(), error=failure("over-budget"))
+    assert "newest run" not in markdown.render(merge([first], "m"))
+    mended = merge([first, nights.night(2, nights.case(10))], "m")
+    assert "newest run:\n\n- **Passed:** Nothing failed" in markdown.render(mended)
+    each = [nights.night(at, nights.case(ms)) for at, ms in enumerate((10, 10.1, 9.9, 10, 20), 1)]
+    assert "- **Worse:** net.pte, in its latest run night-5" in markdown.render(merge(each, "m"))
+
+
+def test_the_terminal_gives_the_message_of_an_error_that_a_report_carries():
+    result = merge([nights.night(1, nights.case(10), error=failure("metric-not-measured"))], "m")
+    assert "[metric-not-measured]. It failed." in summary.render(result, None)

@@ -9,11 +9,14 @@ from pathlib import Path
 
 from benchtasks import atomic, units
 from benchtasks.results import (
+    answer,
     budgets,
     causes,
     details,
     findings,
+    gate_failures,
     metrics,
+    movements,
     naming,
     released,
     setups,
@@ -45,6 +48,7 @@ def render(result: Result, limit: int | None = None) -> str:
     labels = naming.labels(result.cases)
     blocks = [
         _overview(result),
+        *_lead("\nAs of each case's newest run:\n\n", _answer(result)),
         *_section("The commit", _bisection(result)),
         *_section("Steps", _shifts(result)),
         *_section("Rankings", _rankings(result, labels)),
@@ -126,11 +130,12 @@ def _overview(result: Result) -> str:
     statuses = Counter(case.status for case in result.cases)
     devices = {naming.device_name(case.device) for case in result.cases}
     runs = result.runs or [result]
+    standing = gate_failures.standing(result) if not result.request else []
     alarms = {
         "slower": sum(one.verdict == "slower" for one in result.comparisons),
         "worse in another metric": sum(bool(findings.worse(one)) for one in result.comparisons),
         "not within budget": sum(bool(budgets.unmet(case)) for case in result.cases),
-        "failed a gate": sum(one.gate is not None for one in result.comparisons),
+        "failed a gate": sum(bool(one.comparison.gate) for one in standing),
         "failed": statuses["failed"],
         "pending": statuses["pending"],
     }
@@ -146,6 +151,13 @@ def _overview(result: Result) -> str:
     facts.append(f"run {_code(runs[0].run_id)}" if len(runs) == 1 else f"{len(runs)} runs")
     facts += [_code(f"{key}={value}") for key, value in result.tags.items()]
     return f"## {_text(findings.title(result))}\n\n{' · '.join(facts)}\n"
+
+
+def _answer(result: Result) -> Iterator[str]:
+    """Where cases ran more than once, the counts can't tell what got worse or has been mended."""
+    if result.runs and not result.request and len(naming.newest(result)) < len(result.cases):
+        for line in answer.of(result, movements.of(result)):
+            yield f"- **{line.heading}:** {_text(f'{line.text} {line.why}'.strip())}\n"
 
 
 def _bisection(result: Result) -> Iterator[str]:
