@@ -2,6 +2,7 @@
 
 import gc
 import os
+import signal
 import socket
 
 import pytest
@@ -19,6 +20,11 @@ HIDDEN = (
 )
 
 pytest_plugins = ["tests.devices.sdb_fixture", "tests.devices.sshd_fixture", "tests.http_fixture"]
+
+
+def pytest_configure():
+    """Let the tests of Ctrl-C work in a script's background job, which starts with it ignored."""
+    signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
 def pytest_collection_finish():
