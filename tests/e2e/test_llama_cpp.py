@@ -81,7 +81,7 @@ def test_a_model_that_lacks_its_last_bytes_is_named(bench, in_place, tmp_path):
 
 
 def test_without_llama_bench_the_error_says_how_to_get_it(bench):
-    folders = [one for one in os.get_exec_path() if not Path(one, "llama-bench").exists()]
+    folders = [one for one in os.get_exec_path() if not shutil.which("llama-bench", path=one)]
     ran = bench(GGUF, *LOCAL, env={"PATH": os.pathsep.join(folders)}).refused("no-runner")
     assert "conda-forge" in ran.output
 
