@@ -77,9 +77,9 @@ def of(result: Result, moved: Movements, named: Result | None = None) -> list[Li
         labels[index] = f"{label} ({dates[index]})" if index in dates else label
     lines = [
         *_commit(result),
-        *_failed_commands(result, newest),
+        *_failed_commands(result, newest, standing),
         *_failures(result, labels, newest),
-        *_budgets(result, labels, newest),
+        *_budgets(result, labels, newest, standing),
         *(line for one in compared for line in (*_verdict(*one), *_differing_outputs(*one))),
         *_steps(result, moved, labels),
         *_doubts(result, labels, newest),
@@ -153,9 +153,11 @@ def _failures(result: Result, labels: Sequence[str], newest: Sequence[int]) -> I
         yield Line("Unfinished", "bad", "results", f"{_some(pending, labels)}.")
 
 
-def _failed_commands(result: Result, newest: Sequence[int]) -> Iterator[Line]:
+def _failed_commands(
+    result: Result, newest: Sequence[int], standing: Sequence[findings.Sides]
+) -> Iterator[Line]:
     of_cases = {error.code for index in newest if (error := result.cases[index].error)}
-    for who, error in gate_failures.untold(result, newest):
+    for who, error in gate_failures.untold(result, newest, standing):
         if error.code in _GATES:
             heading, what = _GATES[error.code]
             yield Line(heading, "bad", "results", f"{who} {what}. {error.message}")
@@ -167,10 +169,10 @@ def _failed_commands(result: Result, newest: Sequence[int]) -> Iterator[Line]:
             yield Line("Failed", "bad", "failures", f"{who} [{error.code}].", error.message)
 
 
-def _excused_baselines(result: Result) -> set[int]:
+def _excused_baselines(result: Result, standing: Sequence[findings.Sides]) -> set[int]:
     """The baselines, but for those that failed in a run of their own or as a candidate."""
     runs = naming.origins(result)
-    failed = {one.candidate for one in gate_failures.standing(result) if one.comparison.gate}
+    failed = {one.candidate for one in standing if one.comparison.gate}
     return {
         one.baseline
         for one in findings.sides(result)
@@ -180,9 +182,11 @@ def _excused_baselines(result: Result) -> set[int]:
     }
 
 
-def _budgets(result: Result, labels: Sequence[str], newest: Sequence[int]) -> Iterator[Line]:
+def _budgets(
+    result: Result, labels: Sequence[str], newest: Sequence[int], standing: Sequence[findings.Sides]
+) -> Iterator[Line]:
     """A baseline's budgets don't count, nor those of the settings that `tune` passed over."""
-    baselines = _excused_baselines(result)
+    baselines = _excused_baselines(result, standing)
     advised = {one.use.case for one in result.tuned}
     tuned_runs = {one.run_id for one in result.tuned}
     for index in newest:

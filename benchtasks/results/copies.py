@@ -59,7 +59,7 @@ def comparisons(result: Result) -> list[Comparison]:
     """
     if not (result.runs and result.request):
         return result.comparisons
-    blamed = _blamed(result) or [(one.candidate_run, one.candidate) for one in result.comparisons]
+    blamed = _blamed(result) or {(one.candidate_run, one.candidate) for one in result.comparisons}
     return [
         replace(
             one,
@@ -70,16 +70,16 @@ def comparisons(result: Result) -> list[Comparison]:
     ]
 
 
-def _blamed(result: Result) -> list[tuple[str | None, str]]:
+def _blamed(result: Result) -> set[tuple[str | None, str]]:
     """The candidates that a gate's error is about, each as a run's and a case's id."""
     code = result.error and result.error.code
     over = {(one.run_id, one.id) for one in result.cases if not all(b.met for b in one.budgets)}
-    return [
+    return {
         (one.candidate_run, one.candidate)
         for one in result.comparisons
         if (code == "regression" and _has_worsened(one))
         or (code in BUDGET_CODES and (one.candidate_run, one.candidate) in over)
-    ]
+    }
 
 
 def _has_worsened(one: Comparison) -> bool:

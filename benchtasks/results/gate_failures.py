@@ -10,8 +10,13 @@ from benchtasks.results import budgets, copies, findings, naming
 from benchtasks.results.model import Comparison, Failure, Result
 
 
-def untold(result: Result, newest: Sequence[int]) -> Iterator[tuple[str, Failure]]:
-    """Each error with who gave it, unless a broken budget or a worse verdict already shows it."""
+def untold(
+    result: Result, newest: Sequence[int], compared: Sequence[findings.Sides]
+) -> Iterator[tuple[str, Failure]]:
+    """Each error with who gave it, unless a broken budget or a worse verdict already shows it.
+
+    `compared` is what `standing` gives.
+    """
     over_budget = {
         run.run_id
         for run, case in zip(naming.origins(result), result.cases, strict=True)
@@ -23,7 +28,7 @@ def untold(result: Result, newest: Sequence[int]) -> Iterator[tuple[str, Failure
         if (one.verdict == "slower" or findings.worse(one)) and not is_trade_off(one)
     }
     told = dict.fromkeys(copies.BUDGET_CODES, over_budget) | {"regression": worse}
-    for who, error, run_id in dict.fromkeys(_errors(result, newest)):
+    for who, error, run_id in dict.fromkeys(_errors(result, newest, compared)):
         if run_id not in told.get(error.code, ()):
             yield who, error
 
@@ -63,11 +68,13 @@ def is_trade_off(one: Comparison) -> bool:
     return one.verdict == "faster" and not is_gated
 
 
-def _errors(result: Result, newest: Sequence[int]) -> Iterator[tuple[str, Failure, str | None]]:
+def _errors(
+    result: Result, newest: Sequence[int], compared: Sequence[findings.Sides]
+) -> Iterator[tuple[str, Failure, str | None]]:
     """Each with who gave it, and the run whose cases it is about."""
     if result.error and not result.runs:
         yield "The run", result.error, result.run_id
-    for one in standing(result):
+    for one in compared:
         if error := one.comparison.gate:
             old, new = one.comparison.baseline_run, one.comparison.candidate_run
             yield f"The comparison of run {new} with {old}", error, new
