@@ -77,12 +77,13 @@ def _blamed(result: Result) -> set[tuple[str | None, str]]:
     return {
         (one.candidate_run, one.candidate)
         for one in result.comparisons
-        if (code == "regression" and _has_worsened(one))
+        if (code == "regression" and has_worsened(one))
         or (code in BUDGET_CODES and (one.candidate_run, one.candidate) in over)
     }
 
 
-def _has_worsened(one: Comparison) -> bool:
+def has_worsened(one: Comparison) -> bool:
+    """Whether the candidate is slower, or worse in another metric."""
     return one.verdict == "slower" or any(own.verdict == "worse" for own in one.metrics.values())
 
 

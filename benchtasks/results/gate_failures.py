@@ -25,7 +25,7 @@ def untold(
     worse = {
         one.candidate_run or result.run_id
         for one in result.comparisons
-        if (one.verdict == "slower" or findings.worse(one)) and not is_trade_off(one)
+        if copies.has_worsened(one) and not is_trade_off(one)
     }
     told = dict.fromkeys(copies.BUDGET_CODES, over_budget) | {"regression": worse}
     for who, error, run_id in dict.fromkeys(_errors(result, newest, compared)):
